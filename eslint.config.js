@@ -1,0 +1,46 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import importX from 'eslint-plugin-import-x';
+import typescript from 'typescript-eslint';
+
+const clientNode = {
+  name: '@kubernetes/client-node',
+  allowImportNames: ['KubeConfig'],
+  message: 'Its serializer, YAML loaders and typed APIs corrupt objects. Use shared/cluster.',
+};
+const outerLayers = { regex: '^(\\.\\./)+(functions|infra)/', message: 'Depend inwards only.' };
+const siblingFunction = { regex: '^\\.\\./[^./]+/', message: 'No function imports another.' };
+const inputOutput = {
+  regex: '^node:(?!crypto$|util$)|/cluster/|/runtime/',
+  allowTypeImports: true,
+  message: 'Objects and plans do no I/O.',
+};
+const forbid = (...patterns) => ({
+  '@typescript-eslint/no-restricted-imports': ['error', { paths: [clientNode], patterns }],
+});
+
+export default defineConfig(
+  { ignores: ['dist'] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  { rules: { 'no-undef': 'off', ...forbid() } },
+  {
+    files: ['{functions,shared,infra,examples}/**/*.ts'],
+    extends: [typescript.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    plugins: { 'import-x': importX },
+    settings: { 'import-x/extensions': ['.ts'] },
+    rules: {
+      complexity: ['error', { max: 15, variant: 'modified' }],
+      'max-depth': ['error', 3],
+      'max-params': ['error', 4],
+      'import-x/no-cycle': ['error', { ignoreExternal: true }],
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
+      '@typescript-eslint/no-confusing-void-expression': 'off',
+    },
+  },
+  { files: ['shared/**'], rules: forbid(outerLayers) },
+  { files: ['functions/*/*'], rules: forbid(outerLayers, siblingFunction) },
+  { files: ['shared/objects/**', 'shared/**/*plan*.ts'], rules: forbid(outerLayers, inputOutput) },
+);

@@ -1,0 +1,36 @@
+import { defineConfig } from 'vitest/config';
+
+// Limits are for a hung test, not for speed: tests wait on conditions.
+const onCluster = {
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  globalSetup: 'test/support/install-tools.ts',
+  expect: { poll: { timeout: 60_000, interval: 50 } },
+};
+
+/** The same walkthroughs run once for each way of feeding the functions (test/support/feeds). */
+const feeds = ['forwarder', 'audit', 'gke', 'least-privilege'];
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    setupFiles: 'test/support/each-file.ts',
+    env: { METADATA_SERVER_DETECTION: 'none', CHECKPOINT_DISABLE: '1' },
+    projects: [
+      { extends: true, test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
+      {
+        extends: true,
+        test: { ...onCluster, name: 'cluster', include: ['test/{cluster,faults}/**/*.test.ts'] },
+      },
+      ...feeds.map((feed) => ({
+        extends: true,
+        test: {
+          ...onCluster,
+          name: feed,
+          include: ['test/walkthroughs/*.test.ts'],
+          env: { TEST_FEED: feed },
+        },
+      })),
+    ],
+  },
+});
