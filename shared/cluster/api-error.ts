@@ -1,0 +1,61 @@
+import * as z from 'zod';
+
+const statusSchema = z.object({
+  reason: z.string().optional(),
+  message: z.string().optional(),
+  details: z
+    .object({
+      causes: z.array(z.object({ reason: z.string().optional(), field: z.string().optional() })).optional(),
+    })
+    .optional(),
+});
+type Status = z.infer<typeof statusSchema>;
+
+const DENIED_BY_RBAC = /is forbidden: User "[^"]*" cannot \w+ resource/;
+const QUOTA_NOT_READY = /status unknown for quota/;
+/** The parts of a refusal that the API server words itself, from names and numbers. */
+const FREE_OF_VALUES =
+  /exceeded quota: [\w.-]+|namespace \S+ because it is being terminated|admission webhook "[\w.-]+" denied the request|failed calling webhook "[\w.-]+"|ValidatingAdmissionPolicy '[\w.-]+'|namespaces "[\w.-]+" not found|User "[^"]*" cannot \w+ resource "secrets"/;
+
+/** Validation and webhooks quote what they reject, so a Secret's refusal is rebuilt from safe parts. */
+function withoutValues({ message = '', details }: Status): string {
+  const fields = details?.causes?.flatMap(({ field, reason }) =>
+    field ? `${field} (${reason ?? 'invalid'})` : [],
+  );
+  const parts = [FREE_OF_VALUES.exec(message)?.[0], ...(fields ?? [])].filter(Boolean);
+  return parts.join(', ') || 'the details are withheld, as they may quote the Secret';
+}
+
+/** An answer of the API server other than success. */
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+  readonly reason: string;
+  /** Whether the same request may succeed later with nothing changed by the object's author. */
+  readonly passing: boolean;
+
+  constructor(
+    readonly status: number,
+    body: unknown,
+    options: { aboutSecret?: boolean } = {},
+    readonly retryAfterMs?: number,
+  ) {
+    const parsed = statusSchema.safeParse(body).data ?? {};
+    const message = parsed.message ?? '';
+    const detail = options.aboutSecret ? withoutValues(parsed) : message.slice(0, 800);
+    super(`the API server answered ${status}${detail ? `: ${detail}` : ''}`);
+    this.reason = parsed.reason ?? `Status${status}`;
+    this.passing =
+      [401, 408, 409, 410, 429].includes(status) ||
+      status >= 500 ||
+      (status === 403 && (DENIED_BY_RBAC.test(message) || QUOTA_NOT_READY.test(message)));
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** The API server gave no answer. */
+export class UnreachableError extends Error {
+  override readonly name = 'UnreachableError';
+}

@@ -1,0 +1,61 @@
+import type { Key, ResourceId } from '../objects/key.ts';
+import type { KubeObject } from '../objects/kube-object.ts';
+import type { ApiResource, KindId } from '../objects/resources.ts';
+import type { Outcome, Write } from '../objects/write.ts';
+
+/** The manager that the API server records for our creates and patches. */
+export const FIELD_MANAGER = 'kube-ripple';
+
+export interface Query {
+  /** Default: every namespace. */
+  namespace?: string;
+  labelSelector?: string;
+  /** Only objects of this name. */
+  name?: string;
+}
+
+export interface ScanQuery extends Query {
+  metadataOnly?: boolean;
+}
+
+/**
+ * Live reads and guarded writes. A read that fails throws: it is never taken for absence. A kind that the
+ * cluster does not serve has no objects. Metadata reads leave out annotations that copy the object's body.
+ */
+export interface Cluster {
+  get(key: Key): Promise<KubeObject | undefined>;
+  getMetadata(key: Key): Promise<KubeObject | undefined>;
+  list(resource: ResourceId, query?: Query): Promise<KubeObject[]>;
+  listMetadata(resource: ResourceId, query?: Query): Promise<KubeObject[]>;
+  /** One page in memory at a time. */
+  scan(resource: ResourceId, query?: ScanQuery): AsyncIterable<KubeObject>;
+  resolve(id: ResourceId | KindId): Promise<ApiResource | undefined>;
+  /** Never throws: every way that a write can end is an Outcome. */
+  write(write: Write): Promise<Outcome>;
+}
+
+/** The reads that follow from `scan` and `read`. */
+export abstract class ScanningCluster implements Cluster {
+  protected abstract read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined>;
+  abstract scan(resource: ResourceId, query?: ScanQuery): AsyncIterable<KubeObject>;
+  abstract resolve(id: ResourceId | KindId): Promise<ApiResource | undefined>;
+  abstract write(write: Write): Promise<Outcome>;
+
+  get(key: Key): Promise<KubeObject | undefined> {
+    return this.read(key, false);
+  }
+
+  getMetadata(key: Key): Promise<KubeObject | undefined> {
+    return this.read(key, true);
+  }
+
+  async list(resource: ResourceId, query?: ScanQuery): Promise<KubeObject[]> {
+    const objects: KubeObject[] = [];
+    for await (const object of this.scan(resource, query)) objects.push(object);
+    return objects;
+  }
+
+  listMetadata(resource: ResourceId, query?: Query): Promise<KubeObject[]> {
+    return this.list(resource, { ...query, metadataOnly: true });
+  }
+}

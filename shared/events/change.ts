@@ -1,0 +1,40 @@
+import * as z from 'zod';
+import { formatKey } from '../objects/key.ts';
+import { ownerReferenceSchema } from '../objects/kube-object.ts';
+import { RESOURCE_CHANGED, type Draft } from './event.ts';
+
+const stringMap = z.record(z.string(), z.string());
+const ownership = {
+  ownerReferences: z.array(ownerReferenceSchema).optional(),
+  annotations: stringMap.optional(),
+};
+
+/** What some sources know beyond the name. Undefined means "not known", never "none". */
+const detailSchema = z.object({
+  uid: z.string().optional(),
+  labels: stringMap.optional(),
+  ...ownership,
+  /** Who owned the object before this change. */
+  previous: z.object(ownership).optional(),
+  /** The fields that changed, without their values. */
+  paths: z.array(z.string()).optional(),
+});
+
+/** The data of `resource.changed`, and the allow list of what may leave the cluster. */
+export const changeSchema = detailSchema.extend({
+  /** `tick`: nothing changed, but the object's period is up. */
+  verb: z.enum(['create', 'update', 'delete', 'tick']).default('update'),
+  group: z.string().default(''),
+  resource: z.string().min(1),
+  namespace: z.string().min(1).optional(),
+  /** Absent when the source does not say: a `deletecollection`, or a create with `generateName`. */
+  name: z.string().min(1).optional(),
+  subresource: z.string().optional(),
+});
+
+export type ChangeDetail = z.infer<typeof detailSchema>;
+export type Change = z.infer<typeof changeSchema>;
+
+export function changeEvent(change: Change): Draft {
+  return { type: RESOURCE_CHANGED, subject: formatKey(change), data: change };
+}

@@ -1,0 +1,77 @@
+/** Where one field is: map keys and list positions. */
+export type Path = readonly (string | number)[];
+
+/** In a pattern: every element of a list. */
+export const EACH = Symbol('each');
+export type Pattern = readonly (string | number | typeof EACH)[];
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function child(value: unknown, step: string | number): unknown {
+  if (typeof step === 'number') return Array.isArray(value) ? value[step] : undefined;
+  return isRecord(value) && Object.hasOwn(value, step) ? value[step] : undefined;
+}
+
+/** Undefined where the path is missing, or meets a null or a value of another shape. */
+export function valueAt(root: unknown, path: Path): unknown {
+  return path.reduce(child, root);
+}
+
+export function stringAt(root: unknown, path: Path): string | undefined {
+  const value = valueAt(root, path);
+  return typeof value === 'string' ? value : undefined;
+}
+
+export function listAt(root: unknown, path: Path): unknown[] {
+  const value = valueAt(root, path);
+  return Array.isArray(value) ? value : [];
+}
+
+/** The string entries of the map at `path`. */
+export function stringsAt(root: unknown, path: Path): Record<string, string> {
+  const value = valueAt(root, path);
+  const entries = isRecord(value) ? Object.entries(value) : [];
+  return Object.fromEntries(
+    entries.filter((entry): entry is [string, string] => typeof entry[1] === 'string'),
+  );
+}
+
+/** Every existing path that the pattern describes. */
+export function pathsMatching(root: unknown, pattern: Pattern, at: Path = []): Path[] {
+  if (root === undefined || root === null) return [];
+  const step = pattern[at.length];
+  if (step === undefined) return [at];
+  if (step !== EACH) return pathsMatching(child(root, step), pattern, [...at, step]);
+  return listAt(root, []).flatMap((item, index) => pathsMatching(item, pattern, [...at, index]));
+}
+
+/** Sets one field in place, making the maps on the way. Undefined removes it. */
+export function setAt(root: object, path: Path, value: unknown): void {
+  const [step, ...rest] = path;
+  if (step === undefined) return;
+  if (rest.length === 0) {
+    if (value === undefined) Reflect.deleteProperty(root, step);
+    else Object.defineProperty(root, step, { value, enumerable: true, writable: true, configurable: true });
+    return;
+  }
+  const next = child(root, step);
+  if (typeof next === 'object' && next !== null) setAt(next, rest, value);
+  else if (value !== undefined) {
+    setAt(root, [step], {});
+    setAt(root, path, value);
+  }
+}
+
+/** `spec.containers[0].image` */
+export function formatPath(path: readonly PropertyKey[]): string {
+  const steps = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`));
+  return steps.join('').replace(/^\./, '');
+}
+
+/** True if maps and lists nest more than `limit` deep. Never recurses further than that. */
+export function nestsDeeperThan(value: unknown, limit: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return limit === 0 || Object.values(value).some((inner) => nestsDeeperThan(inner, limit - 1));
+}

@@ -1,0 +1,61 @@
+import * as z from 'zod';
+
+const stringMap = z.record(z.string(), z.string());
+
+export const ownerReferenceSchema = z.object({
+  apiVersion: z.string(),
+  kind: z.string(),
+  name: z.string(),
+  uid: z.string(),
+  controller: z.boolean().optional(),
+  blockOwnerDeletion: z.boolean().optional(),
+});
+
+const managedFieldsSchema = z.looseObject({
+  manager: z.string().optional(),
+  operation: z.string().optional(),
+  apiVersion: z.string().optional(),
+  subresource: z.string().optional(),
+  time: z.string().optional(),
+  fieldsV1: z.unknown().optional(),
+});
+
+export const objectMetaSchema = z.looseObject({
+  name: z.string(),
+  namespace: z.string().optional(),
+  uid: z.string().optional(),
+  resourceVersion: z.string().optional(),
+  generation: z.number().optional(),
+  creationTimestamp: z.string().nullish(),
+  deletionTimestamp: z.string().optional(),
+  labels: stringMap.optional(),
+  annotations: stringMap.optional(),
+  ownerReferences: z.array(ownerReferenceSchema).optional(),
+  finalizers: z.array(z.string()).optional(),
+  managedFields: z.array(managedFieldsSchema).optional(),
+});
+
+/** Any object, as raw JSON. Fields that we do not know pass through untouched. */
+export const kubeObjectSchema = z.looseObject({
+  apiVersion: z.string(),
+  kind: z.string(),
+  metadata: objectMetaSchema,
+});
+
+export type KubeObject = z.infer<typeof kubeObjectSchema>;
+export type ObjectMeta = z.infer<typeof objectMetaSchema>;
+export type OwnerReference = z.infer<typeof ownerReferenceSchema>;
+export type ManagedFields = z.infer<typeof managedFieldsSchema>;
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
+}
+
+/** `ConfigMap shop/web-conf`: how messages name an object. */
+export function describeObject({ kind, metadata }: KubeObject): string {
+  return `${kind} ${metadata.namespace ? `${metadata.namespace}/` : ''}${metadata.name}`;
+}
+
+export function isTerminating(object: KubeObject): boolean {
+  return object.metadata.deletionTimestamp !== undefined;
+}

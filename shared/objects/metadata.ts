@@ -1,0 +1,58 @@
+import { setAt } from './fields.ts';
+import type { KubeObject } from './kube-object.ts';
+
+export const OUR_PREFIX = 'kube-ripple.dev/';
+export const PAUSED = 'kube-ripple.dev/paused';
+/** On a versioned source or an Artifact: the earlier value that `kube-ripple rollback` holds it at. */
+export const HOLD = 'kube-ripple.dev/hold';
+/** The label of every object that `deploy` made. The event functions leave these alone. */
+export const APP = 'kube-ripple.dev/app';
+
+/** Undefined values mean "remove". */
+export type Entries = Record<string, string | undefined>;
+
+/** The annotation without the stray spaces and newlines that YAML blocks leave. */
+export function annotation(object: KubeObject, name: string): string | undefined {
+  return object.metadata.annotations?.[name]?.trim();
+}
+
+export function label(object: KubeObject, name: string): string | undefined {
+  return object.metadata.labels?.[name];
+}
+
+/** A boolean as people write it; undefined for anything else. */
+export function parseFlag(text: string): boolean | undefined {
+  const word = text.trim().toLowerCase();
+  if (['true', 't', 'yes', 'y', 'on', '1'].includes(word)) return true;
+  return ['false', 'f', 'no', 'n', 'off', '0'].includes(word) ? false : undefined;
+}
+
+/** The items of a list separated by commas or lines. */
+export function parseList(text: string): string[] {
+  return text
+    .split(/[,\n]/)
+    .map((item) => item.trim())
+    .filter(Boolean);
+}
+
+/** Anything but a clear "no" pauses, as an annotation or a label: who wrote it wanted us to stop. */
+export function isPaused(object: KubeObject | undefined): boolean {
+  const value = object && (annotation(object, PAUSED) ?? label(object, PAUSED));
+  return value !== undefined && parseFlag(value) !== false;
+}
+
+/** A copy with these labels and annotations set or removed. The body is shared, not cloned. */
+export function withMetadata(
+  object: KubeObject,
+  changes: { labels?: Entries; annotations?: Entries },
+): KubeObject {
+  const metadata = { ...object.metadata };
+  for (const field of ['labels', 'annotations'] as const) {
+    if (metadata[field]) metadata[field] = { ...metadata[field] };
+    for (const [name, value] of Object.entries(changes[field] ?? {})) setAt(metadata, [field, name], value);
+  }
+  return { ...object, metadata };
+}
+
+/** Annotations in which tools keep a copy of the whole object, a Secret's values included. */
+export const BODY_COPIES = ['kubectl.kubernetes.io/last-applied-configuration', 'kapp.k14s.io/original'];

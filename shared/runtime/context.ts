@@ -1,0 +1,83 @@
+import { setMaxListeners } from 'node:events';
+import type { Cluster } from '../cluster/cluster.ts';
+import { loadCredentials, type ClusterChoice } from '../cluster/credentials.ts';
+import { DryRunCluster } from '../cluster/dry-run-cluster.ts';
+import { LiveCluster } from '../cluster/live-cluster.ts';
+import { Transport } from '../cluster/transport.ts';
+import { globMatcher } from '../objects/globs.ts';
+import type { Config } from './config.ts';
+import { createLog, type Log } from './log.ts';
+import { isEverythingPaused } from './pause.ts';
+
+const PAUSE_CHECK_MS = 2000;
+
+/** What a warm instance keeps between invocations: connections, tokens and discovery. No cluster state. */
+export interface Runtime {
+  config: Config;
+  log: Log;
+  live: LiveCluster;
+}
+
+/** What one invocation, or one command, works with. */
+export interface Context {
+  config: Config;
+  log: Log;
+  /** Under `dryRun`, a DryRunCluster. */
+  cluster: Cluster;
+  /** For what `Cluster` cannot say, such as a proxy. Knows nothing of `dryRun`. */
+  transport: Transport;
+  /** Aborts at the deadline. */
+  signal: AbortSignal;
+  /** In epoch milliseconds. */
+  deadline: number;
+  /** Whether the `namespaces` setting lets us act there. Cluster-scoped objects always pass. */
+  allows: (namespace: string | undefined) => boolean;
+  /** Whether everything is paused. Asked only when there is something to write. */
+  paused: () => Promise<boolean>;
+}
+
+export function createRuntime(config: Config, choice: ClusterChoice = {}): Runtime {
+  const credentials = loadCredentials({ ...config, ...choice });
+  return {
+    config,
+    log: createLog(config),
+    live: new LiveCluster(new Transport(credentials, config.requestTimeout)),
+  };
+}
+
+export function namespaceFilter({ namespaces }: Pick<Config, 'namespaces'>): Context['allows'] {
+  if (namespaces.length === 0) return () => true;
+  const matches = globMatcher(namespaces);
+  return (namespace) => namespace === undefined || matches(namespace);
+}
+
+/** Runs `work` under its own deadline. */
+export async function withContext<Result>(
+  { config, log, live }: Runtime,
+  work: (context: Context) => Promise<Result>,
+): Promise<Result> {
+  const controller = new AbortController();
+  const { signal } = controller;
+  setMaxListeners(0, signal);
+  const timer = setTimeout(() => controller.abort(new Error('the deadline has passed')), config.deadline);
+  const bounded = live.until(signal);
+  let check: { at: number; paused: Promise<boolean> } | undefined;
+  try {
+    return await work({
+      config,
+      log,
+      cluster: config.dryRun ? new DryRunCluster(bounded) : bounded,
+      transport: live.transport,
+      signal,
+      deadline: Date.now() + config.deadline,
+      allows: namespaceFilter(config),
+      paused() {
+        if (!check || Date.now() - check.at > PAUSE_CHECK_MS)
+          check = { at: Date.now(), paused: isEverythingPaused(bounded) };
+        return check.paused;
+      },
+    });
+  } finally {
+    clearTimeout(timer);
+  }
+}

@@ -1,0 +1,72 @@
+import { timestamp } from '../objects/conditions.ts';
+import { digest, shorten } from '../objects/digest.ts';
+import { keyOf } from '../objects/key.ts';
+import { describeObject, type KubeObject } from '../objects/kube-object.ts';
+import type { Problem } from '../objects/plan.ts';
+import { EVENTS } from '../objects/resources.ts';
+import type { Notice } from '../objects/write.ts';
+import type { Context } from './context.ts';
+
+/** The label of our Kubernetes Events; its value is the reason. */
+export const EVENT_LABEL = 'kube-ripple.dev/event';
+const MAX_MESSAGE = 1024;
+
+/** The name follows from what is said about whom, so the same thing cannot be said twice. */
+function eventFor({ object, reason, message }: Notice, type: string, occasion?: string): KubeObject {
+  const { name, namespace, uid } = object.metadata;
+  const stem = shorten(
+    name
+      .toLowerCase()
+      .replace(/[^a-z0-9]+/g, '-')
+      .replace(/^-|-$/g, '') || 'object',
+    200,
+  );
+  const now = timestamp(Date.now());
+  return {
+    apiVersion: 'v1',
+    kind: 'Event',
+    metadata: {
+      name: `${stem}.${digest([object.kind, name, uid, reason, message, occasion])}`,
+      namespace: namespace ?? 'default',
+      labels: { [EVENT_LABEL]: reason },
+    },
+    involvedObject: { apiVersion: object.apiVersion, kind: object.kind, namespace, name, uid },
+    type,
+    reason,
+    message: message.slice(0, MAX_MESSAGE),
+    source: { component: 'kube-ripple' },
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  };
+}
+
+/** Tells of a write that has happened. Losing this must not make the event come again. */
+export async function announce(
+  context: Context,
+  notice: Notice,
+  occasion: string | undefined,
+): Promise<void> {
+  if (context.config.dryRun) return;
+  const object = eventFor(notice, 'Normal', occasion);
+  const outcome = await context.cluster.write({
+    verb: 'create',
+    resource: EVENTS,
+    object,
+    summary: notice.reason,
+  });
+  if (outcome.result !== 'written')
+    context.log.debug(`no Event for ${describeObject(notice.object)}: ${outcome.message}`);
+}
+
+/** One Warning Event for a problem, however often it is met. Throws on a passing failure. */
+export async function warn(context: Context, problem: Problem): Promise<void> {
+  const { cluster, config, log } = context;
+  const object = eventFor(problem, 'Warning');
+  const told = !config.dryRun && (await cluster.getMetadata(keyOf(EVENTS, object.metadata)));
+  const about = describeObject(problem.object);
+  log[told ? 'debug' : 'warn']({ object: about, reason: problem.reason }, `${about}: ${problem.message}`);
+  if (told || config.dryRun) return;
+  const outcome = await cluster.write({ verb: 'create', resource: EVENTS, object, summary: problem.reason });
+  if (outcome.result === 'failed') throw new Error(`no Warning Event for ${about}: ${outcome.message}`);
+}
