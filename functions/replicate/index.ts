@@ -1,0 +1,6 @@
+import type { RippleFunction } from '../../shared/runtime/ripple-function.ts';
+
+// Not built yet.
+export function create(): RippleFunction {
+  return {};
+}

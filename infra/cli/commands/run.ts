@@ -1,0 +1,44 @@
+import { InvalidArgumentError, type Command } from 'commander';
+import { FUNCTION_NAMES, isFunctionName, type FunctionName } from '../../../functions/catalog.ts';
+import { parseList } from '../../../shared/objects/metadata.ts';
+import { clusterCommand, connect, parsePort, withExamples, type ClusterFlags } from '../cluster-command.ts';
+import type { ServeOptions } from '../serve.ts';
+import { interrupted } from '../terminal.ts';
+
+type RunFlags = ClusterFlags & ServeOptions;
+
+function parseFunctions(text: string): FunctionName[] {
+  const names = parseList(text);
+  if (names.every(isFunctionName)) return names;
+  throw new InvalidArgumentError(`The functions are ${FUNCTION_NAMES.join(', ')}.`);
+}
+
+async function run(flags: RunFlags): Promise<void> {
+  const runtime = connect(flags);
+  const stopped = interrupted();
+  const { serve } = await import('../serve.ts');
+  const serving = await serve(runtime, flags);
+  runtime.log.info(
+    { url: serving.url },
+    `serving at ${serving.url}${runtime.config.dryRun ? ' (dry run)' : ''}`,
+  );
+  await stopped;
+  await serving.stop();
+}
+
+export function addRun(program: Command): void {
+  const command = clusterCommand(program, 'run', 'serve every function, and feed them from watches')
+    .option('--port <number>', 'the port to listen on; 0 picks a free one', parsePort, 8080)
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--functions <names>', 'serve only these functions (comma list)', parseFunctions)
+    .option('--watches <file>', "an Ansible operator's watches.yaml")
+    .option('--settle <duration>', 'changes this close together make one rollout (default: 1s)')
+    .option('--grace <duration>', 'keep superseded versions and orphaned copies this long (default: 10m)')
+    .option('--no-forward', 'start no forwarder: events come from elsewhere')
+    .option('--dry-run', 'log every write that would happen, and make none');
+  withExamples(command, {
+    'See what would happen in the current context': 'kube-ripple run --dry-run',
+    "Run an operator's watches, and bind workloads as they are written":
+      'kube-ripple run --watches watches.yaml --admit',
+  }).action(run);
+}

@@ -1,0 +1,37 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ARTIFACT_CRD } from '../../shared/artifacts/crd.ts';
+import { conditionsOf } from '../../shared/objects/conditions.ts';
+import { keyOf } from '../../shared/objects/key.ts';
+import type { KubeObject } from '../../shared/objects/kube-object.ts';
+import { CRDS } from '../../shared/objects/resources.ts';
+import { REPLICATED_CONFIG_MAP_CRD } from '../../shared/replication/crd.ts';
+import type { Context } from '../../shared/runtime/context.ts';
+
+export const CRD_MANIFESTS = [REPLICATED_CONFIG_MAP_CRD, ARTIFACT_CRD];
+
+async function isServed({ cluster }: Context, crd: KubeObject): Promise<boolean> {
+  const live = await cluster.get(keyOf(CRDS, crd.metadata));
+  const conditions = live ? conditionsOf(live) : [];
+  const clash = conditions.find(({ type, status }) => type === 'NamesAccepted' && status === 'False');
+  if (clash)
+    throw new Error(`${crd.metadata.name} cannot be served: ${clash.message ?? 'its names are taken'}`);
+  return conditions.some(({ type, status }) => type === 'Established' && status === 'True');
+}
+
+export async function installCrds(context: Context): Promise<void> {
+  for (const object of CRD_MANIFESTS) {
+    const write = {
+      verb: 'apply',
+      resource: CRDS,
+      object,
+      fieldManager: 'kube-ripple-install',
+      summary: 'install',
+    } as const;
+    const outcome = await context.cluster.write(write);
+    if (outcome.result !== 'written')
+      throw new Error(`cannot install ${object.metadata.name}: ${outcome.message}`);
+  }
+  for (const crd of CRD_MANIFESTS) {
+    while (!(await isServed(context, crd))) await sleep(50, undefined, { signal: context.signal });
+  }
+}

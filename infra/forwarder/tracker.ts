@@ -1,0 +1,74 @@
+import type { Change } from '../../shared/events/change.ts';
+import type { Interest } from '../../shared/events/interest.ts';
+import { formatKey, keyOf, type Key, type ResourceId } from '../../shared/objects/key.ts';
+import type { KubeObject } from '../../shared/objects/kube-object.ts';
+import { OUR_PREFIX } from '../../shared/objects/metadata.ts';
+
+interface Tracked {
+  key: Key;
+  memory: unknown;
+  listed: number;
+  ticker?: { everyMs: number; timer: NodeJS.Timeout };
+}
+
+function ourLabels(object: KubeObject): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(object.metadata.labels ?? {}).filter(([name]) => name.startsWith(OUR_PREFIX)),
+  );
+}
+
+/** Applies one Interest to a watch. Holds only the objects that matter to it, so memory follows those alone. */
+export class Tracker {
+  private readonly tracked = new Map<string, Tracked>();
+  private listings = 0;
+
+  constructor(
+    readonly interest: Interest,
+    private readonly send: (change: Change) => void,
+  ) {}
+
+  /** `listed`: seen in a list. The first list is only the baseline; a later one shows what a gap hid. */
+  see(resource: ResourceId, seen: 'create' | 'update' | 'delete' | 'listed', object: KubeObject): void {
+    const key = keyOf(resource, object.metadata);
+    const before = this.tracked.get(formatKey(key))?.memory;
+    const after = this.interest.remember(object);
+    this.keep(key, seen === 'delete' ? undefined : after);
+    if (seen === 'listed' && this.listings === 0) return;
+    const verb = seen === 'listed' ? (before === undefined ? 'create' : 'update') : seen;
+    const detail = this.interest.notice(verb, before, after);
+    if (detail) this.send({ verb, ...key, uid: object.metadata.uid, labels: ourLabels(object), ...detail });
+  }
+
+  /** Whatever a whole list did not show was deleted during the gap. */
+  listEnded(): void {
+    for (const { key, memory, listed } of [...this.tracked.values()]) {
+      if (listed === this.listings) continue;
+      this.keep(key, undefined);
+      const detail = this.interest.notice('delete', memory, memory);
+      if (detail) this.send({ verb: 'delete', ...key, ...detail });
+    }
+    this.listings++;
+  }
+
+  listStarted(): void {
+    for (const entry of this.tracked.values()) entry.listed = -1;
+  }
+
+  stop(): void {
+    for (const { key } of [...this.tracked.values()]) this.keep(key, undefined);
+  }
+
+  private keep(key: Key, memory: unknown): void {
+    const id = formatKey(key);
+    const everyMs = memory === undefined ? undefined : this.interest.tickEvery?.(memory);
+    let ticker = this.tracked.get(id)?.ticker;
+    if (ticker?.everyMs !== everyMs) {
+      clearInterval(ticker?.timer);
+      ticker = everyMs
+        ? { everyMs, timer: setInterval(() => this.send({ verb: 'tick', ...key }), everyMs) }
+        : undefined;
+    }
+    if (memory === undefined) this.tracked.delete(id);
+    else this.tracked.set(id, { key, memory, listed: this.listings, ticker });
+  }
+}
