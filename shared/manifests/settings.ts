@@ -1,1 +1,33 @@
-export const manifestSettings = {};
+import { durationSchema } from '../objects/duration.ts';
+import { countSetting, listSetting, textSetting } from '../objects/setting.ts';
+
+const originSetting = textSetting
+  .transform((text) => (text.includes('://') ? text : `https://${text}`))
+  .refine((text) => /^https?:\/\/[^/?#@*]+\/?$/.test(text) && URL.canParse(text), {
+    error: 'must be a host, such as api.github.com, or scheme://host:port, with no path and no wildcard',
+  })
+  .transform((text) => new URL(text).origin);
+
+/** The config keys of the `deploy` function. The command acts with its user's own rights and needs none of them. */
+export const manifestSettings = {
+  deployNamespaces: listSetting(textSetting)
+    .default([])
+    .describe('Globs of the namespaces that the deploy function may write to. Empty: the function is off.'),
+  deployClusterKinds: listSetting(textSetting)
+    .default([])
+    .describe('The cluster-scoped kinds that the deploy function may write, as Kind or Kind.group.'),
+  deployHosts: listSetting(originSetting)
+    .default([])
+    .describe('The hosts from which manifests may be fetched, redirects included. https unless written out.'),
+  deployBuckets: listSetting(textSetting)
+    .default([])
+    .describe('The Cloud Storage buckets from which manifests may be fetched.'),
+  deployMaxBytes: countSetting.default(4_194_304).describe('The most bytes of manifests in one request.'),
+  deployFetchTimeout: durationSchema
+    .refine((ms) => ms > 0, 'must be more than 0')
+    .prefault('30s')
+    .describe('How long fetching one manifest may take, redirects included.'),
+  githubToken: textSetting.optional().describe('Sent to githubApi, and to no other host, for github/file.'),
+  githubApi: originSetting.prefault('api.github.com').describe("The host of GitHub's API."),
+  storageApi: originSetting.prefault('storage.googleapis.com').describe("The host of Cloud Storage's API."),
+};
