@@ -1,12 +1,42 @@
+import { statusTask } from '../../shared/artifacts/concerns.ts';
+import { WORKLOADS } from '../../shared/binding/referrers.ts';
+import type { Change } from '../../shared/events/change.ts';
+import { whenChanged } from '../../shared/events/interest.ts';
+import { sameResource } from '../../shared/objects/key.ts';
+import { isPaused } from '../../shared/objects/metadata.ts';
+import { ARTIFACTS, NAMESPACES } from '../../shared/objects/resources.ts';
+import type { Context } from '../../shared/runtime/context.ts';
 import type { EventFunction } from '../../shared/runtime/ripple-function.ts';
+import type { Task } from '../../shared/runtime/task.ts';
+import { pushCommands } from './pushes.ts';
 
-// Not built yet.
+const interests = [
+  whenChanged(ARTIFACTS, ({ metadata }) => metadata.resourceVersion),
+  whenChanged(NAMESPACES, (namespace) => (isPaused(namespace) ? 'paused' : undefined)),
+  ...WORKLOADS.map((resource) => whenChanged(resource, ({ metadata }) => String(metadata.generation))),
+];
+
+async function sweep({ cluster, allows }: Context, namespace?: string): Promise<Task[]> {
+  const found = await cluster.listMetadata(ARTIFACTS, { namespace });
+  const namespaces = new Set(found.flatMap(({ metadata }) => metadata.namespace ?? []));
+  return [...namespaces].filter(allows).map(statusTask);
+}
+
+function matters(change: Change): boolean {
+  if (sameResource(change, ARTIFACTS)) return true;
+  return !change.subresource && [NAMESPACES, ...WORKLOADS].some((resource) => sameResource(change, resource));
+}
+
+async function tasksFor(context: Context, changes: Change[]): Promise<Task[]> {
+  const namespaces = changes
+    .filter(matters)
+    .map((change) => (sameResource(change, NAMESPACES) ? change.name : change.namespace));
+  const named = namespaces.filter((namespace) => namespace !== undefined);
+  return named.length < namespaces.length ? sweep(context) : named.map(statusTask);
+}
+
+/** The part of `bind` that keeps each Artifact's status. The workloads follow that status. */
 export const artifacts: Required<EventFunction> = {
-  follower: {
-    interests: [],
-    parallelDeliveries: 1,
-    tasksFor: () => Promise.resolve([]),
-    sweep: () => Promise.resolve([]),
-  },
-  commands: [],
+  follower: { interests, parallelDeliveries: 1, tasksFor, sweep },
+  commands: pushCommands,
 };

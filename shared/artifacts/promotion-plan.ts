@@ -1,0 +1,58 @@
+import { setAt } from '../objects/fields.ts';
+import { InputError } from '../objects/input-error.ts';
+import { describeObject, type KubeObject } from '../objects/kube-object.ts';
+import type { Plan } from '../objects/plan.ts';
+import { ARTIFACTS } from '../objects/resources.ts';
+import { patchIfChanged } from '../objects/write.ts';
+import { isImageOf, winnerFor, type Artifact } from './artifact.ts';
+import { DOCKER_IMAGE } from './spinnaker-artifact.ts';
+
+/** An Artifact that pins what another one stands at. */
+export interface Promotion extends KubeObject {
+  spec: { type: string; name: string; reference: string };
+}
+
+export function promotionOf(
+  { object, repository, name, fault, status }: Artifact,
+  namespace: string,
+): Promotion {
+  const { reference } = status;
+  if (reference === undefined || name === undefined || !isImageOf(repository, reference)) {
+    const why = fault ?? 'it awaits its first push, or the bind function is not running';
+    throw new InputError(`${describeObject(object)} has no reference to promote: ${why}`);
+  }
+  return {
+    apiVersion: ARTIFACTS.apiVersion,
+    kind: ARTIFACTS.kind,
+    metadata: { name: object.metadata.name, namespace },
+    spec: { type: DOCKER_IMAGE, name, reference },
+  };
+}
+
+/** `existing`: the Artifacts of the namespace that the promotion is for. */
+export function planPromotion(promotion: Promotion, existing: Artifact[]): Plan {
+  const { reference } = promotion.spec;
+  const target = existing.find(({ object }) => object.metadata.name === promotion.metadata.name);
+  if (target && !isImageOf(target.repository, reference))
+    throw new InputError(
+      `${describeObject(target.object)} is for another repository than ${promotion.spec.name}; delete it or mend its spec.name`,
+    );
+  const rival = winnerFor(
+    existing.find(({ repository }) => isImageOf(repository, reference))?.repository,
+    existing,
+  );
+  if (rival && rival !== target)
+    throw new InputError(
+      `${describeObject(rival.object)} already binds ${promotion.spec.name} there; delete it, or set its spec.reference to ${reference}`,
+    );
+  const summary = `pin ${reference}`;
+  if (!target)
+    return { writes: [{ verb: 'create', resource: ARTIFACTS, object: promotion, summary }], problems: [] };
+  const desired = structuredClone(target.object);
+  setAt(desired, ['spec', 'reference'], reference);
+  setAt(desired, ['spec', 'follow'], undefined);
+  return {
+    writes: patchIfChanged({ resource: ARTIFACTS, object: target.object, desired, summary }),
+    problems: [],
+  };
+}
