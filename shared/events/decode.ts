@@ -1,9 +1,20 @@
-import * as z from 'zod';
-import { parseJson } from '../cluster/transport.ts';
+import type { Cluster } from '../cluster/cluster.ts';
 import { InputError, parseInput } from '../objects/input-error.ts';
 import { changeSchema, type Change } from './change.ts';
-import { eventSchema, RESOURCE_CHANGED, SWEEP, sweepSchema, type Event, type Sweep } from './event.ts';
-import type { Cluster } from '../cluster/cluster.ts';
+import {
+  AUDIT_LOG_WRITTEN,
+  eventSchema,
+  PUBSUB_MESSAGE,
+  RESOURCE_CHANGED,
+  SWEEP,
+  sweepSchema,
+  type Event,
+  type Sweep,
+} from './event.ts';
+import { changeOfLogEntry, isLogEntry } from './gke-audit.ts';
+import { changeOfKnative, isKnative } from './knative.ts';
+import { readBase64, readJson } from './limits.ts';
+import { contentOf, pushAsEvent } from './pubsub-message.ts';
 
 /** What one delivery asks for. */
 export interface Delivery {
@@ -15,26 +26,61 @@ export interface Delivery {
   unreadable: string[];
 }
 
-function eventsIn(received: unknown): unknown[] {
-  const body = Buffer.isBuffer(received) ? parseJson(received.toString()) : received;
-  return z.array(z.unknown()).safeParse(body).data ?? [body];
+/** The event with its data as JSON where that is what the bytes hold, else as text. */
+function readEvent(item: unknown): Event {
+  const { data_base64: encoded, ...event } = parseInput(eventSchema, item, 'event');
+  const data = typeof encoded === 'string' ? readBase64(encoded, 'event: data_base64') : event.data;
+  if (!Buffer.isBuffer(data)) return { ...event, data: typeof data === 'object' ? readJson(data) : data };
+  return { ...event, data: data.length === 0 ? undefined : (readJson(data) ?? data.toString()) };
 }
 
-export async function decode(received: unknown, cluster: Pick<Cluster, 'resolve'>): Promise<Delivery> {
-  const delivery: Delivery = { changes: [], sweeps: [], others: [], unreadable: [] };
-  for (const item of eventsIn(received)) {
-    try {
-      const event = parseInput(eventSchema, item, 'event');
-      if (event.type === RESOURCE_CHANGED)
-        delivery.changes.push(parseInput(changeSchema, event.data, event.type));
-      else if (event.type === SWEEP)
-        delivery.sweeps.push(parseInput(sweepSchema, event.data ?? {}, event.type));
-      else delivery.others.push(event);
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      delivery.unreadable.push(error.message);
+class Decoder {
+  readonly delivery: Delivery = { changes: [], sweeps: [], others: [], unreadable: [] };
+
+  constructor(private readonly cluster: Pick<Cluster, 'resolve'>) {}
+
+  /** One bad event of a batch spoils no other. */
+  async take(content: unknown): Promise<void> {
+    for (const item of Array.isArray(content) ? content : [content]) {
+      await this.takeOne(item).catch((error: unknown) => this.note(error));
     }
   }
-  await Promise.resolve(cluster);
-  return delivery;
+
+  note(error: unknown): void {
+    if (!(error instanceof InputError)) throw error;
+    this.delivery.unreadable.push(error.message);
+  }
+
+  private async takeOne(item: unknown): Promise<void> {
+    if (isLogEntry(item)) return this.add(changeOfLogEntry(item));
+    const event = readEvent(pushAsEvent(item));
+    const { type, data } = event;
+    if (type === RESOURCE_CHANGED) return this.add(parseInput(changeSchema, data, type));
+    if (type === SWEEP) return void this.delivery.sweeps.push(parseInput(sweepSchema, data ?? {}, type));
+    if (type === AUDIT_LOG_WRITTEN) return this.add(changeOfLogEntry(data));
+    if (isKnative(event)) return this.add(await changeOfKnative(event, this.cluster));
+    const content = type === PUBSUB_MESSAGE ? contentOf(event) : undefined;
+    if (content === undefined) this.delivery.others.push(event);
+    else await this.take(content);
+  }
+
+  private add(change: Change | undefined): void {
+    if (change) this.delivery.changes.push(change);
+  }
+}
+
+/**
+ * Reads whatever the framework hands over: an event, a batch, a push body or junk. Throws only on a
+ * passing failure, when a kind has to be looked up and the API server does not answer.
+ */
+export async function decode(received: unknown, cluster: Pick<Cluster, 'resolve'>): Promise<Delivery> {
+  const decoder = new Decoder(cluster);
+  try {
+    const content = Buffer.isBuffer(received) || typeof received === 'string' ? readJson(received) : received;
+    if (content === undefined) throw new InputError('the body is not JSON');
+    await decoder.take(content);
+  } catch (error) {
+    decoder.note(error);
+  }
+  return decoder.delivery;
 }

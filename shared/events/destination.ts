@@ -4,7 +4,7 @@ import type { Reply } from './reply.ts';
 
 /** Somewhere that takes CloudEvents. */
 export interface Destination {
-  /** Rejects unless every event was accepted. One event goes in binary mode, several as a batch. */
+  /** Rejects unless every event was accepted. Over HTTP, one goes in binary mode and several as a batch. */
   send(events: Draft[], signal?: AbortSignal): Promise<Reply>;
 }
 
@@ -30,8 +30,11 @@ export function addressOf(template: string, functionName: string): string {
 export function openDestination(address: string, sender: Sender): Destination {
   return {
     async send(drafts, signal) {
-      const { postEvents } = await import('./http-sender.ts');
-      return postEvents(address, drafts, sender, signal);
+      if (drafts.length === 0) return {};
+      const deliver = isTopic(address)
+        ? (await import('./pubsub-sender.ts')).publishEvents
+        : (await import('./http-sender.ts')).postEvents;
+      return deliver(address, drafts, sender, signal);
     },
   };
 }

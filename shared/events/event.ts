@@ -6,6 +6,7 @@ export const ARTIFACT_PUBLISHED = 'dev.kube-ripple.artifact.published';
 export const RECONCILE_REQUESTED = 'dev.kube-ripple.reconcile.requested';
 export const DEPLOY_REQUESTED = 'dev.kube-ripple.deploy.requested';
 export const PUBSUB_MESSAGE = 'google.cloud.pubsub.topic.v1.messagePublished';
+export const AUDIT_LOG_WRITTEN = 'google.cloud.audit.log.v1.written';
 
 /** A CloudEvent in structured form. The framework hands events over unchecked. */
 export const eventSchema = z.looseObject({

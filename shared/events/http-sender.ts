@@ -1,30 +1,10 @@
-import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
-import { request as httpsRequest } from 'node:https';
-import { CloudEvent, HTTP } from 'cloudevents';
-import { parseJson, readBody } from '../cluster/transport.ts';
-
+import { asBatch, inBinaryMode, inStructuredMode } from './encode.ts';
 import type { Draft, Sender } from './event.ts';
+import { describeUrl, post } from './post.ts';
 import { replySchema, type Reply } from './reply.ts';
 
 /** Above the longest invocation. */
 const TIMEOUT_MS = 600_000;
-
-function encode(drafts: Draft[], source: string): { headers: OutgoingHttpHeaders; body: string } {
-  const events = drafts.map(
-    (draft) => new CloudEvent({ ...draft, source, datacontenttype: 'application/json' }),
-  );
-  const [only] = events;
-  if (!only || events.length > 1) {
-    return {
-      headers: { 'content-type': 'application/cloudevents-batch+json' },
-      body: JSON.stringify(events),
-    };
-  }
-  // Header values must be printable ASCII; object names need not be.
-  const subject = only.subject && encodeURI(only.subject);
-  const { headers, body } = HTTP.binary(only.cloneWith({ subject }));
-  return { headers, body: String(body) };
-}
 
 export async function postEvents(
   address: string,
@@ -33,16 +13,13 @@ export async function postEvents(
   signal?: AbortSignal,
 ): Promise<Reply> {
   const url = new URL(address);
-  const { headers, body } = encode(drafts, source);
+  const [only] = drafts;
+  const { headers, body } =
+    only && drafts.length === 1
+      ? inBinaryMode(only, source)
+      : asBatch(drafts.map((draft) => inStructuredMode(draft, source)));
   if (token) headers.authorization = `Bearer ${token}`;
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    const send = url.protocol === 'http:' ? httpRequest : httpsRequest;
-    const request = send(url, { method: 'POST', headers, signal, timeout: TIMEOUT_MS }, resolve);
-    request.on('error', reject).on('timeout', () => request.destroy(new Error('no answer in time')));
-    request.end(body);
-  });
-  const answer = await readBody(response);
-  const status = response.statusCode ?? 500;
-  if (status >= 300) throw new Error(`${url.origin}${url.pathname} answered ${status}`);
-  return replySchema.safeParse(parseJson(answer)).data ?? {};
+  const { status, answer } = await post(url, { headers, body, signal, timeoutMs: TIMEOUT_MS });
+  if (status >= 300) throw new Error(`${describeUrl(url)} answered ${status}`);
+  return replySchema.safeParse(answer).data ?? {};
 }

@@ -1,0 +1,66 @@
+import { listAt, stringAt } from '../objects/fields.ts';
+import { sameResource, type ResourceId } from '../objects/key.ts';
+import { NAMESPACES } from '../objects/resources.ts';
+import type { Change } from './change.ts';
+import { carriedObjectSchema, detailOf, type CarriedObject } from './detail.ts';
+
+/** A successful request to the API server, as either kind of audit log tells it. */
+export interface AuditedRequest extends ResourceId {
+  verb: string;
+  namespace?: string;
+  name?: string;
+  subresource?: string;
+  request?: unknown;
+  response?: unknown;
+}
+
+const VERBS = new Map<string, Change['verb']>([
+  ['create', 'create'],
+  ['update', 'update'],
+  ['patch', 'update'],
+  ['delete', 'delete'],
+  ['deletecollection', 'delete'],
+]);
+/** Logged as writes, but they leave the object as it is. */
+const CONNECTIONS = ['attach', 'exec', 'portforward', 'proxy', 'token'];
+/** Their bodies are not the object: a Scale has its uid, but none of its owners. */
+const OTHER_BODIES = ['scale', 'binding', 'eviction'];
+
+function objectOf({ verb, subresource = '', request, response }: AuditedRequest): CarriedObject | undefined {
+  if (verb === 'deletecollection' || OTHER_BODIES.includes(subresource)) return undefined;
+  const answered = carriedObjectSchema.safeParse(response).data;
+  // A Status and a Table have metadata too, but no name.
+  if (answered?.metadata.name) return answered;
+  const sentWhole = !subresource && (verb === 'create' || verb === 'update');
+  return sentWhole ? carriedObjectSchema.safeParse(request).data : undefined;
+}
+
+/** The write that takes off the last finalizer is the real removal. */
+function isRemoved({ metadata }: CarriedObject): boolean {
+  return !!metadata.deletionTimestamp && !metadata.finalizers?.length && !metadata.deletionGracePeriodSeconds;
+}
+
+function verbOf(asked: Change['verb'], subresource?: string, object?: CarriedObject): Change['verb'] {
+  if (subresource) return subresource === 'eviction' ? 'delete' : 'update';
+  return asked === 'update' && object && isRemoved(object) ? 'delete' : asked;
+}
+
+/** Undefined for a request that changed nothing: a read, a connection, a dry run. */
+export function changeOfRequest(audited: AuditedRequest): Change | undefined {
+  const { group, resource, subresource } = audited;
+  const asked = VERBS.get(audited.verb);
+  if (!asked || CONNECTIONS.includes(subresource ?? '')) return undefined;
+  if (asked === 'delete' && listAt(audited.request, ['dryRun']).length > 0) return undefined;
+  const object = objectOf(audited);
+  const verb = verbOf(asked, subresource, object);
+  return {
+    verb,
+    group,
+    resource,
+    // A request on a Namespace is logged as being inside it.
+    namespace: sameResource(audited, NAMESPACES) ? undefined : audited.namespace || undefined,
+    name: audited.name || object?.metadata.name || undefined,
+    subresource: verb === 'delete' ? undefined : subresource || undefined,
+    ...(object ? detailOf(object) : { uid: stringAt(audited.response, ['details', 'uid']) }),
+  };
+}

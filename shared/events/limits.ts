@@ -1,0 +1,48 @@
+import { parseJson } from '../cluster/transport.ts';
+import { nestsDeeperThan } from '../objects/fields.ts';
+import { InputError } from '../objects/input-error.ts';
+
+/** Cloud Run's own limit for a request; three times what the API server puts in a truncated audit batch. */
+export const MAX_BODY_BYTES = 32 * 1024 * 1024;
+/** The deepest real objects, CRDs that embed a pod template, nest about a fifth of this. */
+export const MAX_NESTING = 256;
+
+export const TOO_LARGE = `the body is larger than ${MAX_BODY_BYTES / 1024 / 1024} MiB`;
+const TOO_DEEP = `the body nests more than ${MAX_NESTING} levels deep`;
+
+const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\[]{}');
+
+/** On the bytes, because parsing megabytes of brackets would take gigabytes. */
+function bytesNestTooDeep(bytes: Buffer): boolean {
+  let depth = 0;
+  let quoted = false;
+  for (let at = 0; at < bytes.length && depth <= MAX_NESTING; at++) {
+    const byte = bytes[at];
+    if (byte === QUOTE) quoted = !quoted;
+    else if (quoted) at += byte === BACKSLASH ? 1 : 0;
+    else if (byte === OPEN_LIST || byte === OPEN_MAP) depth++;
+    else if (byte === CLOSE_LIST || byte === CLOSE_MAP) depth--;
+  }
+  return depth > MAX_NESTING;
+}
+
+/**
+ * A body as JSON, whether it comes as bytes or the framework has parsed it; undefined if it is not JSON.
+ * Throws an InputError beyond the limits.
+ */
+export function readJson(body: unknown): unknown {
+  const bytes = typeof body === 'string' ? Buffer.from(body) : body;
+  if (!Buffer.isBuffer(bytes)) {
+    if (nestsDeeperThan(body, MAX_NESTING)) throw new InputError(TOO_DEEP);
+    return body;
+  }
+  if (bytes.length > MAX_BODY_BYTES) throw new InputError(TOO_LARGE);
+  if (bytesNestTooDeep(bytes)) throw new InputError(TOO_DEEP);
+  return parseJson(bytes.toString().replace(/^\uFEFF/, ''));
+}
+
+/** Node.js skips what is not base64 without a word, and would hand on rubbish. */
+export function readBase64(text: string, field: string): Buffer {
+  if (/[^\w+/=\s-]/.test(text)) throw new InputError(`${field}: is not base64`);
+  return Buffer.from(text, 'base64');
+}

@@ -1,0 +1,34 @@
+import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { parseJson, readBody } from '../cluster/transport.ts';
+import { messageOf } from '../objects/input-error.ts';
+
+export interface Posting {
+  headers: OutgoingHttpHeaders;
+  body: string;
+  /** How long the connection may stay silent. */
+  timeoutMs: number;
+  signal?: AbortSignal;
+}
+
+/** Without the query and the user, which may hold a secret. */
+export function describeUrl(url: URL): string {
+  return url.origin + url.pathname;
+}
+
+/** One POST on a kept-alive connection. Follows no redirect, so a token goes nowhere else. */
+export async function post(url: URL, posting: Posting): Promise<{ status: number; answer: unknown }> {
+  const { headers, body, timeoutMs: timeout, signal } = posting;
+  const send = url.protocol === 'http:' ? httpRequest : httpsRequest;
+  try {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const request = send(url, { method: 'POST', headers, signal, timeout }, resolve);
+      request.on('error', reject).on('timeout', () => request.destroy(new Error(`silent for ${timeout} ms`)));
+      request.end(body);
+    });
+    return { status: response.statusCode ?? 500, answer: parseJson(await readBody(response)) };
+  } catch (error) {
+    const reason = messageOf(signal?.aborted ? signal.reason : error);
+    throw new Error(`no answer from ${describeUrl(url)}: ${reason}`, { cause: error });
+  }
+}
