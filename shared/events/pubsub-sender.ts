@@ -35,7 +35,9 @@ function pack(texts: string[], mostBytes: number, mostItems: number): string[][]
 function asMessage({ headers, body }: Encoded): string {
   const data = Buffer.from(body);
   if (data.length > MESSAGE_BYTES + 1)
-    throw new InputError(`an event of ${data.length} bytes is over the ${MESSAGE_BYTES} that Eventarc carries`);
+    throw new InputError(
+      `an event of ${data.length} bytes is over the ${MESSAGE_BYTES} that Eventarc carries`,
+    );
   // Only the subject can be so long, and the data repeats it.
   const attributes = Object.entries(headers).filter(([, value]) => value.length <= ATTRIBUTE_BYTES);
   return JSON.stringify({ attributes: Object.fromEntries(attributes), data: data.toString('base64') });
