@@ -1,0 +1,37 @@
+# Written by `npm run generate`. Do not edit.
+pauseSwitch:
+  resource: customresourcedefinitions.apiextensions.k8s.io
+  name: artifacts.kube-ripple.dev
+variables:
+  namespaces: RIPPLE_NAMESPACES
+  dryRun: RIPPLE_DRY_RUN
+  secrets: RIPPLE_SECRETS
+  settle: RIPPLE_SETTLE
+  grace: RIPPLE_GRACE
+  compat: RIPPLE_COMPAT
+  token: RIPPLE_TOKEN
+  trustPlatform: RIPPLE_TRUST_PLATFORM
+  deliverTo: RIPPLE_DELIVER_TO
+  deadline: RIPPLE_DEADLINE
+  requestTimeout: RIPPLE_REQUEST_TIMEOUT
+  concurrency: RIPPLE_CONCURRENCY
+  clusterEndpoint: RIPPLE_CLUSTER_ENDPOINT
+  clusterCa: RIPPLE_CLUSTER_CA
+  logLevel: RIPPLE_LOG_LEVEL
+  logFormat: RIPPLE_LOG_FORMAT
+  sweepInterval: RIPPLE_SWEEP_INTERVAL
+  watchTimeout: RIPPLE_WATCH_TIMEOUT
+  queueLimit: RIPPLE_QUEUE_LIMIT
+  referrers: RIPPLE_REFERRERS
+  templateRules: RIPPLE_TEMPLATE_RULES
+  maxRollouts: RIPPLE_MAX_ROLLOUTS
+  rolloutInterval: RIPPLE_ROLLOUT_INTERVAL
+  deployNamespaces: RIPPLE_DEPLOY_NAMESPACES
+  deployClusterKinds: RIPPLE_DEPLOY_CLUSTER_KINDS
+  deployHosts: RIPPLE_DEPLOY_HOSTS
+  deployBuckets: RIPPLE_DEPLOY_BUCKETS
+  deployMaxBytes: RIPPLE_DEPLOY_MAX_BYTES
+  deployFetchTimeout: RIPPLE_DEPLOY_FETCH_TIMEOUT
+  githubToken: RIPPLE_GITHUB_TOKEN
+  githubApi: RIPPLE_GITHUB_API
+  storageApi: RIPPLE_STORAGE_API

@@ -1,0 +1,73 @@
+{{/* Short enough that every suffix fits a Service's or a CronJob's name. */}}
+{{- define "ripple.name" -}}
+{{ .Values.fullnameOverride | default .Release.Name | trunc 40 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "ripple.selector" -}}
+app.kubernetes.io/name: kube-ripple
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "ripple.labels" -}}
+{{ include "ripple.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The metadata of a namespaced object. Takes (list $ SUFFIX). */}}
+{{- define "ripple.metadata" -}}
+{{- $root := first . -}}
+metadata:
+  name: {{ include "ripple.name" $root }}-{{ last . }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  labels: {{- include "ripple.labels" $root | nindent 4 }}
+{{- end }}
+
+{{- define "ripple.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* The functions that follow cluster changes, wherever they run. As JSON, like the next two. */}}
+{{- define "ripple.followers" -}}
+{{ list "replicate" "version" "bind" (.Values.operator.watches | empty | ternary "" "requeue") | compact | toJson }}
+{{- end }}
+
+{{/* The functions that this release runs. */}}
+{{- define "ripple.functions" -}}
+{{- $names := include "ripple.followers" . | fromJsonArray }}
+{{- range $name, $on := dict "admit" .Values.admit.enabled "ingest" .Values.ingest.enabled "deploy" .Values.deploy.namespaces "playbook" .Values.operator.playbookImage }}
+{{- if $on }}{{ $names = append $names $name }}{{ end }}
+{{- end }}
+{{- ternary $names list .Values.functions.enabled | toJson }}
+{{- end }}
+
+{{/* Everything that has a Deployment. */}}
+{{- define "ripple.components" -}}
+{{ concat (include "ripple.functions" . | fromJsonArray) (ternary (list "forwarder") list .Values.forwarder.enabled) | toJson }}
+{{- end }}
+
+{{- define "ripple.functionsUrl" -}}
+http://{{ include "ripple.name" . }}-{function}.{{ .Release.Namespace }}.svc:8080/{function}
+{{- end }}
+
+{{- define "ripple.tokenSecret" -}}
+{{ .Values.token.existingSecret | default (printf "%s-token" (include "ripple.name" .)) }}
+{{- end }}
+
+{{- define "ripple.podSettings" -}}
+securityContext: {{ toJson .Values.podSecurityContext }}
+enableServiceLinks: false
+{{- range $field, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" | merge (dict "imagePullSecrets" .Values.image.pullSecrets) }}
+{{- if $value }}
+{{ $field }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "ripple.containerSettings" -}}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+{{- end }}

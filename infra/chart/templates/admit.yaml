@@ -1,0 +1,72 @@
+{{- if .Values.admit.enabled }}
+{{- $name := printf "%s-admit" (include "ripple.name" .) }}
+{{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
+{{- $tls := dict }}
+{{- if .Values.admit.certManager }}
+apiVersion: cert-manager.io/v1
+kind: Issuer
+{{ include "ripple.metadata" (list . "admit") }}
+spec:
+  selfSigned: {}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+{{ include "ripple.metadata" (list . "admit") }}
+spec:
+  secretName: {{ $name }}-tls
+  dnsNames: [{{ $host }}]
+  duration: 87600h
+  issuerRef: { name: {{ $name }} }
+{{- else }}
+{{- $tls = (lookup "v1" "Secret" .Release.Namespace (printf "%s-tls" $name)).data }}
+{{- if not $tls }}
+{{- $ca := genCA "kube-ripple" 3650 }}
+{{- $certificate := genSignedCert $name nil (list $host) 3650 $ca }}
+{{- $tls = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $certificate.Cert) "tls.key" (b64enc $certificate.Key) }}
+{{- end }}
+apiVersion: v1
+kind: Secret
+{{ include "ripple.metadata" (list . "admit-tls") }}
+type: kubernetes.io/tls
+data: {{ toJson $tls }}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ $name }}
+  labels: {{- include "ripple.labels" . | nindent 4 }}
+  {{- if .Values.admit.certManager }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+  {{- end }}
+webhooks:
+  - name: admit.kube-ripple.dev
+    admissionReviewVersions: [v1]
+    # When it is down, writes go through and bind catches up.
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: {{ .Values.admit.timeoutSeconds }}
+    clientConfig:
+      service: { name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}, path: /admit }
+      {{- with get $tls "ca.crt" }}
+      caBundle: {{ . }}
+      {{- end }}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{ concat (list "kube-system" .Release.Namespace) .Values.admit.excludedNamespaces | uniq | toJson }}
+    rules:
+      {{- range (.Files.Get "generated/webhook.yaml" | fromYaml).rules }}
+      - {{ toJson . }}
+      {{- end }}
+      {{- range .Values.referrers }}
+      {{- $parts := splitList "." . }}
+      - apiGroups: [{{ rest $parts | join "." | quote }}]
+        apiVersions: ["*"]
+        resources: [{{ first $parts | quote }}]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      {{- end }}
+{{- end }}

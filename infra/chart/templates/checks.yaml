@@ -1,0 +1,27 @@
+{{- /* What the values schema cannot say. */}}
+{{- $known := (.Files.Get "generated/names.yaml" | fromYaml).variables }}
+{{- $instead := dict "token" "token.existingSecret" "githubToken" "deploy.githubTokenSecret" "secrets" "secrets" "referrers" "referrers" "watches" "operator.watches" "deployNamespaces" "deploy.namespaces" "deliverTo" "forwarder.deliverTo" }}
+{{- range $key, $_ := .Values.config }}
+{{- if hasKey $instead $key }}
+{{- fail (printf "config.%s: set the value %s instead" $key (get $instead $key)) }}
+{{- else if eq $key "trustPlatform" }}
+{{- fail "config.trustPlatform: nothing checks callers inside a cluster, so the token must; remove it" }}
+{{- else if not (hasKey $known $key) }}
+{{- fail (printf "config.%s: unknown key; the keys are %s" $key (keys $known | sortAlpha | join ", ")) }}
+{{- end }}
+{{- end }}
+{{- if and .Values.operator.watches (not .Values.operator.owners) }}
+{{- fail "operator.owners: list the kinds of operator.watches as plural.group, so that the roles allow them" }}
+{{- end }}
+{{- if and .Values.operator.playbookImage (not .Values.operator.watches) }}
+{{- fail "operator.watches: playbookImage needs it; pass --set-file operator.watches=watches.yaml" }}
+{{- end }}
+{{- if and (not .Values.functions.enabled) (not .Values.forwarder.deliverTo) }}
+{{- fail "forwarder.deliverTo: with functions.enabled false, say where the functions are" }}
+{{- end }}
+{{- if and (not .Values.functions.enabled) (or .Values.admit.enabled .Values.ingest.enabled .Values.knative.enabled .Values.deploy.namespaces) }}
+{{- fail "functions.enabled: admit, ingest, deploy and knative need it to be true" }}
+{{- end }}
+{{- if not (or .Values.forwarder.enabled .Values.knative.enabled .Values.ingest.enabled) }}
+{{- fail "forwarder.enabled: nothing would feed the functions; enable the forwarder, knative or ingest" }}
+{{- end }}

@@ -1,0 +1,105 @@
+# The prefix of every object's name. Default: the release's name.
+fullnameOverride: ''
+
+# No image is published: build infra/Dockerfile and push it to a registry of yours.
+image:
+  repository: kube-ripple
+  # Default: the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+crds:
+  # They are upgraded with the release and kept when it is uninstalled.
+  install: true
+
+# Whether Secrets are replicated, versioned and bound. If false, no role mentions them.
+secrets: true
+
+# More kinds to bind, as plural.group. They are added to the roles.
+referrers: []
+
+# Other keys of kube-ripple's config file, such as dryRun, namespaces or trustedSources.
+config: {}
+
+token:
+  # A Secret with the key `token`. Default: a random token that survives upgrades.
+  existingSecret: ''
+
+functions:
+  # False installs the forwarder alone, for functions that run elsewhere.
+  enabled: true
+  replicas: 1
+
+forwarder:
+  enabled: true
+  # A URL or a Pub/Sub topic with {function} in it. Default: this release's functions.
+  deliverTo: ''
+
+# Takes the API server's audit webhook and registries' push notifications.
+ingest:
+  enabled: false
+
+# Binds workloads as they are written. It fails open.
+admit:
+  enabled: false
+  timeoutSeconds: 5
+  # Besides kube-system and the release's own namespace.
+  excludedNamespaces: []
+  # Have cert-manager issue and renew the certificate. Default: one made at install, good for ten years.
+  certManager: false
+  # NetworkPolicy peers that may call it: the API server's addresses. Default: anyone.
+  from: []
+
+deploy:
+  # Naming a namespace switches the function on and lets it write there. They must exist.
+  namespaces: []
+  # Kinds that it may write besides the usual ones, as plural.group.
+  kinds: []
+  # A Secret with the key `token`, for github/file artifacts.
+  githubTokenSecret: ''
+
+operator:
+  # The text of a watches.yaml (--set-file). It switches requeue on.
+  watches: ''
+  # RBAC knows kinds only as plural.group: list the file's owners and extra dependents that way.
+  owners: []
+  dependents: []
+  # An image with Ansible and your playbooks. It switches playbook on.
+  playbookImage: ''
+  # The kinds that the playbooks write.
+  manages: []
+
+# Feed the functions from Knative ApiServerSources. Set forwarder.enabled to false with it.
+knative:
+  enabled: false
+  # Knative takes no plural.group, so give each referrer, owner and extra dependent as {resource, apiVersion, kind}.
+  kinds: []
+
+# Without the forwarder, a CronJob asks for the sweeps.
+sweepSchedule: '*/5 * * * *'
+
+networkPolicy:
+  enabled: true
+  # NetworkPolicy peers that may call, besides the release's own pods: Prometheus, a registry, a pipeline.
+  from: []
+
+# For each pod. componentResources replaces them for one function, or the forwarder, by name.
+resources:
+  requests: { cpu: 20m, memory: 96Mi }
+  limits: { memory: 512Mi }
+componentResources:
+  playbook:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  seccompProfile: { type: RuntimeDefault }
+podAnnotations: {}
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+affinity: {}

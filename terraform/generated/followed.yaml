@@ -1,0 +1,9 @@
+# Written by `npm run generate`. Do not edit.
+replicate: []
+version: []
+bind: []
+requeue: []
+deploy: []
+admit: []
+ingest: []
+playbook: []

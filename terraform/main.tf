@@ -1,0 +1,79 @@
+locals {
+  names = yamldecode(file("${path.module}/generated/names.yaml"))
+
+  kind_pattern      = "^[a-z0-9]+(\\.[a-z0-9][a-z0-9-]*)*$"
+  namespace_pattern = "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
+
+  # Followers take cluster changes and sweeps. All but playbook are Cloud Run functions.
+  followers = toset(concat(["replicate", "version", "bind"], var.operator == null ? [] : ["requeue"]))
+  functions = setunion(local.followers, var.deploy == null ? [] : ["deploy"])
+  playbook  = toset(try(var.operator.playbook_image, null) == null ? [] : ["playbook"])
+  receivers = setunion(local.functions, local.playbook)
+
+  # What the placeholders in generated/ stand for.
+  kinds = {
+    "$referrers"  = var.referrers
+    "$owners"     = try(var.operator.owners, [])
+    "$dependents" = try(var.operator.dependents, [])
+    "$managed"    = try(var.operator.manages, [])
+    "$deployed"   = try(var.deploy.kinds, [])
+  }
+
+  apis = concat(
+    ["artifactregistry", "cloudbuild", "cloudfunctions", "cloudscheduler", "container", "eventarc", "iam"],
+    ["logging", "monitoring", "pubsub", "run", "storage"],
+    local.github_token_secret == null ? [] : ["secretmanager"],
+  )
+
+  # Only the DNS endpoint has a public certificate.
+  dns_endpoint     = try(data.google_container_cluster.this.control_plane_endpoints_config[0].dns_endpoint_config[0], null)
+  cluster_endpoint = var.cluster.endpoint == "dns" ? try(local.dns_endpoint.endpoint, "") : data.google_container_cluster.this.endpoint
+  cluster_ca       = var.cluster.endpoint == "dns" ? "" : data.google_container_cluster.this.master_auth[0].cluster_ca_certificate
+}
+
+data "google_project" "this" {
+  project_id = var.project_id
+}
+
+data "google_container_cluster" "this" {
+  project  = var.project_id
+  name     = var.cluster.name
+  location = var.cluster.location
+
+  lifecycle {
+    postcondition {
+      condition     = var.cluster.endpoint != "dns" || try(self.control_plane_endpoints_config[0].dns_endpoint_config[0].allow_external_traffic, false)
+      error_message = "The cluster's DNS endpoint takes no traffic. Set dns_endpoint_config.allow_external_traffic on the cluster, or set cluster.endpoint = \"ip\"."
+    }
+
+    postcondition {
+      condition     = var.feed != "forwarder" || try(self.workload_identity_config[0].workload_pool != "", false)
+      error_message = "The forwarder publishes with Workload Identity Federation, which this cluster lacks. Enable it, or set feed = \"audit_log\"."
+    }
+  }
+}
+
+resource "google_project_service" "this" {
+  for_each = toset(var.enable_apis ? local.apis : [])
+
+  project            = var.project_id
+  service            = "${each.key}.googleapis.com"
+  disable_on_destroy = false
+}
+
+module "cluster" {
+  source = "./modules/cluster"
+
+  name              = var.name
+  secrets           = var.secrets
+  kinds             = local.kinds
+  deploy_namespaces = try(var.deploy.namespaces, [])
+
+  # GKE knows an account by its number if the token lacks the e-mail scope.
+  users = { for name in local.receivers : name => [
+    google_service_account.function[name].email,
+    google_service_account.function[name].unique_id,
+  ] }
+
+  crds = var.install_crds ? { endpoint = local.cluster_endpoint, ca = local.cluster_ca, project = var.project_id, revision = local.source_hash } : null
+}

@@ -1,0 +1,105 @@
+locals {
+  grants = yamldecode(file("${path.module}/../../generated/grants.yaml"))
+  roles  = toset(concat(keys(var.users), length(var.deploy_namespaces) > 0 ? ["deploy-objects"] : []))
+  labels = { "app.kubernetes.io/name" = "kube-ripple", "app.kubernetes.io/managed-by" = "terraform" }
+
+  rules = { for role in local.roles : role => flatten([
+    for grant in local.grants[role] : [
+      for kind in startswith(grant.resource, "$") ? lookup(var.kinds, grant.resource, []) : [grant.resource] : {
+        group    = join(".", slice(split(".", kind), 1, length(split(".", kind))))
+        resource = join("/", compact([split(".", kind)[0], grant.subresource]))
+        verbs    = grant.verbs
+        names    = grant.names
+      } if var.secrets || kind != "secrets"
+    ]
+  ]) }
+}
+
+# Deleting a CRD deletes the users' objects, and through them every copy. A kubernetes_manifest would do that on
+# destroy, and prevent_destroy would block the whole destroy. So the CRDs are installed, and never owned.
+resource "terraform_data" "crds" {
+  count = var.crds == null ? 0 : 1
+
+  triggers_replace = [var.crds.endpoint, var.crds.revision]
+
+  provisioner "local-exec" {
+    interpreter = ["node", abspath("${path.module}/../../../dist/cli.js")]
+    command     = "install"
+    environment = {
+      RIPPLE_CLUSTER_ENDPOINT = var.crds.endpoint
+      RIPPLE_CLUSTER_CA       = var.crds.ca
+      GOOGLE_CLOUD_PROJECT    = var.crds.project
+    }
+  }
+}
+
+resource "kubernetes_cluster_role_v1" "this" {
+  for_each = local.roles
+
+  metadata {
+    name   = "${var.name}:${each.key}"
+    labels = local.labels
+  }
+
+  dynamic "rule" {
+    for_each = local.rules[each.key]
+
+    content {
+      api_groups     = [rule.value.group]
+      resources      = [rule.value.resource]
+      verbs          = rule.value.verbs
+      resource_names = rule.value.names
+    }
+  }
+}
+
+resource "kubernetes_cluster_role_binding_v1" "this" {
+  for_each = var.users
+
+  metadata {
+    name   = "${var.name}:${each.key}"
+    labels = local.labels
+  }
+
+  role_ref {
+    api_group = "rbac.authorization.k8s.io"
+    kind      = "ClusterRole"
+    name      = kubernetes_cluster_role_v1.this[each.key].metadata[0].name
+  }
+
+  dynamic "subject" {
+    for_each = each.value
+
+    content {
+      api_group = "rbac.authorization.k8s.io"
+      kind      = "User"
+      name      = subject.value
+    }
+  }
+}
+
+resource "kubernetes_role_binding_v1" "deploy" {
+  for_each = var.deploy_namespaces
+
+  metadata {
+    name      = "${var.name}:deploy-objects"
+    namespace = each.key
+    labels    = local.labels
+  }
+
+  role_ref {
+    api_group = "rbac.authorization.k8s.io"
+    kind      = "ClusterRole"
+    name      = kubernetes_cluster_role_v1.this["deploy-objects"].metadata[0].name
+  }
+
+  dynamic "subject" {
+    for_each = var.users["deploy"]
+
+    content {
+      api_group = "rbac.authorization.k8s.io"
+      kind      = "User"
+      name      = subject.value
+    }
+  }
+}

@@ -1,0 +1,47 @@
+locals {
+  # The platform ends an invocation at 540 s. Ours gives up first, and says what is left.
+  timeout_seconds = 540
+  deadline        = "8m"
+
+  watches             = try(yamldecode(trimprefix(var.operator.watches, "\ufeff")), [])
+  github_token_secret = try(var.deploy.github_token_secret, null)
+
+  # Credentials would land in the state file; the rest must agree with IAM, RBAC or the sinks.
+  reserved_settings = [
+    "token", "githubToken", "trustPlatform", "clusterEndpoint", "clusterCa", "deliverTo", "deadline",
+    "secrets", "referrers", "watches", "deployNamespaces",
+  ]
+  free_settings = sort(setsubtract(keys(local.names.variables), local.reserved_settings))
+
+  common_settings = merge(var.settings, {
+    secrets   = var.secrets
+    referrers = var.referrers
+    deliverTo = "projects/${var.project_id}/topics/${var.name}-{function}"
+  })
+
+  platform_settings = {
+    clusterEndpoint = local.cluster_endpoint
+    clusterCa       = local.cluster_ca
+    deadline        = local.deadline
+    # Only the trigger's account may invoke a function.
+    trustPlatform = true
+  }
+
+  own_settings = {
+    requeue  = { watches = local.watches }
+    playbook = { watches = local.watches }
+    deploy = {
+      deployNamespaces = try(var.deploy.namespaces, [])
+      deployBuckets    = distinct(concat(tolist(local.deploy_bucket), try(tolist(var.settings.deployBuckets), [])))
+    }
+  }
+
+  environment = { for name in local.receivers : name => merge(
+    # Knowing the project spares Google's auth library a search for it at each cold start.
+    { GOOGLE_CLOUD_PROJECT = var.project_id },
+    {
+      for key, value in merge(local.common_settings, local.platform_settings, try(local.own_settings[name], {})) :
+      local.names.variables[key] => try(tostring(value), jsonencode(value)) if value != null
+    },
+  ) }
+}

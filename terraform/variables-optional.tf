@@ -1,0 +1,69 @@
+# Each of these switches on a part that is off by default.
+
+variable "artifact_registry" {
+  description = "Follow image pushes. project is the registry's (default: project_id); set create_topic if it has no topic named gcr yet."
+  type = object({
+    project      = optional(string)
+    create_topic = optional(bool, false)
+  })
+  default = null
+}
+
+variable "deploy" {
+  description = <<-TEXT
+    The deploy function. It writes only to namespaces, which must exist. An object written to bucket is deployed.
+    kinds (plural.group) adds to the usual kinds that it may write; publishers (IAM members) may send it requests.
+    github_token_secret is the ID of a Secret Manager secret in this project.
+  TEXT
+  type = object({
+    namespaces          = list(string)
+    bucket              = optional(string)
+    kinds               = optional(list(string), [])
+    publishers          = optional(list(string), [])
+    github_token_secret = optional(string)
+  })
+  default = null
+
+  validation {
+    condition     = var.deploy == null ? true : length(var.deploy.namespaces) > 0 && alltrue([for name in var.deploy.namespaces : can(regex(local.namespace_pattern, name))])
+    error_message = "deploy.namespaces must name at least one namespace, without globs: each gets a RoleBinding."
+  }
+
+  validation {
+    condition     = alltrue([for kind in try(var.deploy.kinds, []) : can(regex(local.kind_pattern, kind))])
+    error_message = "Write each of deploy.kinds as plural.group in lower case, such as widgets.example.com."
+  }
+}
+
+variable "operator" {
+  description = <<-TEXT
+    The requeue function. watches is the text of a watches.yaml. RBAC and the audit log know kinds only as plural.group,
+    so list its owners and any extra dependents that way. playbook_image adds the playbook service, whose playbooks may
+    write the kinds in manages.
+  TEXT
+  type = object({
+    watches        = string
+    owners         = list(string)
+    dependents     = optional(list(string), [])
+    manages        = optional(list(string), [])
+    playbook_image = optional(string)
+  })
+  default = null
+
+  validation {
+    condition     = var.operator == null || can(yamldecode(trimprefix(var.operator.watches, "\ufeff"))[0].kind)
+    error_message = "operator.watches must be the text of a watches.yaml, a list of entries with a kind each: use file(\"watches.yaml\")."
+  }
+
+  validation {
+    condition = var.operator == null ? true : length(var.operator.owners) > 0 && alltrue([
+      for kind in concat(var.operator.owners, var.operator.dependents, var.operator.manages) : can(regex(local.kind_pattern, kind))
+    ])
+    error_message = "Name at least one of operator.owners, and write owners, dependents and manages as plural.group in lower case."
+  }
+
+  validation {
+    condition     = try(var.operator.playbook_image, null) != null || try(alltrue([for entry in yamldecode(trimprefix(var.operator.watches, "\ufeff")) : can(entry.sink)]), true)
+    error_message = "An entry of operator.watches has no sink, so it runs a playbook or role: set operator.playbook_image."
+  }
+}
