@@ -15,6 +15,12 @@ locals {
   # Only an owner cares that a dependent was scaled or changed state. For the others, that is most of the noise.
   name_pattern = { for name in local.followers : name => name == "requeue" ? "(/[^/]+(/(scale|status))?)?" : "(/[^/]+)?" }
 
+  pause_pattern = "${local.kind_patterns[local.names.pauseSwitch.resource]}/${replace(local.names.pauseSwitch.name, ".", "[.]")}"
+  patterns = { for name, kinds in local.followed : name => concat(
+    [for kind in kinds : "${local.kind_patterns[kind]}${local.name_pattern[name]}"], [local.pause_pattern],
+  ) }
+
+  # The last line drops the leader locks and status that GKE's own components rewrite every few seconds.
   sink_filters = { for name in local.followers : name => <<-FILTER
     log_id("cloudaudit.googleapis.com/activity")
     resource.type="k8s_cluster"
@@ -22,15 +28,12 @@ locals {
     resource.labels.cluster_name="${var.cluster.name}"
     protoPayload.serviceName="k8s.io"
     protoPayload.methodName=~"[.](create|update|patch|delete|deletecollection)$"
-    (${join(" OR ", concat(
-    [for kind in local.followed[name] : "protoPayload.resourceName=~\"^${local.kind_patterns[kind]}${local.name_pattern[name]}$\""],
-    ["protoPayload.resourceName=~\"^${local.kind_patterns[local.names.pauseSwitch.resource]}/${replace(local.names.pauseSwitch.name, ".", "[.]")}$\""],
-))})
+    (${join(" OR ", formatlist("protoPayload.resourceName=~\"^%s$\"", local.patterns[name]))})
     NOT protoPayload.status.code>0
     NOT labels."command.gke.io/dryRun":*
     NOT (protoPayload.methodName=~"[.]configmaps[.](update|patch)$" AND protoPayload.resourceName=~"^core/v1/namespaces/kube-system/" AND protoPayload.authenticationInfo.principalEmail=~"^system:")
   FILTER
-}
+  }
 }
 
 resource "google_logging_project_sink" "this" {

@@ -1,0 +1,22 @@
+import { join } from 'node:path';
+import { parseAllDocuments } from 'yaml';
+import { ensureTools } from '../../infra/local/tools.ts';
+import { HELM } from '../../infra/local/toolsets.ts';
+import { ROOT, scratchFile, scratchFolder, succeed } from './commands.ts';
+
+export const CHART = join(ROOT, 'infra/chart');
+
+/** The real Helm, with a home of its own; throws unless it succeeds. */
+export async function helm(args, values = undefined) {
+  const home = scratchFolder();
+  const flags = values ? [`--values=${scratchFile('values.yaml', values)}`] : [];
+  return succeed((await ensureTools(HELM))('helm'), [...args, ...flags], {
+    env: { HELM_CACHE_HOME: home, HELM_CONFIG_HOME: home, HELM_DATA_HOME: home },
+  });
+}
+
+/** The objects of the release `kube-ripple` in the namespace `kube-ripple`. */
+export async function renderChart(values = {}, flags = []) {
+  const text = await helm(['template', 'kube-ripple', CHART, '--namespace=kube-ripple', ...flags], values);
+  return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
+}
