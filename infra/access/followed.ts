@@ -26,7 +26,9 @@ function describe({ resource: id }: Interest): Followed {
   if (known) return { resource: formatResource(known), apiVersion: known.apiVersion, kind: known.kind };
   if ('resource' in id && id.group === GROUP) return placeholder(`$${id.resource}`);
   if ('kind' in id && id.apiVersion.startsWith(GROUP)) return placeholder('$owners' satisfies Placeholder);
-  throw new Error(`${JSON.stringify(id)} is followed by default, so define it in shared/objects/resources.ts`);
+  throw new Error(
+    `${JSON.stringify(id)} is followed by default, so define it in shared/objects/resources.ts`,
+  );
 }
 
 function placeholder(resource: string): Followed {

@@ -62,7 +62,10 @@ const USUALLY_DEPLOYED = [
   'poddisruptionbudgets.policy',
 ];
 
-const SEE_PAUSES = [...may('get', [PAUSE_SWITCH], { names: [PAUSE_SWITCH.name] }), ...may('get', [NAMESPACES])];
+const SEE_PAUSES = [
+  ...may('get', [PAUSE_SWITCH], { names: [PAUSE_SWITCH.name] }),
+  ...may('get', [NAMESPACES]),
+];
 const TELL_USERS = may('get create', [EVENTS]);
 const READ_TO_BIND = may('get list', [...CONFIG, ARTIFACTS, NAMESPACES, EVENTS, ...REFERRERS]);
 

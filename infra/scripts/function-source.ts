@@ -20,7 +20,9 @@ type Packages = z.infer<typeof lockSchema>['packages'];
 function locate(packages: Packages, from: string, name: string): string | undefined {
   const path = `${from}${from && '/'}node_modules/${name}`;
   if (path in packages) return path;
-  return from ? locate(packages, from.slice(0, Math.max(0, from.lastIndexOf('/node_modules/'))), name) : undefined;
+  return from
+    ? locate(packages, from.slice(0, Math.max(0, from.lastIndexOf('/node_modules/'))), name)
+    : undefined;
 }
 
 /** The part of our lock file that the framework needs: the platform installs the versions that we test. */

@@ -26,6 +26,8 @@ variables:
   templateRules: RIPPLE_TEMPLATE_RULES
   maxRollouts: RIPPLE_MAX_ROLLOUTS
   rolloutInterval: RIPPLE_ROLLOUT_INTERVAL
+  artifactHistory: RIPPLE_ARTIFACT_HISTORY
+  registryAliases: RIPPLE_REGISTRY_ALIASES
   deployNamespaces: RIPPLE_DEPLOY_NAMESPACES
   deployClusterKinds: RIPPLE_DEPLOY_CLUSTER_KINDS
   deployHosts: RIPPLE_DEPLOY_HOSTS

@@ -43,10 +43,188 @@ items:
           subresources:
             status: {}
           additionalPrinterColumns:
+            - name: Ready
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Ready")].status
+            - name: State
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Ready")].reason
+            - name: Bound
+              type: string
+              jsonPath: .status.bound
+            - name: Reference
+              type: string
+              jsonPath: .status.reference
+            - name: Sequence
+              type: integer
+              jsonPath: .status.sequence
+              priority: 1
+            - name: Message
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Ready")].message
+              priority: 1
             - name: Age
               type: date
               jsonPath: .metadata.creationTimestamp
           schema:
             openAPIV3Schema:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
+              description: An image that the workloads of its namespace follow.
+              required:
+                - spec
+              properties:
+                spec:
+                  type: object
+                  required:
+                    - name
+                  properties:
+                    type:
+                      type: string
+                      description: The artifact's type, as Spinnaker names it.
+                      enum:
+                        - docker/image
+                      default: docker/image
+                    name:
+                      type: string
+                      description: The repository, with no tag or digest. Workloads of this namespace that run it follow.
+                      minLength: 1
+                      maxLength: 255
+                    reference:
+                      type: string
+                      description: "Pins the image: the repository with a tag, a digest or both."
+                      minLength: 1
+                      maxLength: 1024
+                    follow:
+                      type: object
+                      description: Which pushes move this Artifact.
+                      properties:
+                        tag:
+                          type: string
+                          description: One tag, such as main. The newest push wins.
+                          minLength: 1
+                          maxLength: 128
+                        semver:
+                          type: string
+                          description: A range, such as ^1.4. The highest version wins.
+                          minLength: 1
+                          maxLength: 256
+                        pattern:
+                          type: string
+                          description: Tags with * and ? as wildcards, such as release-*. The newest push wins.
+                          minLength: 1
+                          maxLength: 128
+                      x-kubernetes-validations:
+                        - rule: "[has(self.tag), has(self.semver), has(self.pattern)].exists_one(given, given)"
+                          message: set exactly one of tag, semver and pattern
+                  x-kubernetes-validations:
+                    - rule: has(self.reference) != has(self.follow)
+                      message: set exactly one of reference (to pin an image) and follow (to follow pushes)
+                status:
+                  type: object
+                  properties:
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                      description: The generation that this status describes.
+                    reference:
+                      type: string
+                      description: The image that workloads are bound to.
+                    sequence:
+                      type: integer
+                      format: int64
+                      description: Rises each time the reference changes.
+                    latest:
+                      type: string
+                      description: What the spec asks for. It differs from the reference during a hold or a pause.
+                    history:
+                      type: array
+                      description: The references so far, newest first.
+                      items:
+                        type: object
+                        required:
+                          - sequence
+                          - reference
+                          - cause
+                          - since
+                        properties:
+                          sequence:
+                            type: integer
+                            format: int64
+                            description: The number that `kube-ripple rollback --to` takes.
+                          reference:
+                            type: string
+                            description: The image.
+                          cause:
+                            type: string
+                            description: Why it became current.
+                            enum:
+                              - Pinned
+                              - Pushed
+                              - Held
+                          since:
+                            type: string
+                            format: date-time
+                            description: When it became current.
+                    pushes:
+                      type: array
+                      description: The best pushes that spec.follow matches, best first.
+                      items:
+                        type: object
+                        required:
+                          - reference
+                          - tag
+                          - time
+                        properties:
+                          reference:
+                            type: string
+                            description: The image.
+                          tag:
+                            type: string
+                            description: The tag that it was pushed to.
+                          time:
+                            type: string
+                            format: date-time
+                            description: When it was pushed, by the clock of the sender.
+                    ignorePushesUntil:
+                      type: string
+                      format: date-time
+                      description: The last push that an earlier spec followed. One that is no newer is late.
+                    workloads:
+                      type: array
+                      description: The first 100 workloads whose pod template names the reference, as Kind/name.
+                      items:
+                        type: string
+                    bound:
+                      type: string
+                      description: "Workloads that name the reference, out of those that name the repository: 2/3."
+                    conditions:
+                      type: array
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - type
+                      items:
+                        type: object
+                        required:
+                          - type
+                          - status
+                          - reason
+                          - lastTransitionTime
+                        properties:
+                          type:
+                            type: string
+                          status:
+                            type: string
+                            enum:
+                              - "True"
+                              - "False"
+                              - Unknown
+                          reason:
+                            type: string
+                          message:
+                            type: string
+                          observedGeneration:
+                            type: integer
+                            format: int64
+                          lastTransitionTime:
+                            type: string
+                            format: date-time
