@@ -33,7 +33,7 @@ const harborResourcesSchema = z.object({
     z.object({ resource_url: z.string(), digest: z.string().optional(), tag: z.string().optional() }),
   ),
 });
-const harborSchema = z.object({ occur_at: z.number().min(0).max(1e11), event_data: harborResourcesSchema });
+const harborSchema = z.object({ occur_at: z.int().min(0).max(1e11), event_data: harborResourcesSchema });
 const harborCloudEventSchema = z.object({ time: instantSchema, data: harborResourcesSchema });
 
 function fromDistribution(event: unknown, origin: string): Notification {
