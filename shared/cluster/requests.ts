@@ -69,7 +69,7 @@ export function writeRequest(resource: ApiResource, write: Write): ApiRequest {
       return {
         method: 'PATCH',
         path: write.subresource ? `${path}/${write.subresource}` : path,
-        query,
+        query: { fieldManager: write.fieldManager ?? FIELD_MANAGER },
         headers: { 'content-type': 'application/json-patch+json' },
         body: [guard, ...operationsBetween(write.object, write.desired)],
       };

@@ -33,6 +33,8 @@ export interface Patch extends Intent {
   object: KubeObject;
   desired: KubeObject;
   subresource?: 'status';
+  /** Default: the manager of all our other writes. */
+  fieldManager?: string;
 }
 
 /** Guarded by the uid and resourceVersion that were read. */

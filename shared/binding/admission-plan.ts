@@ -1,0 +1,54 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isRecord, setAt, stringAt, valueAt } from '../objects/fields.ts';
+import type { KubeObject } from '../objects/kube-object.ts';
+import { withMetadata } from '../objects/metadata.ts';
+import { moves, type Decision, type Supply } from './decision.ts';
+import { BOUND, isRecordName, RESTARTED_FOR, templateAnnotationPath } from './records.ts';
+import { imageReferences, ObjectReferences } from './references.ts';
+import { mergedListOf } from './rewrite.ts';
+import type { TemplateRule } from './template-rules.ts';
+import { bindObject, sameTemplate } from './workload-plan.ts';
+
+const STAMPS = [BOUND, RESTARTED_FOR];
+
+/** A write that changes no template and no reference is left to `bind`, with its `settle` and its waves. */
+export function changesBindings(object: KubeObject, old: KubeObject, rules: TemplateRule[]): boolean {
+  const values = (one: KubeObject): string[] => [...new ObjectReferences(one, rules).names, ...imageReferences(one).map(({ value }) => value)];
+  return !sameTemplate(object, old) || !isDeepStrictEqual(values(object), values(old));
+}
+
+/** `kubectl replace` drops all our records at once. They are carried over, or it would end a rollback. */
+export function withRecordsOf(old: KubeObject | undefined, object: KubeObject): KubeObject {
+  const recordsOn = (one: KubeObject): [string, string][] => Object.entries(one.metadata.labels ?? {}).filter(([name]) => isRecordName(name));
+  const paths = STAMPS.map((name) => templateAnnotationPath(object, name));
+  if (!old || recordsOn(object).length > 0 || paths.some((path) => stringAt(object, path))) return object;
+  const carried = structuredClone(withMetadata(object, { labels: Object.fromEntries(recordsOn(old)) }));
+  for (const path of paths) setAt(carried, path, stringAt(old, path));
+  return carried;
+}
+
+/** An item of a list keyed by name stays its applier's under the new name, so that the applier can remove it. */
+function renameOwnedItems(desired: KubeObject, decisions: Decision[]): void {
+  for (const { fields, target } of decisions.filter(moves)) {
+    for (const field of fields.filter(({ value }) => value !== target)) {
+      const list = mergedListOf(field)?.map((step) => `f:${step}`);
+      const [from, to] = [field.value, target].map((name) => `k:${JSON.stringify({ name })}`);
+      for (const { fieldsV1 } of desired.metadata.managedFields ?? []) {
+        const items = list && valueAt(fieldsV1, list);
+        if (!isRecord(items) || !from || !to || !items[from]) continue;
+        items[to] = items[from];
+        setAt(items, [from], undefined);
+      }
+    }
+  }
+}
+
+/** The object as it should be stored: bind's plan, run during the write, with the old object in view. */
+export function planAdmission(object: KubeObject, old: KubeObject | undefined, supply: Supply): KubeObject {
+  const { desired, decisions } = bindObject(object, supply);
+  // A write that makes a new template in any case needs no restart on top, and may tidy our records.
+  const rollingAnyway = !old || (!sameTemplate(object, old) && !sameTemplate(desired, old));
+  const admitted = rollingAnyway ? bindObject(object, supply, true).desired : desired;
+  if (admitted !== object) renameOwnedItems(admitted, decisions);
+  return admitted;
+}
