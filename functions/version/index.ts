@@ -22,7 +22,12 @@ function interestsIn(resource: ResourceId): Interest[] {
     remember: (object) => (readVersion(object) ? true : undefined),
     notice: (verb, before) => (verb === 'delete' && before ? {} : undefined),
   };
-  return [whenChanged(resource, (object) => (asksForVersions(object) ? object.metadata.resourceVersion : undefined)), deletedVersions];
+  return [
+    whenChanged(resource, (object) =>
+      asksForVersions(object) ? object.metadata.resourceVersion : undefined,
+    ),
+    deletedVersions,
+  ];
 }
 
 async function sweep({ cluster, config, allows }: Context, namespace?: string): Promise<Task[]> {
@@ -42,7 +47,9 @@ async function tasksOf(context: Context, change: Change): Promise<Task[]> {
   const { namespace, name } = change;
   if (sameResource(change, NAMESPACES)) return name && change.verb === 'update' ? sweep(context, name) : [];
   if (!name || !namespace) return sweep(context, namespace);
-  return [name, parseVersionName(name)?.stem ?? []].flat().map((source) => taskFor(keyOf(change, { namespace, name: source })));
+  return [name, parseVersionName(name)?.stem ?? []]
+    .flat()
+    .map((source) => taskFor(keyOf(change, { namespace, name: source })));
 }
 
 export function create(config: Config): EventFunction {
@@ -53,7 +60,8 @@ export function create(config: Config): EventFunction {
         whenChanged(NAMESPACES, (namespace) => (isPaused(namespace) ? 'paused' : undefined)),
       ],
       parallelDeliveries: 4,
-      tasksFor: async (context, changes) => (await Promise.all(changes.map((change) => tasksOf(context, change)))).flat(),
+      tasksFor: async (context, changes) =>
+        (await Promise.all(changes.map((change) => tasksOf(context, change)))).flat(),
       sweep,
     },
   };

@@ -13,13 +13,17 @@ const STAMPS = [BOUND, RESTARTED_FOR];
 
 /** A write that changes no template and no reference is left to `bind`, with its `settle` and its waves. */
 export function changesBindings(object: KubeObject, old: KubeObject, rules: TemplateRule[]): boolean {
-  const values = (one: KubeObject): string[] => [...new ObjectReferences(one, rules).names, ...imageReferences(one).map(({ value }) => value)];
+  const values = (one: KubeObject): string[] => [
+    ...new ObjectReferences(one, rules).names,
+    ...imageReferences(one).map(({ value }) => value),
+  ];
   return !sameTemplate(object, old) || !isDeepStrictEqual(values(object), values(old));
 }
 
 /** `kubectl replace` drops all our records at once. They are carried over, or it would end a rollback. */
 export function withRecordsOf(old: KubeObject | undefined, object: KubeObject): KubeObject {
-  const recordsOn = (one: KubeObject): [string, string][] => Object.entries(one.metadata.labels ?? {}).filter(([name]) => isRecordName(name));
+  const recordsOn = (one: KubeObject): [string, string][] =>
+    Object.entries(one.metadata.labels ?? {}).filter(([name]) => isRecordName(name));
   const paths = STAMPS.map((name) => templateAnnotationPath(object, name));
   if (!old || recordsOn(object).length > 0 || paths.some((path) => stringAt(object, path))) return object;
   const carried = structuredClone(withMetadata(object, { labels: Object.fromEntries(recordsOn(old)) }));

@@ -32,13 +32,18 @@ export function wantedVersion(family: Family): Version | undefined {
   if (!source || !scheme) return undefined;
   const held = heldAt(family);
   if (held) return versions.find(({ name }) => name === held);
-  const byNumber = versions.filter((version) => version.scheme === scheme).sort((one, other) => one.number - other.number);
-  return (scheme.reusesVersions ? byNumber : byNumber.slice(-1)).find(({ object }) => sameContent(object, source));
+  const byNumber = versions
+    .filter((version) => version.scheme === scheme)
+    .sort((one, other) => one.number - other.number);
+  return (scheme.reusesVersions ? byNumber : byNumber.slice(-1)).find(({ object }) =>
+    sameContent(object, source),
+  );
 }
 
 /** The version that workloads follow. Undefined while `version` is behind, so a stale or forged one never is. */
 export function currentVersion(family: Family): Version | undefined {
   const wanted = wantedVersion(family);
-  const leads = wanted && family.versions.every((other) => other === wanted || other.sequence < wanted.sequence);
+  const leads =
+    wanted && family.versions.every((other) => other === wanted || other.sequence < wanted.sequence);
   return leads && wanted.supersededAt === undefined ? wanted : undefined;
 }

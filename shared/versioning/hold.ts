@@ -13,12 +13,19 @@ export async function versionToHold(cluster: Cluster, source: KubeObject, to?: n
   const what = describeObject(source);
   const scheme = schemeOf(source);
   if (!scheme) throw new InputError(`${what} is not versioned here; annotate it with ${KAPP_VERSIONED}=""`);
-  const family = await readFamily(cluster, keyOf(source.kind === 'Secret' ? SECRETS : CONFIG_MAPS, source.metadata));
-  const byNumber = family.versions.filter((version) => version.scheme === scheme).sort((one, other) => other.number - one.number);
+  const family = await readFamily(
+    cluster,
+    keyOf(source.kind === 'Secret' ? SECRETS : CONFIG_MAPS, source.metadata),
+  );
+  const byNumber = family.versions
+    .filter((version) => version.scheme === scheme)
+    .sort((one, other) => other.number - one.number);
   const held = byNumber.find(({ name }) => name === heldAt(family));
   const previous = held ? byNumber[byNumber.indexOf(held) + 1] : family.versions[1];
   const chosen = to === undefined ? previous : byNumber.find(({ number }) => number === to);
   if (chosen) return chosen.name;
   const kept = byNumber.map(({ number }) => number).join(', ') || 'none';
-  throw new InputError(`${what} has no ${to === undefined ? 'earlier version' : `version ${to}`}; its versions are: ${kept}`);
+  throw new InputError(
+    `${what} has no ${to === undefined ? 'earlier version' : `version ${to}`}; its versions are: ${kept}`,
+  );
 }

@@ -13,7 +13,10 @@ export function deployedBy(object: KubeObject): string | undefined {
 export function asksForVersions(object: KubeObject): boolean {
   if (label(object, VERSION_OF) !== undefined || deployedBy(object)) return false;
   const spinnaker = annotation(object, SPINNAKER_VERSIONED);
-  return annotation(object, KAPP_VERSIONED) !== undefined || (spinnaker !== undefined && parseFlag(spinnaker) !== false);
+  return (
+    annotation(object, KAPP_VERSIONED) !== undefined ||
+    (spinnaker !== undefined && parseFlag(spinnaker) !== false)
+  );
 }
 
 /** Undefined for an object that is not a source, or whose annotation cannot be read. */
@@ -34,5 +37,8 @@ export function retentionOf(source: KubeObject, scheme: Scheme): { keep: number;
   if (written === undefined) return { keep: scheme.keepByDefault };
   if (/^\+?\d+$/.test(written) && Number(written) >= 1) return { keep: Number(written) };
   const fix = 'set it to a whole number of at least 1, such as "5". Until then no version is pruned';
-  return { keep: Infinity, fault: `annotation ${scheme.keepAnnotation} is "${written.slice(0, 40)}"; ${fix}` };
+  return {
+    keep: Infinity,
+    fault: `annotation ${scheme.keepAnnotation} is "${written.slice(0, 40)}"; ${fix}`,
+  };
 }

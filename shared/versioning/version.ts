@@ -30,10 +30,19 @@ export function readVersion(object: KubeObject): Version | undefined {
   const sourceName = annotation(object, VERSION_SOURCE) ?? '';
   const parsed = parseVersionName(name);
   const sequence = label(object, SEQUENCE) ?? '';
-  if (parsed?.stem !== stemOf(sourceName) || label(object, VERSION_OF) !== labelValue(sourceName)) return undefined;
+  if (parsed?.stem !== stemOf(sourceName) || label(object, VERSION_OF) !== labelValue(sourceName))
+    return undefined;
   if (!/^\d{1,15}$/.test(sequence)) return undefined;
   const supersededAt = Date.parse(annotation(object, SUPERSEDED_AT) ?? '') || undefined;
-  return { object, name, sourceName, scheme: parsed.scheme, number: parsed.number, sequence: Number(sequence), supersededAt };
+  return {
+    object,
+    name,
+    sourceName,
+    scheme: parsed.scheme,
+    number: parsed.number,
+    sequence: Number(sequence),
+    supersededAt,
+  };
 }
 
 /**

@@ -1,11 +1,14 @@
+import { randomBytes } from 'node:crypto';
 import { InvalidArgumentError, type Command } from 'commander';
 import { FUNCTION_NAMES, isFunctionName, type FunctionName } from '../../../functions/catalog.ts';
+import { InputError } from '../../../shared/objects/input-error.ts';
 import { parseList } from '../../../shared/objects/metadata.ts';
+import type { AdmissionOptions } from '../admission.ts';
 import { clusterCommand, connect, parsePort, withExamples, type ClusterFlags } from '../cluster-command.ts';
 import type { ServeOptions } from '../serve.ts';
 import { interrupted } from '../terminal.ts';
 
-type RunFlags = ClusterFlags & ServeOptions;
+type RunFlags = ClusterFlags & ServeOptions & AdmissionOptions & { admit?: boolean };
 
 function parseFunctions(text: string): FunctionName[] {
   const names = parseList(text);
@@ -14,16 +17,27 @@ function parseFunctions(text: string): FunctionName[] {
 }
 
 async function run(flags: RunFlags): Promise<void> {
+  if (flags.admit && flags.functions?.includes('admit') === false)
+    throw new InputError('--admit needs admit among --functions');
   const runtime = connect(flags);
+  // Our functions must be able to call each other. A token that nobody else knows still refuses everyone else.
+  runtime.config.token ??= randomBytes(24).toString('hex');
   const stopped = interrupted();
   const { serve } = await import('../serve.ts');
   const serving = await serve(runtime, flags);
-  runtime.log.info(
-    { url: serving.url },
-    `serving at ${serving.url}${runtime.config.dryRun ? ' (dry run)' : ''}`,
-  );
-  await stopped;
-  await serving.stop();
+  try {
+    const admission = flags.admit
+      ? await (await import('../admission.ts')).serveAdmission(runtime, flags)
+      : undefined;
+    runtime.log.info(
+      { url: serving.url },
+      `serving at ${serving.url}${runtime.config.dryRun ? ' (dry run)' : ''}`,
+    );
+    await stopped;
+    await admission?.stop();
+  } finally {
+    await serving.stop();
+  }
 }
 
 export function addRun(program: Command): void {
@@ -35,6 +49,10 @@ export function addRun(program: Command): void {
     .option('--settle <duration>', 'changes this close together make one rollout (default: 1s)')
     .option('--grace <duration>', 'keep superseded versions and orphaned copies this long (default: 10m)')
     .option('--no-forward', 'start no forwarder: events come from elsewhere')
+    .option('--admit', 'bind workloads as they are written: make a certificate and register the webhook')
+    .option('--admit-port <number>', "the webhook's HTTPS port (default: a free one)", parsePort)
+    .option('--admit-url <url>', 'where the API server reaches that port, if not at --host')
+    .option('--admit-cert-dir <folder>', 'serve with its tls.crt and tls.key, and register nothing')
     .option('--dry-run', 'log every write that would happen, and make none');
   withExamples(command, {
     'See what would happen in the current context': 'kube-ripple run --dry-run',
