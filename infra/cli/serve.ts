@@ -1,10 +1,11 @@
 import { createServer } from 'node:http';
-import { createFunctions, type FunctionName } from '../../functions/catalog.ts';
+import { createFunctions, FOLLOWER_NAMES, type FunctionName } from '../../functions/catalog.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
 import { register } from '../../shared/runtime/register.ts';
 import { Forwarder } from '../forwarder/forwarder.ts';
 import { healthRoutes } from '../forwarder/health.ts';
-import { close, listen, routeToFunctions } from './router.ts';
+import { Metrics } from '../forwarder/metrics.ts';
+import { close, listen, ownUrl, routeToFunctions } from './router.ts';
 
 export interface ServeOptions {
   host: string;
@@ -23,8 +24,7 @@ export interface Serving {
 export async function serve(base: Runtime, options: ServeOptions): Promise<Serving> {
   const server = createServer();
   const port = await listen(server, options.host, options.port);
-  const reachableAt = ['0.0.0.0', '::'].includes(options.host) ? '127.0.0.1' : options.host;
-  const url = `http://${reachableAt.includes(':') ? `[${reachableAt}]` : reachableAt}:${port}`;
+  const url = ownUrl(options.host, port);
   const deliverTo = base.config.deliverTo ?? `${url}/{function}`;
   const runtime = { ...base, config: { ...base.config, deliverTo } };
 
@@ -33,13 +33,9 @@ export async function serve(base: Runtime, options: ServeOptions): Promise<Servi
     for (const [name, definition] of functions) register(runtime, name, definition);
     const log = runtime.log.child({ function: 'forwarder' });
     const forwarder = options.forward ? new Forwarder({ ...runtime, log }, functions, deliverTo) : undefined;
-    return {
-      forwarder,
-      route: routeToFunctions(
-        functions.keys(),
-        healthRoutes(() => forwarder),
-      ),
-    };
+    const metrics = new Metrics(forwarder);
+    const hooks = { log: runtime.log, onAnswer: metrics.countInvocation };
+    return { forwarder, route: routeToFunctions(functions.keys(), healthRoutes(forwarder, metrics), hooks) };
   });
   server.on('request', (request, response) => {
     loading.then(({ route }) => route(request, response)).catch(() => response.destroy());
@@ -56,4 +52,19 @@ export async function serve(base: Runtime, options: ServeOptions): Promise<Servi
       await close(server);
     },
   };
+}
+
+/** The forwarder alone, with its health and metrics on a port. The functions run elsewhere. */
+export async function serveForwarder(
+  runtime: Runtime,
+  deliverTo: string,
+  options: Omit<ServeOptions, 'forward'>,
+): Promise<Serving> {
+  const functions = await createFunctions(runtime, options.functions ?? FOLLOWER_NAMES);
+  const log = runtime.log.child({ function: 'forwarder' });
+  const forwarder = new Forwarder({ ...runtime, log }, functions, deliverTo);
+  const server = createServer(healthRoutes(forwarder, new Metrics(forwarder)));
+  const url = ownUrl(options.host, await listen(server, options.host, options.port));
+  void forwarder.start();
+  return { url, stop: () => forwarder.stop().then(() => close(server)) };
 }

@@ -1,48 +1,65 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasStatus } from '../../shared/cluster/api-error.ts';
+import { ApiError, hasStatus } from '../../shared/cluster/api-error.ts';
 import { watch } from '../../shared/cluster/watch.ts';
 import { messageOf } from '../../shared/objects/input-error.ts';
-import type { ResourceId } from '../../shared/objects/key.ts';
+import { formatResource, type ResourceId } from '../../shared/objects/key.ts';
+import { describeObject, groupOf, type KubeObject } from '../../shared/objects/kube-object.ts';
 import type { ApiResource, KindId } from '../../shared/objects/resources.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
-import { backoffMs } from './backoff.ts';
-import type { Tracker } from './tracker.ts';
+import { backoffMs } from './timing.ts';
+import type { Sighting, Tracker } from './tracker.ts';
 
 const LONGEST_BACKOFF_MS = 5000;
 const LOOK_AGAIN_MS = 60_000;
+/** A watch that ends sooner, with nothing said, was cut by something in between. */
+const SHORTEST_WATCH_MS = 500;
+/** After this many failures the place that the watch resumes from is suspect too. */
+const FAILURES_TO_RELIST = 8;
 
 /** `absent`: the cluster does not serve this kind, which is no fault. */
 export type FeedState = 'starting' | 'watching' | 'absent' | 'stalled';
 
+export function feedName(id: ResourceId | KindId): string {
+  return 'resource' in id ? formatResource(id) : `${id.kind} (${id.apiVersion})`;
+}
+
 /** Lists one kind, then watches it for ever. No way for a watch to end goes unnoticed. */
 export class Feed {
-  state: FeedState = 'starting';
+  readonly name: string;
   readonly trackers: Tracker[] = [];
+  readonly counts = { events: 0, breaks: 0 };
+  state: FeedState = 'starting';
+  private lastError = '';
   private resourceVersion?: string;
   private failures = 0;
+  private lookAgainMs = LOOK_AGAIN_MS;
   private nudge = new AbortController();
 
   constructor(
-    readonly name: string,
     private readonly id: ResourceId | KindId,
     private readonly runtime: Runtime,
     /** Called when the feed is whole again after a time in which changes may have been missed. */
     private readonly onRecovered: () => void,
-  ) {}
+  ) {
+    this.name = feedName(id);
+  }
+
+  /** Why changes may be going unseen right now; undefined if none can. */
+  get fault(): string | undefined {
+    if (this.state === 'starting') return `the watch on ${this.name} is starting`;
+    return this.state === 'stalled' ? `the watch on ${this.name} is stalled: ${this.lastError}` : undefined;
+  }
 
   async run(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      try {
-        await this.follow(signal);
-      } catch (error) {
-        await this.recover(error, signal);
-      }
-    }
+    signal.addEventListener('abort', () => this.nudge.abort());
+    while (!signal.aborted) await this.follow(signal).catch((error: unknown) => this.recover(error, signal));
     for (const tracker of this.trackers) tracker.stop();
   }
 
-  /** A CRD has changed, so an absent kind may be served now. */
-  lookAgain(): void {
+  /** A CRD of this group has changed. Discovery lags behind it, so one look is not enough. */
+  lookAgain(group: string): void {
+    if (group !== ('resource' in this.id ? this.id.group : groupOf(this.id.apiVersion))) return;
+    this.lookAgainMs = 100;
     this.nudge.abort();
   }
 
@@ -50,54 +67,87 @@ export class Feed {
     this.nudge = new AbortController();
     const resource = await this.runtime.live.until(signal).resolve(this.id);
     const metadataOnly = !this.trackers.some(({ interest }) => interest.needsBody);
-    if (resource) this.resourceVersion ??= await this.list(resource, metadataOnly, signal);
-    if (!resource || !this.resourceVersion) {
-      this.enter('absent');
-      await sleep(LOOK_AGAIN_MS, undefined, { signal: this.nudge.signal, ref: false }).catch(() => undefined);
-      return;
-    }
+    if (!resource || !this.resourceVersion) this.resourceVersion = await this.list(resource, metadataOnly, signal);
+    const { resourceVersion } = this;
+    if (!resource || !resourceVersion) return this.awaitKind();
+    const startedAt = Date.now();
     await watch(this.runtime.live.transport, resource, {
-      resourceVersion: this.resourceVersion,
+      resourceVersion,
       metadataOnly,
       timeoutMs: this.runtime.config.watchTimeout,
       signal,
-      onOpen: () => this.enter('watching'),
-      onChange: (verb, object) => this.trackers.forEach((tracker) => tracker.see(resource, verb, object)),
-      onProgress: (resourceVersion) => {
-        this.resourceVersion = resourceVersion;
+      // After a break, a watch may open only to fail again; it has to hold before it is believed.
+      onOpen: () => (this.state === 'stalled' ? this.enterIfItHolds() : this.enter('watching')),
+      onChange: (verb, object) => this.show(resource, verb, object),
+      onProgress: (progress) => {
+        this.resourceVersion = progress;
         this.failures = 0;
       },
     });
+    if (Date.now() - startedAt >= SHORTEST_WATCH_MS) this.failures = 0;
+    else if (this.resourceVersion === resourceVersion) throw new Error('it was closed at once');
   }
 
+  /** A kind that is not served lists as empty, so its first objects count as created. */
   private async list(
-    resource: ApiResource,
+    resource: ApiResource | undefined,
     metadataOnly: boolean,
     signal: AbortSignal,
   ): Promise<string | undefined> {
     for (const tracker of this.trackers) tracker.listStarted();
-    const objects = this.runtime.live.until(signal).scan(resource, { metadataOnly });
-    let next = await objects.next();
-    for (; !next.done; next = await objects.next()) {
-      for (const tracker of this.trackers) tracker.see(resource, 'listed', next.value);
+    let resourceVersion: string | undefined;
+    if (resource) {
+      const objects = this.runtime.live.until(signal).scan(resource, { metadataOnly });
+      let next = await objects.next();
+      for (; !next.done; next = await objects.next()) this.show(resource, 'listed', next.value);
+      resourceVersion = next.value;
     }
     for (const tracker of this.trackers) tracker.listEnded();
-    return next.value;
+    return resourceVersion;
+  }
+
+  private async awaitKind(): Promise<void> {
+    this.enter('absent');
+    const delayMs = this.lookAgainMs;
+    this.lookAgainMs = Math.min(LOOK_AGAIN_MS, delayMs * 4);
+    await sleep(delayMs, undefined, { signal: this.nudge.signal }).catch(() => undefined);
+  }
+
+  /** One object that an Interest cannot read must not stop the watch for all the others. */
+  private show(resource: ApiResource, seen: Sighting, object: KubeObject): void {
+    if (seen !== 'listed') this.counts.events++;
+    for (const tracker of this.trackers) {
+      try {
+        tracker.see(resource, seen, object);
+      } catch (error) {
+        this.runtime.log.error(`${describeObject(object)} is left to the sweep: ${messageOf(error)}`);
+      }
+    }
   }
 
   private async recover(error: unknown, signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
-    if (hasStatus(error, 404, 410, 504)) this.resourceVersion = undefined;
-    if (this.state !== 'stalled')
-      this.runtime.log.warn(`the watch on ${this.name} broke: ${messageOf(error)}`);
+    if (hasStatus(error, 404, 410, 504) || this.failures >= FAILURES_TO_RELIST) this.resourceVersion = undefined;
+    this.counts.breaks++;
+    this.lastError = messageOf(error);
+    if (this.state !== 'stalled') this.runtime.log.warn(`the watch on ${this.name} broke: ${this.lastError}`);
     this.state = 'stalled';
-    await sleep(backoffMs(this.failures++, LONGEST_BACKOFF_MS), undefined, { signal }).catch(() => undefined);
+    const askedMs = Math.min(LOOK_AGAIN_MS, (error instanceof ApiError && error.retryAfterMs) || 0);
+    const delayMs = Math.max(askedMs, backoffMs(this.failures++, LONGEST_BACKOFF_MS));
+    await sleep(delayMs, undefined, { signal }).catch(() => undefined);
+  }
+
+  private enterIfItHolds(): void {
+    const { breaks } = this.counts;
+    const check = (): void => (this.counts.breaks === breaks ? this.enter('watching') : undefined);
+    setTimeout(check, SHORTEST_WATCH_MS).unref();
   }
 
   private enter(state: 'watching' | 'absent'): void {
-    const changed = this.state !== state;
-    const wasStarting = this.state === 'starting';
+    const recovered = state === 'watching' && (this.state === 'stalled' || this.state === 'absent');
     this.state = state;
-    if (changed && !wasStarting && state === 'watching') this.onRecovered();
+    if (!recovered) return;
+    this.runtime.log.info(`watching ${this.name}; a sweep covers what went before`);
+    this.onRecovered();
   }
 }

@@ -1,24 +1,30 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Change } from '../../shared/events/change.ts';
 import { addressOf, openDestination } from '../../shared/events/destination.ts';
 import { whenChanged, type Interest } from '../../shared/events/interest.ts';
-import type { Change } from '../../shared/events/change.ts';
-import { formatResource } from '../../shared/objects/key.ts';
+import { parseResource } from '../../shared/objects/key.ts';
 import { isPaused } from '../../shared/objects/metadata.ts';
 import { CRDS, knownResource } from '../../shared/objects/resources.ts';
 import { namespaceFilter, type Runtime } from '../../shared/runtime/context.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/pause.ts';
 import { followerOf, type RippleFunction } from '../../shared/runtime/ripple-function.ts';
-import { Feed } from './feed.ts';
+import { Feed, feedName } from './feed.ts';
 import { Outbox } from './outbox.ts';
+import { timerMs } from './timing.ts';
 import { Tracker } from './tracker.ts';
 
+/** Within the 30 s that Kubernetes gives a pod to end. */
 const DRAIN_MS = 20_000;
+/** A list that takes longer no longer holds up the start; its kind gets a sweep of its own. */
+const START_MS = 10_000;
+/** A function answers by its deadline. This much later, the connection is taken for dead. */
+const LATE_ANSWER_MS = 5000;
 
 /** Watches what the functions care about and delivers it to them as CloudEvents. */
 export class Forwarder {
-  private readonly feeds = new Map<string, Feed>();
-  private readonly outboxes = new Map<string, Outbox>();
+  readonly feeds = new Map<string, Feed>();
+  readonly outboxes = new Map<string, Outbox>();
   private readonly stopping = new AbortController();
   private sweepTimer?: NodeJS.Timeout;
   private started = false;
@@ -37,6 +43,7 @@ export class Forwarder {
         log: runtime.log.child({ to: name }),
         parallelDeliveries: follower.parallelDeliveries,
         queueLimit: runtime.config.queueLimit,
+        timeoutMs: runtime.config.deadline + LATE_ANSWER_MS,
       });
       this.outboxes.set(name, outbox);
       const send = (change: Change): void => (allows(change.namespace) ? outbox.add(change) : undefined);
@@ -44,7 +51,7 @@ export class Forwarder {
     }
     this.track(
       whenChanged(CRDS, ({ metadata }) => metadata.resourceVersion),
-      () => this.feeds.forEach((feed) => feed.lookAgain()),
+      ({ name = '' }) => this.feeds.forEach((feed) => feed.lookAgain(parseResource(name).group)),
     );
     this.track(
       whenChanged(CRDS, (crd) =>
@@ -54,47 +61,58 @@ export class Forwarder {
     );
   }
 
-  /** Why the feed cannot be trusted right now; empty when all is well. */
+  /** Why changes may not be reaching the functions right now; empty when all is well. */
   get faults(): string[] {
-    const unwell = [...this.feeds.values()].filter(
-      ({ state }) => state === 'starting' || state === 'stalled',
+    if (this.stopping.signal.aborted) return ['the forwarder is stopping'];
+    const watches = [...this.feeds.values()].flatMap(({ fault }) => fault ?? []);
+    const deliveries = [...this.outboxes].flatMap(([name, { courier }]) =>
+      courier.fault ? `deliveries to ${name} keep failing: ${courier.fault}` : [],
     );
-    return unwell.map(({ name, state }) => `the watch on ${name} is ${state}`);
+    return [...watches, ...deliveries];
   }
 
   /** The first sweep follows the first lists, so nothing falls between the two. */
   async start(): Promise<void> {
     const { signal } = this.stopping;
     setMaxListeners(0, signal);
-    for (const feed of this.feeds.values()) void feed.run(signal);
-    while ([...this.feeds.values()].some(({ state }) => state === 'starting') && !signal.aborted)
-      await sleep(10);
+    const feeds = [...this.feeds.values()];
+    for (const feed of feeds) void feed.run(signal);
+    const listed = (): boolean => feeds.every(({ state }) => state !== 'starting') || signal.aborted;
+    const inTime = await waitUntil(listed, START_MS);
     if (signal.aborted) return;
     this.started = true;
     this.sweep();
+    if (!inTime) void waitUntil(listed, Infinity).then(() => this.sweep());
     const { sweepInterval } = this.runtime.config;
-    if (sweepInterval > 0) this.sweepTimer = setInterval(() => this.sweep(), sweepInterval);
+    if (sweepInterval > 0) this.sweepTimer = setInterval(() => this.sweep(), timerMs(sweepInterval));
   }
 
   /** Stops watching, then delivers what is waiting. What is left over, the next start's sweep covers. */
   async stop(): Promise<void> {
+    this.started = false;
     this.stopping.abort();
     clearInterval(this.sweepTimer);
     const outboxes = [...this.outboxes.values()];
-    const giveUpAt = Date.now() + DRAIN_MS;
-    while (outboxes.some(({ idle }) => !idle) && Date.now() < giveUpAt) await sleep(20);
+    for (const outbox of outboxes) outbox.drain();
+    const drained = await waitUntil(() => outboxes.every(({ idle }) => idle), DRAIN_MS);
+    if (!drained) this.runtime.log.warn('not every change was delivered in time; the next start sweeps');
     for (const outbox of outboxes) outbox.stop();
   }
 
   private sweep(): void {
-    if (this.started) for (const outbox of this.outboxes.values()) outbox.requestSweep();
+    if (this.started) for (const { sweeper } of this.outboxes.values()) sweeper.request();
   }
 
   private track(interest: Interest, send: (change: Change) => void): void {
     const id = knownResource(interest.resource) ?? interest.resource;
-    const name = 'resource' in id ? formatResource(id) : `${id.kind} (${id.apiVersion})`;
-    const feed = this.feeds.get(name) ?? new Feed(name, id, this.runtime, () => this.sweep());
-    this.feeds.set(name, feed);
+    const feed = this.feeds.get(feedName(id)) ?? new Feed(id, this.runtime, () => this.sweep());
+    this.feeds.set(feed.name, feed);
     feed.trackers.push(new Tracker(interest, send));
   }
+}
+
+async function waitUntil(condition: () => boolean, longestMs: number): Promise<boolean> {
+  const giveUpAt = Date.now() + longestMs;
+  while (!condition() && Date.now() < giveUpAt) await sleep(10);
+  return condition();
 }

@@ -1,11 +1,13 @@
 import { changeEvent, type Change } from '../../shared/events/change.ts';
 import type { Destination } from '../../shared/events/destination.ts';
-import { SWEEP, type Draft } from '../../shared/events/event.ts';
+import type { Draft } from '../../shared/events/event.ts';
 import type { Reply } from '../../shared/events/reply.ts';
-import { messageOf } from '../../shared/objects/input-error.ts';
 import { formatKey } from '../../shared/objects/key.ts';
 import type { Log } from '../../shared/runtime/log.ts';
-import { backoffMs } from './backoff.ts';
+import { ChangeQueue } from './change-queue.ts';
+import { Courier } from './courier.ts';
+import { Sweeper } from './sweeper.ts';
+import { backoffMs, Timers } from './timing.ts';
 
 const BATCH_SIZE = 500;
 const ATTEMPTS = 12;
@@ -16,119 +18,119 @@ export interface OutboxOptions {
   log: Log;
   parallelDeliveries: number;
   queueLimit: number;
+  /** How long one delivery may take. */
+  timeoutMs: number;
 }
 
-interface Batch {
-  changes: Change[];
+/** The changes that have failed equally often. They wait together, and hold up no others. */
+interface Lane {
   failures: number;
-}
-
-function coalesce(earlier: Change | undefined, later: Change): Change {
-  if (!earlier) return later;
-  const paths = earlier.paths && later.paths && [...new Set([...earlier.paths, ...later.paths])];
-  return { ...later, previous: earlier.previous ?? later.previous, paths };
+  queue: ChangeQueue;
+  resting: boolean;
 }
 
 /** The changes on their way to one function. Whatever it has to drop, it replaces with a sweep. */
 export class Outbox {
-  private readonly waiting = new Map<string, Change>();
-  private readonly retries: Batch[] = [];
-  private readonly timers = new Set<NodeJS.Timeout>();
+  readonly courier: Courier;
+  readonly sweeper: Sweeper;
+  /** How many changes a sweep has had to replace. */
+  dropped = 0;
+  private readonly fresh: Lane = { failures: 0, queue: new ChangeQueue(), resting: false };
+  private readonly lanes = [this.fresh];
+  private readonly timers = new Timers();
   private readonly revisits = new Set<string>();
-  private backingOff = 0;
   private inFlight = 0;
+  private turn = 0;
   private pumping = false;
-  private sweep: 'idle' | 'running' | 'again' = 'idle';
+  private state: 'open' | 'draining' | 'stopped' = 'open';
 
-  constructor(private readonly options: OutboxOptions) {}
+  constructor(private readonly options: OutboxOptions) {
+    this.courier = new Courier(options.destination, options.log, options.timeoutMs);
+    this.sweeper = new Sweeper((events) => this.send(events), this.timers);
+  }
 
   get size(): number {
-    return this.waiting.size + this.backingOff;
+    return this.lanes.reduce((sum, { queue }) => sum + queue.size, 0);
   }
 
   get idle(): boolean {
-    return this.size === 0 && this.inFlight === 0 && this.sweep === 'idle';
+    return this.size === 0 && this.inFlight === 0;
   }
 
   add(change: Change): void {
-    const id = `${change.verb} ${formatKey(change)}`;
-    this.waiting.set(id, coalesce(this.waiting.get(id), change));
-    if (this.size > this.options.queueLimit) {
-      this.waiting.clear();
-      this.requestSweep();
-    }
+    this.fresh.queue.add(change);
+    this.keepWithinLimit();
     // Changes that arrived in one chunk of the watch leave in one batch.
     if (!this.pumping) setImmediate(() => this.pump());
     this.pumping = true;
   }
 
-  requestSweep(): void {
-    if (this.sweep === 'idle') void this.runSweep(undefined, 0);
-    else this.sweep = 'again';
+  /** Gives every change that waits one last attempt, at once. */
+  drain(): void {
+    this.state = 'draining';
+    this.timers.stop();
+    for (const lane of this.lanes) lane.resting = false;
+    this.pump();
   }
 
   stop(): void {
-    for (const timer of this.timers) clearTimeout(timer);
+    this.state = 'stopped';
+    this.timers.stop();
+    this.courier.recall();
   }
 
   private pump(): void {
     this.pumping = false;
-    while (this.inFlight < this.options.parallelDeliveries) {
-      const batch = this.takeWaiting() ?? this.takeRetry();
-      if (!batch) return;
-      this.inFlight++;
-      void this.deliver(batch).finally(() => {
-        this.inFlight--;
+    while (this.state !== 'stopped' && this.inFlight < this.options.parallelDeliveries) {
+      const ready = this.lanes.filter(({ queue, resting }) => !resting && queue.size > 0);
+      // In turns: neither a stream of fresh changes nor a slow retry starves the other.
+      const lane = ready.find(({ failures }) => failures >= this.turn) ?? ready[0];
+      if (!lane) return;
+      this.turn = lane.failures + 1;
+      void this.deliver(lane.queue.take(BATCH_SIZE), lane.failures);
+    }
+  }
+
+  private async deliver(changes: Change[], failures: number): Promise<void> {
+    this.inFlight++;
+    const taken = await this.send(changes.map(changeEvent));
+    if (!taken && this.state === 'open') this.retry(changes, failures + 1);
+    this.inFlight--;
+    this.pump();
+  }
+
+  private retry(changes: Change[], failures: number): void {
+    if (failures === ATTEMPTS) return this.replaceWithSweep(changes.length, 'could not be delivered');
+    const lane = (this.lanes[failures] ??= { failures, queue: new ChangeQueue(), resting: false });
+    if (lane.queue.size === 0 && !lane.resting) {
+      lane.resting = true;
+      this.timers.after(backoffMs(failures - 1, LONGEST_BACKOFF_MS), () => {
+        lane.resting = false;
         this.pump();
       });
     }
+    for (const change of changes) lane.queue.add(change);
+    this.keepWithinLimit();
   }
 
-  private takeWaiting(): Batch | undefined {
-    const changes: Change[] = [];
-    for (const [id, change] of this.waiting) {
-      this.waiting.delete(id);
-      if (changes.push(change) === BATCH_SIZE) break;
-    }
-    return changes.length > 0 ? { changes, failures: 0 } : undefined;
+  private keepWithinLimit(): void {
+    const { size } = this;
+    if (size <= this.options.queueLimit) return;
+    for (const { queue } of this.lanes) queue.clear();
+    this.replaceWithSweep(size, 'are more than queueLimit');
   }
 
-  private takeRetry(): Batch | undefined {
-    const batch = this.retries.shift();
-    this.backingOff -= batch?.changes.length ?? 0;
-    return batch;
-  }
-
-  /** A failed batch waits by itself, so one bad object never delays fresh changes. */
-  private async deliver({ changes, failures }: Batch): Promise<void> {
-    if (await this.send(changes.map(changeEvent))) return;
-    if (failures + 1 >= ATTEMPTS) return this.requestSweep();
-    this.backingOff += changes.length;
-    this.later(backoffMs(failures, LONGEST_BACKOFF_MS), () => {
-      this.retries.push({ changes, failures: failures + 1 });
-      this.pump();
-    });
-  }
-
-  private async runSweep(after: string | undefined, failures: number): Promise<void> {
-    if (after === undefined) this.sweep = 'running';
-    const reply = await this.send([{ type: SWEEP, data: { after } }]);
-    if (!reply)
-      this.later(backoffMs(failures, LONGEST_BACKOFF_MS), () => void this.runSweep(after, failures + 1));
-    else if (reply.resumeAfter !== undefined || this.sweep === 'again')
-      await this.runSweep(reply.resumeAfter, 0);
-    else this.sweep = 'idle';
+  private replaceWithSweep(count: number, why: string): void {
+    this.options.log.warn(`${count} changes ${why}; a sweep takes their place`);
+    this.dropped += count;
+    this.sweeper.request();
   }
 
   private async send(events: Draft[]): Promise<Reply | undefined> {
-    try {
-      const reply = await this.options.destination.send(events);
-      for (const { key, afterMs } of reply.revisits ?? []) this.revisit({ verb: 'update', ...key }, afterMs);
-      return reply;
-    } catch (error) {
-      this.options.log.warn(`a delivery failed and will be tried again: ${messageOf(error)}`);
-      return undefined;
-    }
+    if (this.state === 'stopped') return undefined;
+    const reply = await this.courier.send(events);
+    for (const { key, afterMs } of reply?.revisits ?? []) this.revisit({ verb: 'update', ...key }, afterMs);
+    return reply;
   }
 
   private revisit(change: Change, afterMs: number): void {
@@ -136,17 +138,9 @@ export class Outbox {
     const id = `${formatKey(change)} ${Math.round((Date.now() + afterMs) / 1000)}`;
     if (this.revisits.has(id) || this.revisits.size >= this.options.queueLimit) return;
     this.revisits.add(id);
-    this.later(Math.min(afterMs, 2 ** 31 - 1), () => {
+    this.timers.after(afterMs, () => {
       this.revisits.delete(id);
       this.add(change);
     });
-  }
-
-  private later(delayMs: number, action: () => void): void {
-    const timer = setTimeout(() => {
-      this.timers.delete(timer);
-      action();
-    }, delayMs);
-    this.timers.add(timer);
   }
 }

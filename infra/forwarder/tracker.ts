@@ -1,20 +1,17 @@
 import type { Change } from '../../shared/events/change.ts';
+import { ourLabels } from '../../shared/events/detail.ts';
 import type { Interest } from '../../shared/events/interest.ts';
 import { formatKey, keyOf, type Key, type ResourceId } from '../../shared/objects/key.ts';
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { OUR_PREFIX } from '../../shared/objects/metadata.ts';
+import { timerMs } from './timing.ts';
+
+export type Sighting = 'create' | 'update' | 'delete' | 'listed';
 
 interface Tracked {
   key: Key;
   memory: unknown;
   listed: number;
   ticker?: { everyMs: number; timer: NodeJS.Timeout };
-}
-
-function ourLabels(object: KubeObject): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(object.metadata.labels ?? {}).filter(([name]) => name.startsWith(OUR_PREFIX)),
-  );
 }
 
 /** Applies one Interest to a watch. Holds only the objects that matter to it, so memory follows those alone. */
@@ -28,7 +25,7 @@ export class Tracker {
   ) {}
 
   /** `listed`: seen in a list. The first list is only the baseline; a later one shows what a gap hid. */
-  see(resource: ResourceId, seen: 'create' | 'update' | 'delete' | 'listed', object: KubeObject): void {
+  see(resource: ResourceId, seen: Sighting, object: KubeObject): void {
     const key = keyOf(resource, object.metadata);
     const before = this.tracked.get(formatKey(key))?.memory;
     const after = this.interest.remember(object);
@@ -36,7 +33,8 @@ export class Tracker {
     if (seen === 'listed' && this.listings === 0) return;
     const verb = seen === 'listed' ? (before === undefined ? 'create' : 'update') : seen;
     const detail = this.interest.notice(verb, before, after);
-    if (detail) this.send({ verb, ...key, uid: object.metadata.uid, labels: ourLabels(object), ...detail });
+    const { uid, labels } = object.metadata;
+    if (detail) this.send({ verb, ...key, uid, labels: ourLabels(labels), ...detail });
   }
 
   /** Whatever a whole list did not show was deleted during the gap. */
@@ -65,7 +63,7 @@ export class Tracker {
     if (ticker?.everyMs !== everyMs) {
       clearInterval(ticker?.timer);
       ticker = everyMs
-        ? { everyMs, timer: setInterval(() => this.send({ verb: 'tick', ...key }), everyMs) }
+        ? { everyMs, timer: setInterval(() => this.send({ verb: 'tick', ...key }), timerMs(everyMs)) }
         : undefined;
     }
     if (memory === undefined) this.tracked.delete(id);

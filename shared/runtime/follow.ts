@@ -1,30 +1,15 @@
-import type { Change } from '../events/change.ts';
 import type { Delivery } from '../events/decode.ts';
 import { addressOf, isTopic, openDestination } from '../events/destination.ts';
 import { SWEEP, type Sweep } from '../events/event.ts';
 import type { Reply } from '../events/reply.ts';
-import { formatKey, sameResource } from '../objects/key.ts';
-import { NAMESPACES } from '../objects/resources.ts';
+import { formatKey } from '../objects/key.ts';
 import type { Context } from './context.ts';
-import { PAUSE_SWITCH } from './pause.ts';
+import { messageOf } from '../objects/input-error.ts';
 import { mergeReports } from './report.ts';
 import type { Follower } from './ripple-function.ts';
+import { concerning, touchesPauseSwitch } from './routing.ts';
 import { runSweep } from './sweep.ts';
 import { runTasks, type Progress } from './task.ts';
-
-async function concerning(context: Context, follower: Follower, changes: Change[]): Promise<Change[]> {
-  if (changes.length === 0) return [];
-  const watched = await Promise.all(
-    follower.interests.map(async ({ resource }) =>
-      'resource' in resource ? resource : context.cluster.resolve(resource),
-    ),
-  );
-  return changes.filter(
-    (change) =>
-      context.allows(sameResource(change, NAMESPACES) ? change.name : change.namespace) &&
-      watched.some((resource) => resource && sameResource(resource, change)),
-  );
-}
 
 /** Pub/Sub drops our answer, so there the function itself asks for the next slice. */
 async function continueSweep(context: Context, name: string, next: Sweep): Promise<string | undefined> {
@@ -63,7 +48,7 @@ async function sweepOnce(
       resumeAfter: await continueSweep(context, name, { ...sweep, after }),
     };
   } catch (error) {
-    context.log.error({ sweep: 'failed' }, 'sweep failed before it could start');
+    context.log.error({ sweep: 'failed' }, `sweep failed: ${messageOf(error)}`);
     throw error;
   }
 }
@@ -76,8 +61,7 @@ export async function follow(
   delivery: Delivery,
 ): Promise<Reply> {
   const changes = await concerning(context, follower, delivery.changes);
-  // What happened during a pause was acknowledged and dropped, so its end is a reason to sweep.
-  const switched = delivery.changes.some((change) => formatKey(change) === formatKey(PAUSE_SWITCH));
+  const switched = delivery.changes.some(touchesPauseSwitch);
   const sweeps = switched ? [{}] : delivery.sweeps;
   const [first] = delivery.changes;
   if (first && changes.length === 0 && !switched)

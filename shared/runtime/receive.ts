@@ -45,12 +45,14 @@ export async function receive(
   const unknown = orders
     .filter(({ command }) => !command)
     .map(({ event }) => `${name} has no use for ${event.type}`);
+  if (!follower && delivery.changes.length + delivery.sweeps.length > 0)
+    unknown.push(`${name} does not follow the cluster`);
   const [ignored, ...more] = [...delivery.unreadable, ...unknown];
   if (ignored)
     context.log.warn(
       `ignored: ${ignored.slice(0, 500)}${more.length > 0 ? ` (and ${more.length} more)` : ''}`,
     );
-  const body: object = {};
+  const body: object = { error: delivery.unreadable[0]?.slice(0, 500) };
   for (const { event, command } of orders)
     Object.assign(body, command && (await obey(context, command, event)));
   Object.assign(body, follower && (await follow(context, name, follower, delivery)));

@@ -1,31 +1,37 @@
 import { cloudEvent, http, type Request } from '@google-cloud/functions-framework';
-import { parseJson } from '../cluster/transport.ts';
+import { readJson } from '../events/limits.ts';
+import { attributesIn } from '../events/pubsub-message.ts';
 import { messageOf } from '../objects/input-error.ts';
 import { withContext, type Context, type Runtime } from './context.ts';
 import { receive } from './receive.ts';
 import type { Answer, RippleFunction, WebhookFunction } from './ripple-function.ts';
 import { senderFault } from './sender.ts';
 
-/** The framework parses only two JSON media types; senders use more. */
-function bodyOf(request: Request): unknown {
-  const body: unknown = request.body;
-  return Buffer.isBuffer(body) || typeof body === 'string' ? parseJson(body.toString()) : body;
+/** The bytes, since the framework parses only two JSON media types and senders use more. */
+function bodyOf(request: Request): Buffer {
+  return request.rawBody ?? Buffer.alloc(0);
 }
 
-/** The event of a request, as the framework gives it to a CloudEvent function. */
+/** The event of a request, in the form that the framework gives to a CloudEvent function. */
 function eventOf(request: Request): unknown {
-  if (!request.headers['ce-type']) return bodyOf(request);
-  const attributes = Object.entries(request.headers).filter(([header]) => header.startsWith('ce-'));
-  const data: unknown = request.body;
-  return { ...Object.fromEntries(attributes.map(([header, value]) => [header.slice(3), value])), data };
+  const data = bodyOf(request);
+  return request.headers['ce-type'] ? { ...attributesIn(request.headers), data } : data;
 }
 
 async function answerWebhook(context: Context, webhook: WebhookFunction, request: Request): Promise<Answer> {
+  const refuse = (status: number, error: string): Answer => {
+    context.log.warn(`refused: ${error}`);
+    return { status, body: { error } };
+  };
   const fault = webhook.needsSender ? senderFault(context.config, request.headers.authorization) : undefined;
-  if (!fault)
-    return webhook.answer(context, { path: request.path, headers: request.headers, body: bodyOf(request) });
-  context.log.warn(`refused: ${fault}`);
-  return { status: 401, body: { error: fault } };
+  if (fault) return refuse(401, fault);
+  let body: unknown;
+  try {
+    body = readJson(bodyOf(request));
+  } catch (error) {
+    return refuse(413, messageOf(error));
+  }
+  return webhook.answer(context, { path: request.path, headers: request.headers, body });
 }
 
 /**
@@ -43,6 +49,7 @@ export function register(runtime: Runtime, name: string, definition: RippleFunct
   if (!('answer' in definition) && !definition.commands) {
     cloudEvent(name, async (received: unknown) => {
       const { status, body } = await invoke((context) => receive(context, name, definition, { received }));
+      // Only a throw makes the framework answer 500. It prints the stack, and the reason is logged already.
       if (status >= 500)
         throw Object.assign(new Error(`${name} failed`), { stack: `${name} asks for redelivery` });
       return body;
