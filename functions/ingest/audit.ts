@@ -44,7 +44,10 @@ export async function answerAudit(
   const deliveries = await Promise.allSettled(
     [...followers].map(async ([name, follower]) => {
       if (follower.interests.length === 0) return;
-      const share = new Set([...(await concerning(context, follower, changes)), ...changes.filter(touchesPauseSwitch)]);
+      const share = new Set([
+        ...(await concerning(context, follower, changes)),
+        ...changes.filter(touchesPauseSwitch),
+      ]);
       const destination = openDestination(addressOf(deliverTo, name), { source: '//kube-ripple/ingest' });
       await destination.send([...share].map(changeEvent), context.signal);
     }),

@@ -15,7 +15,8 @@ export function create(_config: Config, _log: Log, loadFollowers: () => Promise<
       // The last step alone, since a platform may put the function's name in front.
       const webhook = request.path.split('/').findLast(Boolean);
       if (webhook === 'registry') return answerRegistry(context, request);
-      if (webhook === 'audit') return answerAudit(context, await (followers ??= loadFollowers()), request.body);
+      if (webhook === 'audit')
+        return answerAudit(context, await (followers ??= loadFollowers()), request.body);
       return { status: 404, body: { error: 'the webhooks of ingest are /audit and /registry' } };
     },
   };

@@ -46,11 +46,20 @@ export function routeToFunctions(
     // The framework would take a gigabyte, and answers junk with an error that makes it come again. It
     // leaves alone a body that has been read, so the function gets the bytes and judges them itself.
     const handOver = (body: Buffer | undefined): void => {
-      if (body) return void app.emit('request', Object.assign(request, { url: `/${rest}`, body, rawBody: body }), response);
+      if (body)
+        return void app.emit(
+          'request',
+          Object.assign(request, { url: `/${rest}`, body, rawBody: body }),
+          response,
+        );
       log?.warn({ function: name }, `refused: ${TOO_LARGE}`);
-      response.writeHead(413, { 'content-type': 'application/json' }).end(JSON.stringify({ error: TOO_LARGE }));
+      response
+        .writeHead(413, { 'content-type': 'application/json' })
+        .end(JSON.stringify({ error: TOO_LARGE }));
     };
-    readWithinLimit(request).then(handOver).catch(() => response.destroy());
+    readWithinLimit(request)
+      .then(handOver)
+      .catch(() => response.destroy());
   };
 }
 

@@ -29,7 +29,10 @@ export class Courier {
   /** Undefined if the events were not taken. */
   async send(events: Draft[]): Promise<Reply | undefined> {
     const attempt = new AbortController();
-    const timer = setTimeout(() => attempt.abort(new Error('its deadline has passed')), timerMs(this.timeoutMs));
+    const timer = setTimeout(
+      () => attempt.abort(new Error('its deadline has passed')),
+      timerMs(this.timeoutMs),
+    );
     this.underWay.add(attempt);
     try {
       const reply = await this.destination.send(events, attempt.signal);

@@ -67,7 +67,8 @@ export class Feed {
     this.nudge = new AbortController();
     const resource = await this.runtime.live.until(signal).resolve(this.id);
     const metadataOnly = !this.trackers.some(({ interest }) => interest.needsBody);
-    if (!resource || !this.resourceVersion) this.resourceVersion = await this.list(resource, metadataOnly, signal);
+    if (!resource || !this.resourceVersion)
+      this.resourceVersion = await this.list(resource, metadataOnly, signal);
     const { resourceVersion } = this;
     if (!resource || !resourceVersion) return this.awaitKind();
     const startedAt = Date.now();
@@ -127,7 +128,8 @@ export class Feed {
 
   private async recover(error: unknown, signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
-    if (hasStatus(error, 404, 410, 504) || this.failures >= FAILURES_TO_RELIST) this.resourceVersion = undefined;
+    if (hasStatus(error, 404, 410, 504) || this.failures >= FAILURES_TO_RELIST)
+      this.resourceVersion = undefined;
     this.counts.breaks++;
     this.lastError = messageOf(error);
     if (this.state !== 'stalled') this.runtime.log.warn(`the watch on ${this.name} broke: ${this.lastError}`);

@@ -37,7 +37,8 @@ export class Metrics {
     this.expose(OF_OUTBOX, 'function', forwarder.outboxes);
   }
 
-  readonly countInvocation = (name: string, code: number): void => this.invocations.inc({ function: name, code });
+  readonly countInvocation = (name: string, code: number): void =>
+    this.invocations.inc({ function: name, code });
 
   private expose<Subject>(figures: Figures<Subject>, label: string, subjects: Map<string, Subject>): void {
     for (const [name, [help, read]] of Object.entries(figures)) {
@@ -45,7 +46,13 @@ export class Metrics {
         metric.reset();
         for (const [value, subject] of subjects) metric.inc({ [label]: value }, read(subject));
       };
-      const options = { name: `kube_ripple_${name}`, help, labelNames: [label], registers: [this.registry], collect };
+      const options = {
+        name: `kube_ripple_${name}`,
+        help,
+        labelNames: [label],
+        registers: [this.registry],
+        collect,
+      };
       const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
     }
   }

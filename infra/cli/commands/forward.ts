@@ -34,12 +34,21 @@ async function forward(flags: ForwardFlags): Promise<void> {
 }
 
 export function addForward(program: Command): void {
-  const command = clusterCommand(program, 'forward', 'watch the cluster and feed functions that run elsewhere')
+  const command = clusterCommand(
+    program,
+    'forward',
+    'watch the cluster and feed functions that run elsewhere',
+  )
     .option('--deliver-to <address>', 'a URL or a Pub/Sub topic, with {function} for the name of each')
     .option('--functions <names>', 'feed only these functions (comma list)', parseFollowers)
     .option('--watches <file>', "an Ansible operator's watches.yaml")
     .option('--sweep-interval <duration>', 'how often to ask for a sweep; 0: never by timer (default: 5m)')
-    .option('--port <number>', 'the port of /healthz, /readyz and /metrics; 0 picks a free one', parsePort, 8080)
+    .option(
+      '--port <number>',
+      'the port of /healthz, /readyz and /metrics; 0 picks a free one',
+      parsePort,
+      8080,
+    )
     .option('--host <address>', 'the address to listen on', '127.0.0.1');
   withExamples(command, {
     'Feed functions over HTTP': "kube-ripple forward --deliver-to 'http://kube-ripple:8080/{function}'",

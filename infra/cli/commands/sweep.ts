@@ -1,6 +1,87 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
+import type { FunctionName } from '../../../functions/catalog.ts';
+import { durationSchema } from '../../../shared/objects/duration.ts';
+import { InputError, parseInput } from '../../../shared/objects/input-error.ts';
+import { keyOf } from '../../../shared/objects/key.ts';
+import { NAMESPACES } from '../../../shared/objects/resources.ts';
+import { withContext, type Context } from '../../../shared/runtime/context.ts';
+import { clusterCommand, connect, namespaceOf, withExamples, type ClusterFlags } from '../cluster-command.ts';
+import { sweepCluster, type SweepResult } from '../sweep-cluster.ts';
+import { counted, printSweep, sweepDocument } from '../sweep-output.ts';
+import { EXIT, print, remark } from '../terminal.ts';
+import { parseFollowers } from './forward.ts';
 
-// Not built yet.
-export function addSweep(program: Command): Command {
-  return program;
+const EXIT_PROBLEMS = 4;
+
+interface SweepFlags extends ClusterFlags {
+  namespace?: string;
+  allNamespaces?: boolean;
+  functions?: FunctionName[];
+  output?: 'json' | 'yaml';
+  timeout: string;
+  strict?: boolean;
+}
+
+/** Each of these would otherwise look like a settled cluster. */
+async function checkScope(context: Context, namespace: string | undefined): Promise<void> {
+  if (await context.paused())
+    remark('Everything is paused, so nothing is written; "kube-ripple resume --all" ends that.');
+  if (namespace === undefined) return;
+  if (!context.allows(namespace))
+    throw new InputError(`the "namespaces" setting leaves out ${namespace}; choose another with -n, or use -A`);
+  if (!(await context.cluster.getMetadata(keyOf(NAMESPACES, { name: namespace }))))
+    throw new InputError(`there is no namespace ${namespace}; choose another with -n, or use -A`);
+}
+
+function exitCodeOf({ failures, problems }: SweepResult, { signal }: Context, { strict }: SweepFlags): number {
+  if (signal.aborted) return EXIT.timedOut;
+  if (failures.length > 0) return EXIT.failed;
+  return strict && problems.length > 0 ? EXIT_PROBLEMS : 0;
+}
+
+async function sweep(flags: SweepFlags): Promise<void> {
+  if (parseInput(durationSchema, flags.timeout, '--timeout') === 0) throw new InputError('--timeout: must be more than 0');
+  // The result says all that the log would.
+  const runtime = connect(flags, { deadline: flags.timeout, logLevel: 'error', logFormat: 'text' });
+  const namespace = flags.allNamespaces ? undefined : namespaceOf(runtime, flags);
+  await withContext(runtime, async (context) => {
+    await checkScope(context, namespace);
+    const result = await sweepCluster(context, {
+      namespace,
+      functions: flags.functions,
+      onStep: ({ name, pass, checked, report }) =>
+        remark(`${name}, pass ${pass}: ${checked} checked, ${counted(report.written.length, 'write')}`),
+    });
+    const setting = { dryRun: context.config.dryRun, namespace };
+    const document = sweepDocument(result, setting);
+    if (flags.output === 'json') print(JSON.stringify(document, undefined, 2));
+    else if (flags.output === 'yaml') print((await import('yaml')).stringify(document).trimEnd());
+    else printSweep(result, setting);
+    if (!flags.allNamespaces && !flags.namespace) remark('Use -A to sweep every namespace.');
+    if (context.signal.aborted) remark(`Not done within ${flags.timeout}; run it again, or raise --timeout.`);
+    process.exitCode = exitCodeOf(result, context, flags);
+  });
+}
+
+export function addSweep(program: Command): void {
+  const command = clusterCommand(program, 'sweep', 'repair whatever a missed event left undone, from here')
+    .option('-n, --namespace <name>', "the namespace to sweep (default: the context's)")
+    .option('-A, --all-namespaces', 'sweep the whole cluster')
+    .option('--dry-run', 'show the whole chain of writes, and make none')
+    .option('--functions <names>', 'run only these functions (comma list)', parseFollowers)
+    .option('--watches <file>', "an Ansible operator's watches.yaml")
+    .option('--settle <duration>', 'changes this close together make one rollout (default: 1s)')
+    .option('--grace <duration>', 'keep superseded versions and orphaned copies this long (default: 10m)')
+    .option('--timeout <duration>', 'give up after this long', '1h')
+    .option('--strict', `exit with ${EXIT_PROBLEMS} if an object has a problem`)
+    .addOption(new Option('-o, --output <format>', 'print the result as data').choices(['json', 'yaml']))
+    .addHelpText(
+      'after',
+      '\nPass the --config that the functions run with: other settings lead to other writes.' +
+        `\nExit codes: 0 done, 1 something failed, 2 bad input, 3 timed out, ${EXIT_PROBLEMS} problems (--strict).`,
+    );
+  withExamples(command, {
+    'See what is out of date anywhere': 'kube-ripple sweep -A --dry-run',
+    'Bring one namespace up to date': 'kube-ripple sweep -n shop',
+  }).action(sweep);
 }

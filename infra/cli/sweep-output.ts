@@ -1,0 +1,47 @@
+import { describeObject } from '../../shared/objects/kube-object.ts';
+import { printable } from '../../shared/objects/text.ts';
+import type { SweepResult } from './sweep-cluster.ts';
+import { paint, print } from './terminal.ts';
+
+/** An outage fails every object alike, and a screenful says as much as thousands. */
+const FAILURES_SHOWN = 20;
+
+export interface SweepSetting {
+  dryRun: boolean;
+  /** Undefined for the whole cluster. */
+  namespace?: string;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** A problem holds its whole object, which may be a Secret: only the name is given out. */
+export function sweepDocument({ written, problems, failures }: SweepResult, setting: SweepSetting): object {
+  return {
+    ...setting,
+    writes: written,
+    problems: problems.map(({ object: { apiVersion, kind, metadata }, ...problem }) => ({
+      ...problem,
+      object: { apiVersion, kind, namespace: metadata.namespace, name: metadata.name },
+    })),
+    failures,
+  };
+}
+
+export function printSweep({ written, problems, failures }: SweepResult, setting: SweepSetting): void {
+  const { dryRun, namespace } = setting;
+  for (const { write, summary } of written)
+    print(`${dryRun ? 'would ' : ''}${printable(write)}${paint.dim(`: ${printable(summary)}`)}`);
+  for (const { object, message } of problems)
+    print(`${paint.yellow('problem')} ${printable(`${describeObject(object)}: ${message}`)}`);
+  for (const failure of failures.slice(0, FAILURES_SHOWN))
+    print(`${paint.red('failed')} ${failure.function}: ${printable(failure.message)}`);
+  const totals = [
+    written.length > 0 ? `${counted(written.length, 'write')}${dryRun ? ' to make' : ''}` : 'no writes',
+    ...(problems.length > 0 ? [counted(problems.length, 'problem')] : []),
+    ...(failures.length > 0 ? [`${counted(failures.length, 'failure')} (run it again)`] : []),
+  ];
+  const where = namespace === undefined ? 'all namespaces' : `namespace ${printable(namespace)}`;
+  print(paint.bold(`${dryRun ? 'Dry run of' : 'Swept'} ${where}: ${totals.join(', ')}.`));
+}
