@@ -7,7 +7,11 @@ import { answerRegistry } from './registry.ts';
 type Followers = Map<string, Follower>;
 
 /** Turns other systems' webhooks into our events. The catalog says what each function follows. */
-export function create(_config: Config, _log: Log, loadFollowers: () => Promise<Followers>): WebhookFunction {
+export function create(
+  _config: Config,
+  _log: Log,
+  loadFollowers = (): Promise<Followers> => Promise.reject(new Error('the catalog gave no followers')),
+): WebhookFunction {
   let followers: Promise<Followers> | undefined;
   return {
     needsSender: true,

@@ -1,5 +1,5 @@
-import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
-import { request as httpsRequest } from 'node:https';
+import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import https from 'node:https';
 import { parseJson, readBody } from '../cluster/transport.ts';
 import { messageOf } from '../objects/input-error.ts';
 
@@ -19,7 +19,8 @@ export function describeUrl(url: URL): string {
 /** One POST on a kept-alive connection. Follows no redirect, so a token goes nowhere else. */
 export async function post(url: URL, posting: Posting): Promise<{ status: number; answer: unknown }> {
   const { headers, body, timeoutMs: timeout, signal } = posting;
-  const send = url.protocol === 'http:' ? httpRequest : httpsRequest;
+  // Looked up for each call: tracers and mocks replace `request`, which a named import would not see.
+  const { request: send } = url.protocol === 'http:' ? http : https;
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const request = send(url, { method: 'POST', headers, signal, timeout }, resolve);

@@ -3,17 +3,29 @@ import { randomUUID } from 'node:crypto';
 const GRPC_CODES = { 400: 3, 403: 7, 404: 5, 409: 10, 422: 3 };
 
 /** A native audit event as GKE writes it to Cloud Logging. */
-export function logEntryOf({ verb, objectRef, responseStatus, requestURI = '', requestObject, responseObject }) {
+export function logEntryOf({
+  verb,
+  objectRef,
+  responseStatus,
+  requestURI = '',
+  requestObject,
+  responseObject,
+}) {
   const { apiGroup = 'core', apiVersion = 'v1', resource, subresource } = objectRef;
   const name = objectRef.name ?? responseObject?.metadata?.name;
   const builtIn = !apiGroup.includes('.') || apiGroup.endsWith('.k8s.io');
-  const prefix = builtIn ? `io.k8s.${apiGroup.replace('.k8s.io', '')}` : apiGroup.split('.').reverse().join('.');
+  const prefix = builtIn
+    ? `io.k8s.${apiGroup.replace('.k8s.io', '')}`
+    : apiGroup.split('.').reverse().join('.');
   const scope = objectRef.namespace && resource !== 'namespaces' ? ['namespaces', objectRef.namespace] : [];
   const code = responseStatus?.code ?? 200;
   return {
     insertId: randomUUID(),
     logName: 'projects/test/logs/cloudaudit.googleapis.com%2Factivity',
-    resource: { type: 'k8s_cluster', labels: { project_id: 'test', location: 'local', cluster_name: 'test' } },
+    resource: {
+      type: 'k8s_cluster',
+      labels: { project_id: 'test', location: 'local', cluster_name: 'test' },
+    },
     labels: requestURI.includes('dryRun=All') ? { 'command.gke.io/dryRun': 'All' } : {},
     protoPayload: {
       '@type': 'type.googleapis.com/google.cloud.audit.AuditLog',

@@ -1,20 +1,11 @@
-import { InvalidArgumentError, type Command } from 'commander';
-import { FOLLOWER_NAMES, type FunctionName } from '../../../functions/catalog.ts';
+import type { Command } from 'commander';
 import { InputError } from '../../../shared/objects/input-error.ts';
-import { parseList } from '../../../shared/objects/metadata.ts';
 import { clusterCommand, connect, parsePort, withExamples, type ClusterFlags } from '../cluster-command.ts';
+import { parseFollowers } from '../followers.ts';
 import type { ServeOptions } from '../serve.ts';
 import { interrupted } from '../terminal.ts';
 
 type ForwardFlags = ClusterFlags & Omit<ServeOptions, 'forward'>;
-
-/** A comma list of functions that follow the cluster, put in the order that a change ripples. */
-export function parseFollowers(text: string): FunctionName[] {
-  const asked = new Set(parseList(text));
-  const names = FOLLOWER_NAMES.filter((name) => asked.has(name));
-  if (names.length > 0 && names.length === asked.size) return names;
-  throw new InvalidArgumentError(`Choose from ${FOLLOWER_NAMES.join(', ')}.`);
-}
 
 async function forward(flags: ForwardFlags): Promise<void> {
   const runtime = connect(flags);

@@ -6,10 +6,10 @@ import { keyOf } from '../../../shared/objects/key.ts';
 import { NAMESPACES } from '../../../shared/objects/resources.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
 import { clusterCommand, connect, namespaceOf, withExamples, type ClusterFlags } from '../cluster-command.ts';
+import { parseFollowers } from '../followers.ts';
 import { sweepCluster, type SweepResult } from '../sweep-cluster.ts';
 import { counted, printSweep, sweepDocument } from '../sweep-output.ts';
 import { EXIT, print, remark } from '../terminal.ts';
-import { parseFollowers } from './forward.ts';
 
 const EXIT_PROBLEMS = 4;
 
@@ -28,19 +28,26 @@ async function checkScope(context: Context, namespace: string | undefined): Prom
     remark('Everything is paused, so nothing is written; "kube-ripple resume --all" ends that.');
   if (namespace === undefined) return;
   if (!context.allows(namespace))
-    throw new InputError(`the "namespaces" setting leaves out ${namespace}; choose another with -n, or use -A`);
+    throw new InputError(
+      `the "namespaces" setting leaves out ${namespace}; choose another with -n, or use -A`,
+    );
   if (!(await context.cluster.getMetadata(keyOf(NAMESPACES, { name: namespace }))))
     throw new InputError(`there is no namespace ${namespace}; choose another with -n, or use -A`);
 }
 
-function exitCodeOf({ failures, problems }: SweepResult, { signal }: Context, { strict }: SweepFlags): number {
+function exitCodeOf(
+  { failures, problems }: SweepResult,
+  { signal }: Context,
+  { strict }: SweepFlags,
+): number {
   if (signal.aborted) return EXIT.timedOut;
   if (failures.length > 0) return EXIT.failed;
   return strict && problems.length > 0 ? EXIT_PROBLEMS : 0;
 }
 
 async function sweep(flags: SweepFlags): Promise<void> {
-  if (parseInput(durationSchema, flags.timeout, '--timeout') === 0) throw new InputError('--timeout: must be more than 0');
+  if (parseInput(durationSchema, flags.timeout, '--timeout') === 0)
+    throw new InputError('--timeout: must be more than 0');
   // The result says all that the log would.
   const runtime = connect(flags, { deadline: flags.timeout, logLevel: 'error', logFormat: 'text' });
   const namespace = flags.allNamespaces ? undefined : namespaceOf(runtime, flags);

@@ -1,0 +1,13 @@
+import { InvalidArgumentError } from 'commander';
+import type { FunctionName } from '../../functions/catalog.ts';
+import { parseList } from '../../shared/objects/metadata.ts';
+
+export const FOLLOWER_NAMES: readonly FunctionName[] = ['replicate', 'version', 'bind', 'requeue'];
+
+/** A comma list of functions that follow the cluster, put in the order that a change ripples. */
+export function parseFollowers(text: string): FunctionName[] {
+  const asked = new Set(parseList(text));
+  const names = FOLLOWER_NAMES.filter((name) => asked.has(name));
+  if (names.length > 0 && names.length === asked.size) return names;
+  throw new InvalidArgumentError(`Choose from ${FOLLOWER_NAMES.join(', ')}.`);
+}
