@@ -10,7 +10,7 @@ type Followers = Map<string, Follower>;
 export function create(
   _config: Config,
   _log: Log,
-  loadFollowers = (): Promise<Followers> => Promise.reject(new Error('the catalog gave no followers')),
+  loadFollowers: () => Promise<Followers>,
 ): WebhookFunction {
   let followers: Promise<Followers> | undefined;
   return {

@@ -1,8 +1,6 @@
 import { InvalidArgumentError } from 'commander';
-import type { FunctionName } from '../../functions/catalog.ts';
+import { FOLLOWER_NAMES, type FunctionName } from '../../functions/catalog.ts';
 import { parseList } from '../../shared/objects/metadata.ts';
-
-export const FOLLOWER_NAMES: readonly FunctionName[] = ['replicate', 'version', 'bind', 'requeue'];
 
 /** A comma list of functions that follow the cluster, put in the order that a change ripples. */
 export function parseFollowers(text: string): FunctionName[] {

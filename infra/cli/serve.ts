@@ -1,11 +1,10 @@
 import { createServer } from 'node:http';
-import { createFunctions, type FunctionName } from '../../functions/catalog.ts';
+import { createFunctions, FOLLOWER_NAMES, type FunctionName } from '../../functions/catalog.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
 import { register } from '../../shared/runtime/register.ts';
 import { Forwarder } from '../forwarder/forwarder.ts';
 import { healthRoutes } from '../forwarder/health.ts';
 import { Metrics } from '../forwarder/metrics.ts';
-import { FOLLOWER_NAMES } from './followers.ts';
 import { close, listen, ownUrl, routeToFunctions } from './router.ts';
 
 export interface ServeOptions {

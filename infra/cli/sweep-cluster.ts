@@ -1,11 +1,10 @@
-import { createFunctions, type FunctionName } from '../../functions/catalog.ts';
+import { createFunctions, FOLLOWER_NAMES, type FunctionName } from '../../functions/catalog.ts';
 import { messageOf } from '../../shared/objects/input-error.ts';
 import type { Problem } from '../../shared/objects/plan.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { emptyReport, type Report } from '../../shared/runtime/report.ts';
 import { followerOf, type Follower } from '../../shared/runtime/ripple-function.ts';
 import { runTasks } from '../../shared/runtime/task.ts';
-import { FOLLOWER_NAMES } from './followers.ts';
 
 /** A chain of copy, version and binding takes two or three. More means that something undoes our writes. */
 const MOST_PASSES = 10;
