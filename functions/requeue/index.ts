@@ -1,6 +1,23 @@
+import { loadWatches } from '../../shared/ownership/watches.ts';
+import type { Config } from '../../shared/runtime/config.ts';
+import type { Log } from '../../shared/runtime/log.ts';
 import type { RippleFunction } from '../../shared/runtime/ripple-function.ts';
+import { tasksFor } from './changes.ts';
+import { interestsOf } from './interests.ts';
+import { sweep } from './sweep.ts';
+import { wakeTask } from './wake.ts';
 
-// Not built yet.
-export function create(): RippleFunction {
-  return {};
+/** Turns changes to owners and their dependents into reconcile requests. Needs no playbook on its disk. */
+export function create(config: Config, log: Log): RippleFunction {
+  const { watches, warnings } = loadWatches(config);
+  for (const warning of warnings) log.warn(warning);
+  return {
+    follower: {
+      interests: interestsOf(watches, config),
+      // A delivery lasts as long as the playbooks that it starts, and must not hold up other owners.
+      parallelDeliveries: 16,
+      tasksFor: (context, changes) => tasksFor(context, watches, changes),
+      sweep: async (context, namespace) => (await sweep(context, watches, namespace)).map(wakeTask),
+    },
+  };
 }

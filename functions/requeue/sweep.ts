@@ -1,0 +1,79 @@
+import { formatKey, formatResource, keyOf, type Key } from '../../shared/objects/key.ts';
+import type { ApiResource } from '../../shared/objects/resources.ts';
+import { recordedFingerprint } from '../../shared/ownership/cause-plan.ts';
+import { dependentFingerprint } from '../../shared/ownership/fingerprint.ts';
+import { OwnerFinder, watchedId, type Watched } from '../../shared/ownership/owner-finder.ts';
+import { ownershipOf } from '../../shared/ownership/owner-marks.ts';
+import type { Watch } from '../../shared/ownership/watches.ts';
+import type { Context } from '../../shared/runtime/context.ts';
+import { listOwners, type ListedOwner } from './owner-list.ts';
+import { Wakes, type Wake } from './wakes.ts';
+
+interface Scanned {
+  resource: ApiResource;
+  key: Key;
+  owner: Watched;
+  fingerprint: string;
+}
+
+/** Keeps no bodies. Kinds come in the order of the chain, so most owners are known before their dependents. */
+async function scanDependents(context: Context, finder: OwnerFinder): Promise<Scanned[]> {
+  const scanned: Scanned[] = [];
+  for (const resource of await finder.dependentResources()) {
+    for await (const object of context.cluster.scan(resource)) {
+      const key = keyOf(resource, object.metadata);
+      if (!context.allows(key.namespace)) continue;
+      const ownership = ownershipOf(object.metadata);
+      finder.know(key, object, ownership);
+      for (const owner of await finder.ownersOf(resource, ownership, key.namespace))
+        scanned.push({
+          resource,
+          key,
+          owner,
+          fingerprint: dependentFingerprint(object, owner.watch.ignorePaths),
+        });
+    }
+  }
+  return scanned;
+}
+
+/** The recorded dependents of the kinds that the owner still follows. */
+function recordedDependents(owner: ListedOwner, resources: ApiResource[]): { kind: ApiResource; key: Key }[] {
+  return Object.keys(owner.record?.dependents ?? {}).flatMap((id) => {
+    const [type, ...at] = id.split('/');
+    const kind = resources.find((resource) => formatResource(resource) === type);
+    return kind ? { kind, key: keyOf(kind, { name: at.at(-1) ?? '', namespace: at.at(-2) }) } : [];
+  });
+}
+
+/**
+ * Every owner, with the dependents that differ from its record. The lists only raise suspicions: each is read
+ * again before it counts, so a sweep that races with events wakes nobody for nothing.
+ */
+export async function sweep(context: Context, watches: Watch[], namespace?: string): Promise<Wake[]> {
+  if (watches.length === 0) return [];
+  const finder = new OwnerFinder(context, watches);
+  const listed = (await listOwners(context, finder)).filter(
+    ({ key }) => !namespace || key.namespace === namespace,
+  );
+  if (listed.length === 0) return [];
+  const owners = new Map(listed.map((owner) => [watchedId(owner), owner]));
+  const wakes = new Wakes(watches);
+  const present = new Set<string>();
+  for (const { resource, key, owner, fingerprint } of await scanDependents(context, finder)) {
+    const swept = owners.get(watchedId(owner));
+    present.add(`${watchedId(owner)} ${formatKey(key)}`);
+    if (swept && recordedFingerprint(swept.record, formatKey(key)) !== fingerprint)
+      wakes.hint(owner, { key, kind: resource, verb: 'look' });
+  }
+  const resources = await finder.dependentResources();
+  for (const owner of listed) {
+    wakes.add(owner, 'sweep');
+    const followed = resources.filter((resource) => finder.follows(owner, resource));
+    for (const { kind, key } of recordedDependents(owner, followed)) {
+      if (context.allows(key.namespace) && !present.has(`${watchedId(owner)} ${formatKey(key)}`))
+        wakes.hint(owner, { key, kind, verb: 'look' });
+    }
+  }
+  return wakes.all;
+}

@@ -1,0 +1,49 @@
+import { keyOf, type Key } from '../objects/key.ts';
+import type { KubeObject } from '../objects/kube-object.ts';
+import { isPaused } from '../objects/metadata.ts';
+import { LEASES, NAMESPACES } from '../objects/resources.ts';
+import { matchesSelector } from '../objects/selector.ts';
+import type { Context } from '../runtime/context.ts';
+import { LEASE_LABEL } from './leases.ts';
+import type { Watched } from './owner-finder.ts';
+import type { Reference } from './request.ts';
+import { recordIn, type WakeRecord } from './wake-record.ts';
+import type { Watch } from './watches.ts';
+
+export function referenceOf({ watch, key }: Watched): Reference {
+  return { apiVersion: watch.apiVersion, kind: watch.kind, namespace: key.namespace, name: key.name };
+}
+
+/** In the version that the watch names, which need not be the one that the cluster prefers. */
+export async function readOwner(
+  { cluster }: Context,
+  { watch, key }: Watched,
+): Promise<KubeObject | undefined> {
+  const resource = await cluster.resolve({ apiVersion: watch.apiVersion, kind: watch.kind });
+  return resource && cluster.get({ ...key, ...resource });
+}
+
+export function isSelected({ selector = {} }: Watch, owner: KubeObject): boolean {
+  return matchesSelector(selector, owner.metadata.labels);
+}
+
+/** Whether the owner, its Namespace or everything is paused. */
+export async function isHeld(context: Context, { namespace }: Key, owner?: KubeObject): Promise<boolean> {
+  if (isPaused(owner) || (await context.paused())) return true;
+  return (
+    namespace !== undefined &&
+    isPaused(await context.cluster.getMetadata(keyOf(NAMESPACES, { name: namespace })))
+  );
+}
+
+/** Every Lease of requeue and playbook. */
+export function listLeases({ cluster, config }: Context): Promise<KubeObject[]> {
+  return cluster.list(LEASES, { namespace: config.leaseNamespace, labelSelector: LEASE_LABEL });
+}
+
+/** The records of one watch's owners. */
+export function recordsOf(watch: Watch, leases: KubeObject[]): WakeRecord[] {
+  return leases
+    .flatMap((lease) => recordIn(lease) ?? [])
+    .filter(({ owner }) => owner.apiVersion === watch.apiVersion && owner.kind === watch.kind);
+}
