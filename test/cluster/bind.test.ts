@@ -203,10 +203,8 @@ describe('references', () => {
   });
 
   test("an author's pin stays, and a forged or stale version is not followed", async () => {
-    const namespace = await start((at) => [
-      deployment(at, 'web', ['conf']),
-      deployment(at, 'pinned', ['conf-ver-1']),
-    ]);
+    const namespace = await start((at) => deployment(at, 'web', ['conf']));
+    await cluster.create(deployment(namespace, 'pinned', ['conf-ver-1']));
     await edit(namespace);
     const { metadata } = await cluster.get('configmaps', namespace, 'conf-ver-2');
     const labels = { ...metadata.labels, 'kube-ripple.dev/sequence': '9' };
