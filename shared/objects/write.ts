@@ -8,6 +8,8 @@ export interface Notice {
   /** One CamelCase word. */
   reason: string;
   message: string;
+  /** For an announcement: record it as a Warning. */
+  warning?: boolean;
 }
 
 interface Intent {

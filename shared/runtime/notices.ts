@@ -48,7 +48,7 @@ export async function announce(
   occasion: string | undefined,
 ): Promise<void> {
   if (context.config.dryRun) return;
-  const object = eventFor(notice, 'Normal', occasion);
+  const object = eventFor(notice, notice.warning ? 'Warning' : 'Normal', occasion);
   const outcome = await context.cluster.write({
     verb: 'create',
     resource: EVENTS,
