@@ -4,7 +4,7 @@ import { formatKey } from '../../shared/objects/key.ts';
 function coalesce(earlier: Change, later: Change): Change {
   // If one of the two does not know its paths, the sum is not known either.
   const paths = earlier.paths && later.paths && [...new Set([...earlier.paths, ...later.paths])];
-  return { ...later, previous: earlier.previous ?? later.previous, paths };
+  return { ...earlier, ...later, previous: earlier.previous ?? later.previous, paths };
 }
 
 /** Changes in the order of arrival. Those of one object become one, with nothing lost that is not live. */
