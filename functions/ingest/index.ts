@@ -7,11 +7,7 @@ import { answerRegistry } from './registry.ts';
 type Followers = Map<string, Follower>;
 
 /** Turns other systems' webhooks into our events. The catalog says what each function follows. */
-export function create(
-  _config: Config,
-  _log: Log,
-  loadFollowers: () => Promise<Followers>,
-): WebhookFunction {
+export function create(_config: Config, _log: Log, loadFollowers: () => Promise<Followers>): WebhookFunction {
   let followers: Promise<Followers> | undefined;
   return {
     needsSender: true,

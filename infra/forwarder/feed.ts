@@ -11,8 +11,8 @@ import type { Sighting, Tracker } from './tracker.ts';
 
 const LONGEST_BACKOFF_MS = 5000;
 const LOOK_AGAIN_MS = 60_000;
-/** A watch that ends sooner, with nothing said, was cut by something in between. */
-const SHORTEST_WATCH_MS = 500;
+/** The shortest watch that the API server offers. */
+const TRIAL_MS = 1000;
 /** After this many failures the place that the watch resumes from is suspect too. */
 const FAILURES_TO_RELIST = 8;
 
@@ -69,23 +69,37 @@ export class Feed {
     const metadataOnly = !this.trackers.some(({ interest }) => interest.needsBody);
     if (!resource || !this.resourceVersion)
       this.resourceVersion = await this.list(resource, metadataOnly, signal);
-    const { resourceVersion } = this;
-    if (!resource || !resourceVersion) return this.awaitKind();
+    if (resource && this.resourceVersion)
+      await this.watchFrom(this.resourceVersion, resource, metadataOnly, signal);
+    else await this.awaitKind();
+  }
+
+  /** After a break, an open connection proves nothing: a short watch must first bring news or run its time. */
+  private async watchFrom(
+    resourceVersion: string,
+    resource: ApiResource,
+    metadataOnly: boolean,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const onTrial = this.state === 'stalled';
     const startedAt = Date.now();
+    const proven = (): void => {
+      this.failures = 0;
+      this.enter('watching');
+    };
     await watch(this.runtime.live.transport, resource, {
       resourceVersion,
       metadataOnly,
-      timeoutMs: this.runtime.config.watchTimeout,
+      timeoutMs: onTrial ? TRIAL_MS : this.runtime.config.watchTimeout,
       signal,
-      // After a break, a watch may open only to fail again; it has to hold before it is believed.
-      onOpen: () => (this.state === 'stalled' ? this.enterIfItHolds() : this.enter('watching')),
+      onOpen: () => (onTrial ? undefined : this.enter('watching')),
       onChange: (verb, object) => this.show(resource, verb, object),
       onProgress: (progress) => {
         this.resourceVersion = progress;
-        this.failures = 0;
+        proven();
       },
     });
-    if (Date.now() - startedAt >= SHORTEST_WATCH_MS) this.failures = 0;
+    if (Date.now() - startedAt >= TRIAL_MS / 2) proven();
     else if (this.resourceVersion === resourceVersion) throw new Error('it was closed at once');
   }
 
@@ -137,12 +151,6 @@ export class Feed {
     const askedMs = Math.min(LOOK_AGAIN_MS, (error instanceof ApiError && error.retryAfterMs) || 0);
     const delayMs = Math.max(askedMs, backoffMs(this.failures++, LONGEST_BACKOFF_MS));
     await sleep(delayMs, undefined, { signal }).catch(() => undefined);
-  }
-
-  private enterIfItHolds(): void {
-    const { breaks } = this.counts;
-    const check = (): void => (this.counts.breaks === breaks ? this.enter('watching') : undefined);
-    setTimeout(check, SHORTEST_WATCH_MS).unref();
   }
 
   private enter(state: 'watching' | 'absent'): void {

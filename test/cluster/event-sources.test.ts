@@ -33,7 +33,8 @@ const audited = (at, verb = 'update', code = 200) => ({
 const eventList = (...items) => ({ kind: 'EventList', apiVersion: 'audit.k8s.io/v1', items });
 const versions = ({ namespace }) => cluster.names('configmaps', namespace, 'kube-ripple.dev/version-of');
 const mainReference = async (namespace) =>
-  (await cluster.get('deployments.apps', namespace, 'web')).spec.template.spec.containers[0].envFrom[0].configMapRef.name;
+  (await cluster.get('deployments.apps', namespace, 'web')).spec.template.spec.containers[0].envFrom[0]
+    .configMapRef.name;
 
 async function newSource() {
   const at = { namespace: await cluster.namespace(), name: 'conf' };
@@ -69,15 +70,24 @@ async function logged(work) {
 const reference = { apiVersion: 'v1', kind: 'ConfigMap' };
 const SOURCES = Object.entries({
   'binary mode': (at) => [changeAt(at), binary(RESOURCE_CHANGED)],
-  'structured mode': (at) => [structured(RESOURCE_CHANGED, changeAt(at)), { 'content-type': 'application/cloudevents+json' }],
-  'batch mode': (at) => [[structured(RESOURCE_CHANGED, changeAt(at))], { 'content-type': 'application/cloudevents-batch+json' }],
+  'structured mode': (at) => [
+    structured(RESOURCE_CHANGED, changeAt(at)),
+    { 'content-type': 'application/cloudevents+json' },
+  ],
+  'batch mode': (at) => [
+    [structured(RESOURCE_CHANGED, changeAt(at))],
+    { 'content-type': 'application/cloudevents-batch+json' },
+  ],
   'a GKE log entry through Eventarc': (at) => [pushBody(logEntryOf(audited(at))), binary(PUBSUB_MESSAGE)],
   'a GKE log entry in a raw push': (at) => [pushBody(logEntryOf(audited(at)))],
   'a GKE create without a name': ({ namespace }) => [pushBody(logEntryOf(audited({ namespace }, 'create')))],
   'a CloudEvent over Pub/Sub': (at) => [pushBody(changeAt(at), binary(RESOURCE_CHANGED))],
   "Cloud Scheduler's sweep, with no data": () => [pushBody(undefined, binary(SWEEP))],
   'a Knative reference': (at) => [{ ...reference, ...at }, binary('dev.knative.apiserver.ref.add')],
-  'a Knative resource': (metadata) => [{ ...reference, metadata }, binary('dev.knative.apiserver.resource.add')],
+  'a Knative resource': (metadata) => [
+    { ...reference, metadata },
+    binary('dev.knative.apiserver.resource.add'),
+  ],
 });
 
 test.each(SOURCES)("%s makes a version under the framework's own command", async (_, shape) => {
@@ -104,7 +114,10 @@ describe.each(['version', 'bind'])('%s', (name) => {
       'an unknown type': [{}, binary('com.example.other')],
       'bad base64': [{ subscription: 's', message: { messageId: '1', data: '%%%' } }],
       'a kind that we do not follow': [{ resource: 'widgets', name: 'a' }, binary(RESOURCE_CHANGED)],
-      'a kind that is not served': [{ apiVersion: 'a.example/v1', kind: 'B', name: 'c' }, binary('dev.knative.apiserver.ref.add')],
+      'a kind that is not served': [
+        { apiVersion: 'a.example/v1', kind: 'B', name: 'c' },
+        binary('dev.knative.apiserver.ref.add'),
+      ],
       'endless nesting': ['['.repeat(5_000_000)],
     }),
   )('acknowledges %s with one log line', async (_, [body, headers]) => {
@@ -123,12 +136,17 @@ describe.each(['version', 'bind'])('%s', (name) => {
 });
 
 test('an invocation that hangs ends at its deadline, and the next has a deadline of its own', async () => {
-  const hasty = await Ripple.start(proxy.kubeconfig, { forward: false, config: { deadline: '3s', requestTimeout: '1h' } });
+  const hasty = await Ripple.start(proxy.kubeconfig, {
+    forward: false,
+    config: { deadline: '3s', requestTimeout: '1h' },
+  });
   onTestFinished(() => ((proxy.intercept = undefined), hasty.stop()));
   const at = await newSource();
   proxy.intercept = () => 'hang';
   expect((await hasty.changed('version', 'configmaps', at)).status).toBe(500);
-  await expect.poll(() => hasty.logs.map(({ message }) => message).join()).toContain('the deadline has passed');
+  await expect
+    .poll(() => hasty.logs.map(({ message }) => message).join())
+    .toContain('the deadline has passed');
   proxy.intercept = undefined;
   await expect.poll(async () => (await hasty.changed('version', 'configmaps', at)).status).toBe(204);
 });
@@ -166,7 +184,10 @@ describe('ingest', () => {
   test('alone, it gives each function only its share, and fails unless all have taken theirs', async () => {
     const receiver = await startReceiver();
     const env = { KUBECONFIG: cluster.kubeconfig, RIPPLE_TOKEN: TOKEN, RIPPLE_DELIVER_TO: receiver.address };
-    const alone = await startFramework({ args: ['--target=ingest'], env: { ...env, RIPPLE_NAMESPACES: 'shop' } });
+    const alone = await startFramework({
+      args: ['--target=ingest'],
+      env: { ...env, RIPPLE_NAMESPACES: 'shop' },
+    });
     onTestFinished(() => alone.stop());
     const web = audited({ apiGroup: 'apps', resource: 'deployments', namespace: 'shop', name: 'web' });
     const pauseSwitch = { apiGroup: 'apiextensions.k8s.io', resource: 'customresourcedefinitions' };
@@ -187,30 +208,51 @@ describe('ingest', () => {
   });
 });
 
-const EMULATOR = join(process.env.CLOUDSDK_ROOT_DIR ?? '/usr/lib/google-cloud-sdk', 'platform/pubsub-emulator/lib');
+const EMULATOR = join(
+  process.env.CLOUDSDK_ROOT_DIR ?? '/usr/lib/google-cloud-sdk',
+  'platform/pubsub-emulator/lib',
+);
 
-test.skipIf(!existsSync(EMULATOR))("an edit ripples from the forwarder through Google's Pub/Sub emulator", async () => {
-  const [port] = await freePorts(1);
-  const jar = join(EMULATOR, readdirSync(EMULATOR).find((file) => file.endsWith('.jar')));
-  const emulator = new Daemon('java', ['-XX:TieredStopAtLevel=1', '-jar', jar, '--host=127.0.0.1', `--port=${port}`]);
-  onTestFinished(() => emulator.stop());
-  const host = `127.0.0.1:${port}`;
-  await emulator.ready(() => fetch(`http://${host}`).then(Boolean, () => false));
-  for (const name of ['version', 'bind']) {
-    const topic = `projects/test/topics/to-${name}`;
-    const subscription = { topic, pushConfig: { pushEndpoint: `${ripple.url}/${name}` } };
-    for (const [path, body] of [[topic, {}], [`projects/test/subscriptions/${name}`, subscription]]) {
-      const headers = { 'content-type': 'application/json' };
-      expect((await fetch(`http://${host}/v1/${path}`, { method: 'PUT', headers, body: JSON.stringify(body) })).ok).toBe(true);
+test.skipIf(!existsSync(EMULATOR))(
+  "an edit ripples from the forwarder through Google's Pub/Sub emulator",
+  async () => {
+    const [port] = await freePorts(1);
+    const jar = join(
+      EMULATOR,
+      readdirSync(EMULATOR).find((file) => file.endsWith('.jar')),
+    );
+    const emulator = new Daemon('java', [
+      '-XX:TieredStopAtLevel=1',
+      '-jar',
+      jar,
+      '--host=127.0.0.1',
+      `--port=${port}`,
+    ]);
+    onTestFinished(() => emulator.stop());
+    const host = `127.0.0.1:${port}`;
+    await emulator.ready(() => fetch(`http://${host}`).then(Boolean, () => false));
+    for (const name of ['version', 'bind']) {
+      const topic = `projects/test/topics/to-${name}`;
+      const subscription = { topic, pushConfig: { pushEndpoint: `${ripple.url}/${name}` } };
+      for (const [path, body] of [
+        [topic, {}],
+        [`projects/test/subscriptions/${name}`, subscription],
+      ]) {
+        const headers = { 'content-type': 'application/json' };
+        expect(
+          (await fetch(`http://${host}/v1/${path}`, { method: 'PUT', headers, body: JSON.stringify(body) }))
+            .ok,
+        ).toBe(true);
+      }
     }
-  }
-  const { namespace } = await newSource();
-  await cluster.create(deployment(namespace, 'web', ['conf']));
-  await startForward(cluster.kubeconfig, 'projects/test/topics/to-{function}', {
-    args: ['--functions=version,bind'],
-    env: { PUBSUB_EMULATOR_HOST: host },
-  });
-  await expect.poll(() => mainReference(namespace)).toBe('conf-ver-1');
-  await cluster.patch('configmaps', namespace, 'conf', { data: { a: '2' } });
-  await expect.poll(() => mainReference(namespace)).toBe('conf-ver-2');
-});
+    const { namespace } = await newSource();
+    await cluster.create(deployment(namespace, 'web', ['conf']));
+    await startForward(cluster.kubeconfig, 'projects/test/topics/to-{function}', {
+      args: ['--functions=version,bind'],
+      env: { PUBSUB_EMULATOR_HOST: host },
+    });
+    await expect.poll(() => mainReference(namespace)).toBe('conf-ver-1');
+    await cluster.patch('configmaps', namespace, 'conf', { data: { a: '2' } });
+    await expect.poll(() => mainReference(namespace)).toBe('conf-ver-2');
+  },
+);

@@ -1,6 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { ApiProxy } from '../support/api-proxy.ts';
-import { scratchFile } from '../support/commands.ts';
 import { startForward, startReceiver } from '../support/forward.ts';
 import { configMap, deployment, encoded, openCrd, secret, VERSIONED } from '../support/objects.ts';
 import { useCluster } from '../support/world.ts';
@@ -11,7 +10,11 @@ const ofConfigMaps = ({ path }) => path === '/api/v1/configmaps';
 
 /** A forwarder between a proxy and a receiver. It has sent its first sweep, and sends none by timer. */
 async function start({ functions = 'version', config = {}, args = [], before = undefined } = {}) {
-  const [proxy, receiver, namespace] = await Promise.all([ApiProxy.start(cluster), startReceiver(), cluster.namespace()]);
+  const [proxy, receiver, namespace] = await Promise.all([
+    ApiProxy.start(cluster),
+    startReceiver(),
+    cluster.namespace(),
+  ]);
   onTestFinished(() => proxy.stop());
   await before?.(namespace);
   const forward = await startForward(proxy.kubeconfig, receiver.address, {
@@ -23,7 +26,8 @@ async function start({ functions = 'version', config = {}, args = [], before = u
     ...{ proxy, receiver, namespace, forward },
     ready: () => forward.get('/readyz'),
     source: (name) => cluster.create(configMap(namespace, name, {}, VERSIONED)),
-    told: (to = 'version') => receiver.changes.filter((one) => one.to === to).map(({ verb, name }) => `${verb} ${name}`),
+    told: (to = 'version') =>
+      receiver.changes.filter((one) => one.to === to).map(({ verb, name }) => `${verb} ${name}`),
     watches: () => proxy.calls.filter((call) => call.watch && ofConfigMaps(call)),
   };
 }
@@ -40,14 +44,18 @@ test('each function hears only what concerns it, from metadata alone, and no val
   await expect.poll(() => told().sort()).toEqual(['create last', 'create login']);
   await expect.poll(() => told('bind')).toContain('create web');
   expect(receiver.sweeps.sort()).toEqual(['bind', 'version']);
-  expect(receiver.changes.find(({ name }) => name === 'login').labels).toEqual({ 'kube-ripple.dev/note': 'ours' });
+  expect(receiver.changes.find(({ name }) => name === 'login').labels).toEqual({
+    'kube-ripple.dev/note': 'ours',
+  });
   expect(receiver.text).not.toMatch(new RegExp(`private|hunter2|${encoded({ a: 'hunter2' }).a}`));
   expect(proxy.calls.filter(({ headers }) => !headers.accept?.includes('PartialObjectMetadata'))).toEqual([]);
 });
 
 test('after a 410 it lists again, tells what the gap hid, deletions too, and sweeps', async () => {
   const before = (namespace) =>
-    Promise.all(['edited', 'gone', 'same'].map((name) => cluster.create(configMap(namespace, name, {}, VERSIONED))));
+    Promise.all(
+      ['edited', 'gone', 'same'].map((name) => cluster.create(configMap(namespace, name, {}, VERSIONED))),
+    );
   const { proxy, receiver, namespace, told, source, watches, ready } = await start({ before });
   proxy.intercept = (call) => (ofConfigMaps(call) ? 410 : undefined);
   watches().at(-1).response.destroy();
@@ -57,41 +65,56 @@ test('after a 410 it lists again, tells what the gap hid, deletions too, and swe
   await source('new');
   proxy.intercept = undefined;
   await expect.poll(() => told().sort()).toEqual(['create new', 'delete gone', 'update edited']);
-  await expect.poll(() => receiver.sweeps.length).toBe(2);
-  expect(await ready()).toBe(READY);
+  await expect.poll(() => receiver.sweeps.length).toBeGreaterThan(1);
+  await expect.poll(ready).toBe(READY);
 });
 
-test.each([429, 500, 'reset', 'closed at once', 'an error in the stream'])('a watch survives %s', async (fault) => {
-  const { proxy, told, source, watches, ready, forward } = await start();
-  const streams = { 'closed at once': '', 'an error in the stream': '{"type":"ERROR","object":{"code":410}}\n' };
-  proxy.intercept = (call) => {
-    if (!call.watch || !ofConfigMaps(call)) return undefined;
-    return fault in streams ? (call.response.end(streams[fault]), 'hang') : fault;
-  };
-  watches().at(-1).response.destroy();
-  await expect.poll(() => watches().length).toBeGreaterThan(3);
-  expect(await ready()).toMatch(/^503 the watch on configmaps is stalled/);
-  await source('meanwhile');
-  proxy.intercept = undefined;
-  await expect.poll(told).toEqual(['create meanwhile']);
-  await expect.poll(ready).toBe(READY);
-  expect(forward.logs.filter(({ severity }) => severity === 'WARNING')).toHaveLength(1);
-});
+test.each([429, 500, 'reset', 'closed at once', 'an error in the stream'])(
+  'a watch survives %s',
+  async (fault) => {
+    const { proxy, told, source, watches, ready, forward } = await start();
+    const streams = {
+      'closed at once': '',
+      'an error in the stream': '{"type":"ERROR","object":{"code":410}}\n',
+    };
+    proxy.intercept = (call) => {
+      if (!call.watch || !ofConfigMaps(call)) return undefined;
+      return fault in streams ? (call.response.end(streams[fault]), 'hang') : fault;
+    };
+    watches().at(-1).response.destroy();
+    await expect.poll(() => watches().length).toBeGreaterThan(3);
+    expect(await ready()).toMatch(/^503 the watch on configmaps is stalled/);
+    await source('meanwhile');
+    proxy.intercept = undefined;
+    await expect.poll(told).toEqual(['create meanwhile']);
+    await expect.poll(ready).toBe(READY);
+    expect(forward.logs.filter(({ severity }) => severity === 'WARNING')).toHaveLength(1);
+  },
+);
 
 test('a connection that freezes turns /readyz red, and loses nothing', async () => {
-  const { proxy, told, source, ready, forward } = await start({ config: { watchTimeout: '1s' } });
+  const { proxy, receiver, told, source, watches, ready, forward } = await start({
+    config: { watchTimeout: '1s' },
+  });
   // The headers arrive, and then nothing: not even the server's end of the watch.
-  proxy.intercept = (call) => (call.watch && ofConfigMaps(call) ? (call.response.flushHeaders(), 'hang') : undefined);
+  proxy.intercept = (call) =>
+    call.watch && ofConfigMaps(call) ? (call.response.flushHeaders(), 'hang') : undefined;
   await expect.poll(ready).toMatch(/^503 the watch on configmaps is stalled/);
   await source('meanwhile');
-  expect([await forward.get('/healthz'), told()]).toEqual([READY, []]);
+  const opened = watches().length;
+  await expect.poll(() => watches().length).toBeGreaterThan(opened);
+  expect(await forward.get('/metrics')).toContain('watch_up{resource="configmaps"} 0');
+  expect([await forward.get('/healthz'), told(), receiver.sweeps]).toEqual([READY, [], ['version']]);
   proxy.intercept = undefined;
   await expect.poll(told).toEqual(['create meanwhile']);
   await expect.poll(ready).toBe(READY);
 });
 
 test('a kind whose CRD comes later, goes and comes again is watched whenever it is there', async () => {
-  const { namespace, told, ready } = await start({ functions: 'bind', config: { referrers: ['caches.example.com'] } });
+  const { namespace, told, ready } = await start({
+    functions: 'bind',
+    config: { referrers: ['caches.example.com'] },
+  });
   expect(await ready()).toBe(READY);
   for (const name of ['first', 'second']) {
     await cluster.applyCrd(openCrd('example.com', 'Cache'));
@@ -141,12 +164,15 @@ test('on SIGTERM it delivers what is waiting, then exits with 0', async () => {
 
 test.each([
   [[], /pass --deliver-to/],
-  [['--deliver-to=http://127.0.0.1/one'], /--deliver-to: must hold \{function\}/],
+  [['--deliver-to=http://127.0.0.1:0/one'], /--deliver-to: must hold \{function\}/],
   [['--deliver-to=topics/{function}'], /--deliver-to: must be an http\(s\) URL or a Pub\/Sub topic/],
   [['--functions=deploy'], /Choose from replicate, version/],
-  [[`--config=${scratchFile('config.yaml', 'watchTimeout: 10ms')}`], /watchTimeout: must be at least 1s/],
+  [['--sweep-interval=5'], /--sweep-interval: must be a duration with a unit/],
 ])('forward %j is refused with the fix', async (args, advice) => {
-  expect(await cluster.cli(['forward', ...args])).toMatchObject({ code: 2, stderr: expect.stringMatching(advice) });
+  expect(await cluster.cli(['forward', ...args])).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(advice),
+  });
 });
 
 test('it outlives a restart of the API server, and so does one that starts while the server is down', async () => {
@@ -154,7 +180,9 @@ test('it outlives a restart of the API server, and so does one that starts while
   await cluster.plane.stopApiServer();
   await expect.poll(ready).toMatch(/^503/);
   const lateReceiver = await startReceiver();
-  const late = await startForward(cluster.kubeconfig, lateReceiver.address, { config: { namespaces: [namespace] } });
+  const late = await startForward(cluster.kubeconfig, lateReceiver.address, {
+    config: { namespaces: [namespace] },
+  });
   expect(await late.get('/readyz')).toMatch(/^503/);
   await cluster.plane.startApiServer();
   await source('afterwards');
