@@ -1,75 +1,85 @@
-import { Lexer, parseAllDocuments, type Document, type Tags } from 'yaml';
-import { nestsDeeperThan } from './fields.ts';
-import { InputError, messageOf } from './input-error.ts';
+import { Composer, Lexer, Parser, type CST, type Document, type YAMLError } from 'yaml';
+import { InputError } from './input-error.ts';
+import { MAX_DEPTH, YamlValues } from './yaml-value.ts';
 
-const MAX_DEPTH = 100;
-const MAX_ALIAS_EXPANSION = 10_000;
+/** Bounds the memory of one syntax tree. The largest CRDs in use have about half as many. */
+const MAX_TOKENS = 400_000;
 
-/** YAML 1.1 as Kubernetes' Go parser has it: `yes` and `0644` count; dates and `22:22` stay text. */
-function kubernetesTags(tags: Tags): Tags {
-  return tags.flatMap((tag): Tags => {
-    if (typeof tag === 'string' || tag.collection) return [tag];
-    if (tag.tag.endsWith(':timestamp') || tag.format === 'TIME') return [];
-    if (tag.format === 'OCT') return [tag, { ...tag, test: /^0o[0-7]+$/, resolve: Number }];
-    // The library's own patterns also take a lone dot and `e5` for numbers.
-    const looseFloat = tag.tag.endsWith(':float') && (tag.format === 'EXP' || tag.test?.test('.'));
-    return looseFloat ? [{ ...tag, test: new RegExp(`^(?=[-+]?\\.?\\d)${tag.test?.source ?? ''}`) }] : [tag];
-  });
+/** Scalars stay text in the tree, and `YamlValues` gives them their types. */
+export const TREE_OPTIONS = { schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false } as const;
+
+/** The library's messages may quote the text, which may be a Secret value. These do not. */
+const FAULTS: Partial<Record<YAMLError['code'], string>> = {
+  BAD_DQ_ESCAPE: 'a backslash in double quotes starts no known escape; use single quotes',
+  BAD_SCALAR_START: 'a value that starts with this character must be in quotes',
+  BLOCK_AS_IMPLICIT_KEY: 'a map cannot start here; check the indentation, and quote values that hold ": "',
+  TAB_AS_INDENT: 'a tab indents this line; use spaces',
+  TAG_RESOLVE_FAILED: 'a value that starts with ! must be in quotes',
+  UNEXPECTED_TOKEN: 'unexpected text; check the indentation and the quotes',
+  BAD_DIRECTIVE: 'a line that starts with % is not a known directive',
+};
+
+export interface YamlDocument {
+  tree: Document.Parsed;
+  /** Plain JSON; null if the document is empty. */
+  value: unknown;
+  /** The file, and which of its documents if there are several. */
+  origin: string;
 }
 
-/** Catches runaway nesting on the token stream, before a tree is built from it. */
-function refuseDeepNesting(text: string, origin: string): void {
-  let flow = 0;
-  let inLine = 0;
-  for (const token of new Lexer().lex(text)) {
-    if (token === '[' || token === '{') flow++;
-    else if (token === ']' || token === '}') flow--;
-    else if (token === '-' || token === '?') inLine++;
-    else if (token.endsWith('\n')) inLine = 0;
-    if (flow + inLine > MAX_DEPTH)
+/** Without a byte order mark, even where files were concatenated, and with Unix line ends. */
+export function cleanText(written: string): string {
+  return written.replace(/^\uFEFF/gm, '').replace(/\r\n?/g, '\n');
+}
+
+/** Stops runaway input while it is still a token stream, before a tree is built from it. */
+function* boundedTokens(text: string, origin: string): Generator<CST.Token> {
+  const parser = new Parser();
+  let count = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) {
+      if (token.type === 'document') count = 0;
+      if (token.type === 'error') throw syntaxError(text, origin, token.offset, FAULTS.UNEXPECTED_TOKEN);
+      yield token;
+    }
+    if (parser.stack.length > MAX_DEPTH + 2)
       throw new InputError(`${origin}: nests more than ${MAX_DEPTH} levels deep`);
+    if (++count > MAX_TOKENS) throw new InputError(`${origin}: a document is too large; split it with ---`);
   }
+  yield* parser.end();
 }
 
-/** Every document of a file, with its comments. Errors name `origin`, the line and the column. */
-export function parseDocuments(written: string, origin: string): Document.Parsed[] {
-  const text = written.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
-  refuseDeepNesting(text, origin);
-  const options = {
-    version: '1.1',
-    customTags: kubernetesTags,
-    prettyErrors: false,
-    logLevel: 'error',
-  } as const;
-  const documents = [...parseAllDocuments(text, options)];
-  for (const [index, { errors }] of documents.entries()) {
-    const [error] = errors;
-    if (!error) continue;
-    // The position only: the line itself may hold a Secret value.
-    const before = text.slice(0, error.pos[0]).split('\n');
-    const place = `line ${before.length}, column ${(before.at(-1)?.length ?? 0) + 1}`;
-    const document = documents.length > 1 ? `document ${index + 1}, ` : '';
-    throw new InputError(`${origin}: ${document}${place}: ${error.message.split(': ')[0] ?? ''}`);
-  }
-  return documents;
+function syntaxError(text: string, origin: string, offset: number, fault = ''): InputError {
+  const before = text.slice(0, offset).split('\n');
+  return new InputError(
+    `${origin}: line ${before.length}, column ${(before.at(-1)?.length ?? 0) + 1}: ${fault}`,
+  );
 }
 
-/** A document as plain JSON with no shared parts; null if it is empty. */
-export function documentValue(document: Document, origin: string): unknown {
-  try {
-    const value: unknown = document.toJS({ maxAliasCount: MAX_ALIAS_EXPANSION });
-    if (nestsDeeperThan(value, MAX_DEPTH)) throw new Error(`nests more than ${MAX_DEPTH} levels deep`);
-    return JSON.parse(JSON.stringify(value ?? null));
-  } catch (error) {
-    throw new InputError(`${origin}: ${messageOf(error)}`);
+/** The documents of a file, one in memory at a time. Positions in a tree are those of `cleanText(written)`. */
+export function* readDocuments(
+  written: string,
+  file: string,
+  repeatedKeys: 'refuse' | 'last wins' = 'refuse',
+): Generator<YamlDocument> {
+  const text = cleanText(written);
+  const several = /\n---\s/.test(text);
+  const values = new YamlValues(repeatedKeys);
+  let number = 0;
+  for (const tree of new Composer(TREE_OPTIONS).compose(boundedTokens(text, file))) {
+    number++;
+    const origin = several ? `${file}: document ${number}` : file;
+    const [error] = tree.errors;
+    if (error)
+      throw syntaxError(text, origin, error.pos[0], FAULTS[error.code] ?? error.message.split(': ')[0]);
+    yield { tree, origin, value: values.of(tree.contents, origin) };
   }
 }
 
 /** The value of a file that holds one document, not counting empty ones. Undefined if it holds none. */
 export function parseYaml(text: string, origin: string): unknown {
-  const values = parseDocuments(text, origin)
-    .map((document) => documentValue(document, origin))
-    .filter((value) => value !== null);
+  const values: unknown[] = [];
+  for (const { value } of readDocuments(text, origin)) if (value !== null) values.push(value);
   if (values.length > 1)
     throw new InputError(`${origin}: holds ${values.length} documents; merge them into one`);
   return values[0];

@@ -1,6 +1,46 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
+import { clusterCommand, withExamples } from '../cluster-command.ts';
+import type { DeployFlags } from '../deploying.ts';
+import { withManifestFlags } from '../manifest-flags.ts';
 
-// Not built yet.
-export function addDeploy(program: Command): Command {
-  return program;
+export function addDeploy(program: Command): void {
+  const command = clusterCommand(
+    program,
+    'deploy',
+    "bind, version and apply an app's manifests, and prune the rest",
+  )
+    .requiredOption('-a, --app <name>', 'the name of the app')
+    .option('-n, --namespace <name>', "the app's namespace, and that of manifests that name none");
+  withManifestFlags(
+    command,
+    'spinnaker versions ConfigMaps, Secrets, Pods and ReplicaSets unasked (default: kapp)',
+  )
+    .option('--diff', 'show what changes in each object; Secret values are hidden')
+    .option('--dry-run', 'show the changes, and make none')
+    .option('-y, --yes', 'do not ask before writing')
+    .option('--adopt', 'take over existing objects that no other app or controller has')
+    .option(
+      '--prune-data',
+      'also delete Namespaces, CRDs and volumes that left the app, with all that they hold',
+    )
+    .addOption(
+      new Option('--delete', 'delete the app').conflicts([
+        'filename',
+        'manifestArtifact',
+        'artifacts',
+        'requiredArtifacts',
+      ]),
+    )
+    .addOption(
+      new Option(
+        '-o, --output <format>',
+        'print the changes and output artifacts; the table goes to stderr',
+      ).choices(['json', 'yaml']),
+    );
+  withExamples(command, {
+    'Look at the changes, then confirm them': 'kube-ripple deploy -a shop -f manifests/ --diff',
+    "Feed one deploy's output artifacts to the next":
+      'kube-ripple deploy -a config -f config.yaml -y -o json | kube-ripple deploy -a web -f web.yaml --artifacts - -y',
+    'Delete an app': 'kube-ripple deploy -a shop --delete',
+  }).action(async (flags: DeployFlags) => (await import('../deploying.ts')).runDeploy(flags));
 }

@@ -1,0 +1,77 @@
+import { randomUUID } from 'node:crypto';
+import * as z from 'zod';
+import { spinnakerArtifactSchema } from '../../shared/artifacts/spinnaker-artifact.ts';
+import type { Event } from '../../shared/events/event.ts';
+import { dnsLabelSchema } from '../../shared/manifests/app.ts';
+import { IMAGE_MATCHES } from '../../shared/manifests/binder.ts';
+import { inputArtifactsSchema } from '../../shared/manifests/object-artifacts.ts';
+import { InputError, parseInput } from '../../shared/objects/input-error.ts';
+import { flagSetting } from '../../shared/objects/setting.ts';
+
+/** A request from further ahead would outrank every honest one until its time came. */
+const MAX_CLOCK_LEAD_MS = 300_000;
+
+const requestSchema = z
+  .strictObject({
+    app: dnsLabelSchema,
+    namespace: dnsLabelSchema.default('default'),
+    manifests: z.union([z.string(), z.array(z.unknown()), z.looseObject({})]).optional(),
+    manifestArtifact: spinnakerArtifactSchema.optional(),
+    manifestArtifacts: z.array(spinnakerArtifactSchema).max(20).default([]),
+    artifacts: inputArtifactsSchema.default([]),
+    requiredArtifacts: inputArtifactsSchema.default([]),
+    enableArtifactBinding: flagSetting.default(true),
+    imageMatch: z.enum(IMAGE_MATCHES).optional(),
+    account: z.string().optional(),
+    scheme: z.enum(['kapp', 'spinnaker']).default('kapp'),
+    dryRun: flagSetting.default(false),
+    delete: flagSetting.default(false),
+  })
+  .refine(
+    (data) =>
+      data.delete !== ((data.manifests ?? data.manifestArtifact ?? data.manifestArtifacts[0]) !== undefined),
+    'give manifests, manifestArtifact or manifestArtifacts; or "delete": true and none of them',
+  );
+
+/** What an event asks for, and its place among the others. */
+export type Order = z.output<typeof requestSchema> & { id: string; sentAt: number };
+
+function sentAt(time: string | undefined): number {
+  const at = time === undefined ? Date.now() : Date.parse(time);
+  if (Number.isNaN(at)) throw new InputError('time: must be an RFC 3339 time, such as 2030-01-31T12:00:00Z');
+  if (at > Date.now() + MAX_CLOCK_LEAD_MS)
+    throw new InputError("time: is in the future; check the sender's clock");
+  return at;
+}
+
+export function requestedOrder(event: Event): Order {
+  const data = parseInput(requestSchema, event.data, 'data');
+  return {
+    ...data,
+    id: JSON.stringify([event.source, event.id ?? randomUUID()]),
+    sentAt: sentAt(event.time),
+  };
+}
+
+const objectSchema = z.object({
+  bucket: z.string(),
+  name: z.string(),
+  generation: z.union([z.string().regex(/^\d+$/), z.int()]),
+  timeCreated: z.string().optional(),
+  metadata: z.record(z.string(), z.string()).nullish(),
+});
+
+/** The object `NAMESPACE/APP.yaml` is that app's manifests. Undefined for any other object. */
+export function uploadedOrder(event: Event): Order | undefined {
+  const { bucket, name, generation, timeCreated, metadata } = parseInput(objectSchema, event.data, 'data');
+  const [, namespace, app] = /^([^/]+)\/([^/]+)\.(?:ya?ml|json)$/.exec(name) ?? [];
+  if (!app) return undefined;
+  const id = `gs://${bucket}/${name}#${generation}`;
+  const data = {
+    app,
+    namespace,
+    scheme: metadata?.scheme,
+    manifestArtifact: { type: 'gcs/object', reference: id },
+  };
+  return { ...parseInput(requestSchema, data, id), id, sentAt: sentAt(timeCreated ?? event.time) };
+}

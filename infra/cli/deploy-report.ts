@@ -1,0 +1,45 @@
+import type { Step } from '../../shared/manifests/deploy-plan.ts';
+import { diffOf } from '../../shared/manifests/diff.ts';
+import { isWrite, summaryOf } from '../../shared/manifests/result.ts';
+import { describeObject } from '../../shared/objects/kube-object.ts';
+import { printable } from '../../shared/objects/text.ts';
+import type { paletteFor } from '../../shared/runtime/log.ts';
+
+type Palette = ReturnType<typeof paletteFor>;
+
+function diffLines(step: Step, { bold, green, red }: Palette): string[] {
+  const earlier = step.action === 'create' && step.before ? `, against ${step.before.metadata.name}` : '';
+  const lines = diffOf(step).map((line) => {
+    const colour = { '+': green, '-': red }[line.charAt(0)] ?? String;
+    return colour(printable(line));
+  });
+  return [bold(printable(`@@ ${step.action} ${describeObject(step.object)}${earlier} @@`)), ...lines, ''];
+}
+
+function tableLines(steps: Step[], { bold, dim, green, red, yellow }: Palette): string[] {
+  const header = ['ACTION', 'NAMESPACE', 'KIND', 'NAME', steps.some(({ note }) => note) ? 'NOTE' : ''];
+  const rows = steps.map(({ action, note = '', object: { kind, metadata } }) =>
+    [action, metadata.namespace ?? '(cluster)', kind, metadata.name, note].map(printable),
+  );
+  const widths = header.map((title, column) =>
+    Math.max(title.length, ...rows.map((row) => row[column]?.length ?? 0)),
+  );
+  const line = (row: string[]): string =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd();
+  const colours: Record<string, typeof dim> = { create: green, update: yellow, delete: red };
+  return [bold(line(header)), ...rows.map((row) => (colours[row[0] ?? ''] ?? dim)(line(row))), ''];
+}
+
+/** What a person reads before saying yes. */
+export function describeSteps(steps: Step[], withDiff: boolean, palette: Palette): string {
+  const listed = steps.filter(({ action }) => action !== 'unchanged');
+  const writes = steps.filter(isWrite);
+  return [
+    ...(withDiff ? writes.flatMap((step) => diffLines(step, palette)) : []),
+    ...(listed.length > 0 ? tableLines(listed, palette) : []),
+    writes.length > 0 ? summaryOf(steps) : `No changes (${steps.length - listed.length} unchanged)`,
+  ].join('\n');
+}

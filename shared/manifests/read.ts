@@ -1,0 +1,102 @@
+import * as z from 'zod';
+import { caseless } from '../binding/matchers.ts';
+import { templateRuleSchema, type TemplateRule } from '../binding/template-rules.ts';
+import { formatPath, isRecord, listAt, stringAt, type Path } from '../objects/fields.ts';
+import { InputError, parseInput } from '../objects/input-error.ts';
+import { label } from '../objects/metadata.ts';
+import { cleanText, parseYaml, readDocuments, type YamlDocument } from '../objects/yaml.ts';
+import { toManifest, type Manifest } from './manifest.ts';
+
+/** The text of one file, stream or artifact. */
+export interface Source {
+  name: string;
+  text: string;
+}
+
+/** What a set of sources asks for. */
+export interface Bundle {
+  manifests: Manifest[];
+  /** From kapp `Config` documents. */
+  rules: TemplateRule[];
+  warnings: string[];
+}
+
+/** kubectl takes JSON objects one after another, as `jq` prints them. Each becomes a YAML document. */
+function separateJson(text: string): string {
+  if (!/^\s*\{\s*"/.test(text)) return text;
+  let depth = 0;
+  let quoted = false;
+  return text.replace(/\\.|"|\{|\}(?:\s*(?=\{))?/g, (token: string, offset: number) => {
+    if (token === '"') quoted = !quoted;
+    else if (quoted || token.startsWith('\\')) return token;
+    else if (token === '{') depth++;
+    else if (--depth === 0 && text[offset + token.length] === '{') return '}\n--- ';
+    return token;
+  });
+}
+
+/** The text that the positions in `documentsOf` refer to. */
+export function textOf(source: Source): string {
+  return separateJson(cleanText(source.text));
+}
+
+export function documentsOf(source: Source): Generator<YamlDocument> {
+  return readDocuments(textOf(source), source.name, 'last wins');
+}
+
+export function isKappConfig(value: unknown): boolean {
+  return (
+    stringAt(value, ['kind']) === 'Config' && stringAt(value, ['apiVersion']) === 'kapp.k14s.io/v1alpha1'
+  );
+}
+
+/** Each object of a document and where it is: lists, and lists of lists, are flattened. */
+export function objectsIn(value: unknown, path: Path = []): { value: unknown; path: Path }[] {
+  if (value === null) return [];
+  if (Array.isArray(value)) return value.flatMap((item, index) => objectsIn(item, [...path, index]));
+  const kind = stringAt(value, ['kind']);
+  if (!isRecord(value) || !kind?.endsWith('List') || !(kind === 'List' || 'items' in value))
+    return [{ value, path }];
+  if (!Array.isArray(value.items ?? [])) return [{ value, path }];
+  // The items of a typed list, as the API server returns it, do not name their kind.
+  const implied =
+    kind === 'List' ? {} : { apiVersion: value.apiVersion, kind: kind.slice(0, -'List'.length) };
+  return listAt(value, ['items']).flatMap((item, index) =>
+    objectsIn(isRecord(item) ? { ...implied, ...item } : item, [...path, 'items', index]),
+  );
+}
+
+const rulesSchema = caseless({ templateRules: z.array(templateRuleSchema).nullish() });
+
+function addConfig(bundle: Bundle, config: unknown, origin: string): void {
+  if (!isRecord(config) || !isKappConfig(config))
+    throw new InputError(`${origin}: must be a Config of kapp.k14s.io/v1alpha1`);
+  for (const [key, value] of Object.entries(config)) {
+    if (key.toLowerCase() === 'templaterules')
+      bundle.rules.push(...(parseInput(rulesSchema, { [key]: value }, origin).templateRules ?? []));
+    else if (!['apiVersion', 'kind', 'metadata', 'minimumRequiredVersion'].includes(key))
+      bundle.warnings.push(`${origin}: ${key} is ignored; only templateRules are read from a kapp Config`);
+  }
+}
+
+function addObject(bundle: Bundle, value: unknown, origin: string): void {
+  if (isKappConfig(value)) return addConfig(bundle, value, origin);
+  const manifest = toManifest(value, origin);
+  bundle.manifests.push(manifest);
+  if (manifest.object.kind !== 'ConfigMap' || label(manifest.object, 'kapp.k14s.io/config') === undefined)
+    return;
+  const inner = `${origin}: data.config.yml`;
+  addConfig(bundle, parseYaml(stringAt(value, ['data', 'config.yml']) ?? '', inner), inner);
+}
+
+/** Reads manifests as kubectl does. An error names the source, the document and the field. */
+export function readBundle(sources: readonly Source[]): Bundle {
+  const bundle: Bundle = { manifests: [], rules: [], warnings: [] };
+  for (const source of sources) {
+    for (const document of documentsOf(source)) {
+      for (const { value, path } of objectsIn(document.value))
+        addObject(bundle, value, [document.origin, formatPath(path)].filter(Boolean).join(': '));
+    }
+  }
+  return bundle;
+}

@@ -1,0 +1,84 @@
+import * as z from 'zod';
+import { spinnakerArtifactSchema } from '../artifacts/spinnaker-artifact.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { parseJson } from '../cluster/transport.ts';
+import { stringAt } from '../objects/fields.ts';
+import { InputError } from '../objects/input-error.ts';
+import { keyOf } from '../objects/key.ts';
+import { describeObject, type KubeObject } from '../objects/kube-object.ts';
+import { APP, label } from '../objects/metadata.ts';
+import { CONFIG_MAPS } from '../objects/resources.ts';
+import type { App } from './app.ts';
+
+export const RECORD_PREFIX = 'kube-ripple-app.';
+const RECORD_KEY = 'record.json';
+
+const scopeSchema = z.object({ group: z.string(), resource: z.string(), namespace: z.string().optional() });
+const outputsSchema = z.object({
+  artifacts: z.array(spinnakerArtifactSchema),
+  boundArtifacts: z.array(spinnakerArtifactSchema),
+});
+
+const stateSchema = z.object({
+  /** `applying` doubles as the lock. `failed`: the newest request stopped midway. */
+  phase: z.enum(['applying', 'failed', 'deployed', 'deleted']),
+  /** Of the newest request, in epoch milliseconds. */
+  sentAt: z.number(),
+  /** Digests of the ids of recent events, the newest last. */
+  events: z.array(z.string()),
+  /** The digest of the newest request's id. */
+  request: z.string(),
+  /** Changes with every renewal of the lock. */
+  heartbeat: z.string().optional(),
+  /** Every kind and namespace in which the app may have objects. Written before the objects are. */
+  scopes: z.array(scopeSchema),
+  outputs: outputsSchema.optional(),
+  error: z.string().optional(),
+});
+
+export type Scope = z.infer<typeof scopeSchema>;
+export type Outputs = z.infer<typeof outputsSchema>;
+export type AppState = z.infer<typeof stateSchema>;
+
+/** The ConfigMap in which an app's deploys find each other. */
+export interface AppRecord {
+  app: App;
+  object: KubeObject;
+  state: AppState;
+}
+
+export function recordObject(app: App, state?: AppState): KubeObject {
+  return {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: RECORD_PREFIX + app.name, namespace: app.namespace, labels: { [APP]: app.name } },
+    data: { [RECORD_KEY]: JSON.stringify(state) },
+  };
+}
+
+function toRecord(app: App, object: KubeObject): AppRecord | undefined {
+  const state = stateSchema.safeParse(parseJson(stringAt(object, ['data', RECORD_KEY]) ?? '')).data;
+  return state && label(object, APP) === app.name ? { app, object, state } : undefined;
+}
+
+export async function readRecord(cluster: Cluster, app: App): Promise<AppRecord | undefined> {
+  const object = await cluster.get(keyOf(CONFIG_MAPS, recordObject(app).metadata));
+  const record = object && toRecord(app, object);
+  if (!object || record) return record;
+  throw new InputError(
+    `${describeObject(object)} is not a readable record of the app; delete it and deploy again`,
+  );
+}
+
+/** Every app in a namespace, or in the cluster. */
+export async function listApps(cluster: Cluster, namespace?: string): Promise<AppRecord[]> {
+  const labelled = await cluster.listMetadata(CONFIG_MAPS, { namespace, labelSelector: APP });
+  const records: AppRecord[] = [];
+  for (const { metadata } of labelled.filter(({ metadata }) => metadata.name.startsWith(RECORD_PREFIX))) {
+    const app = { name: metadata.name.slice(RECORD_PREFIX.length), namespace: metadata.namespace ?? '' };
+    const object = await cluster.get(keyOf(CONFIG_MAPS, metadata));
+    const record = object && toRecord(app, object);
+    if (record) records.push(record);
+  }
+  return records;
+}

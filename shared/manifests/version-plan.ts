@@ -1,0 +1,153 @@
+import type { SpinnakerArtifact } from '../artifacts/spinnaker-artifact.ts';
+import { EXPLICIT_REF } from '../binding/explicit-refs.ts';
+import type { TemplateRule } from '../binding/template-rules.ts';
+import { sameContent } from '../objects/content.ts';
+import { digest } from '../objects/digest.ts';
+import { InputError } from '../objects/input-error.ts';
+import { describeObject, isTerminating, type KubeObject } from '../objects/kube-object.ts';
+import { annotation, withMetadata } from '../objects/metadata.ts';
+import {
+  KAPP,
+  parseVersionName,
+  requestedScheme,
+  SPINNAKER,
+  SPINNAKER_VERSIONED,
+  stemOf,
+  VERSIONING_ANNOTATIONS,
+  versionName,
+  type Scheme,
+} from '../versioning/scheme.ts';
+import { APP_DIGEST, APP_VERSION_OF } from './app.ts';
+import { Binder, type Inputs } from './binder.ts';
+import { identityOf, isConfig, kindName, type Manifest } from './manifest.ts';
+import { artifactOf } from './object-artifacts.ts';
+
+export const KEEP_ORIGINAL = 'kapp.k14s.io/versioned-keep-original';
+export const DELETE_STRATEGY = 'kapp.k14s.io/delete-strategy';
+const NONCE = 'kapp.k14s.io/nonce';
+const HONOURED = [...VERSIONING_ANNOTATIONS, KEEP_ORIGINAL, DELETE_STRATEGY, NONCE];
+const SPINNAKER_DEFAULTS = ['ConfigMap', 'Secret', 'Pod', 'ReplicaSet.apps'];
+
+export interface Naming extends Inputs {
+  /** `none` versions nothing, whatever the annotations say. */
+  scheme: Scheme['name'] | 'none';
+  /** The same for every delivery of one request. */
+  id: string;
+}
+
+/** What exists under the names that one manifest's versions would have. */
+export interface Family {
+  /** The app's own versions, whole. */
+  versions: KubeObject[];
+  /** Everyone's. */
+  names: string[];
+}
+
+/** A manifest, bound and named. */
+export interface Resolved<Written extends Manifest = Manifest> {
+  manifest: Written;
+  /** Bound, under the name that its author gave it. */
+  plain: KubeObject;
+  version?: KubeObject;
+  artifact: SpinnakerArtifact;
+}
+
+export function schemeOf(object: KubeObject, scheme: Naming['scheme']): Scheme | undefined {
+  if (scheme === 'none') return undefined;
+  const byDefault = scheme === 'spinnaker' && SPINNAKER_DEFAULTS.includes(kindName(object));
+  const unsaid = annotation(object, SPINNAKER_VERSIONED) === undefined;
+  return requestedScheme(object) ?? (byDefault && unsaid ? SPINNAKER : undefined);
+}
+
+export function numberOf(object: KubeObject): number {
+  return parseVersionName(object.metadata.name)?.number ?? -1;
+}
+
+export function ignoredAnnotations({ object, origin }: Manifest): string[] {
+  return Object.keys(object.metadata.annotations ?? {})
+    .filter((name) => /^(kapp\.k14s|strategy\.spinnaker)\.io\//.test(name))
+    .filter((name) => !HONOURED.includes(name) && !name.startsWith(EXPLICIT_REF))
+    .map((name) => `${origin}: the annotation ${name} is not supported, and has no effect`);
+}
+
+/** Config values are compared with the live version itself, so no digest of a Secret is ever stored. */
+function digestOf(object: KubeObject, scheme: Scheme, requestId: string): string {
+  const { metadata, ...body } = object;
+  const shape = isConfig(object) ? { ...body, data: null, binaryData: null } : body;
+  if (scheme === KAPP) return digest([shape, metadata.labels ?? {}, metadata.annotations ?? {}]);
+  // Spinnaker gives every deploy a ReplicaSet of its own.
+  return digest([shape, kindName(object) === 'ReplicaSet.apps' ? requestId : null]);
+}
+
+function versionOf(plain: KubeObject, scheme: Scheme, family: Family, requestId: string): KubeObject {
+  const base = plain.metadata.name;
+  const numberIn = (name: string): number[] => {
+    const parsed = parseVersionName(name);
+    return parsed?.scheme === scheme && parsed.stem === stemOf(base) ? [parsed.number] : [];
+  };
+  const ours = family.versions.filter(({ metadata }) => numberIn(metadata.name).length > 0);
+  ours.sort((one, other) => numberOf(one) - numberOf(other));
+  const sum = digestOf(plain, scheme, requestId);
+  const same = (scheme.reusesVersions ? ours : ours.slice(-1)).find(
+    (live) =>
+      annotation(live, APP_DIGEST) === sum &&
+      !isTerminating(live) &&
+      (!isConfig(live) || sameContent(live, plain)),
+  );
+  const next = Math.max(scheme.firstNumber - 1, ...family.names.flatMap(numberIn)) + 1;
+  const name = same?.metadata.name ?? versionName(base, scheme, next);
+  const version = {
+    ...(isConfig(plain) && { immutable: true }),
+    ...plain,
+    metadata: { ...plain.metadata, name },
+  };
+  return withMetadata(version, { annotations: { [APP_VERSION_OF]: base, [APP_DIGEST]: sum } });
+}
+
+/** Binds and names every manifest. One that names a versioned object is resolved after it, so changes cascade. */
+export function planVersions<Written extends Manifest>(
+  { manifests, rules }: { manifests: Written[]; rules: readonly TemplateRule[] },
+  naming: Naming,
+  families: ReadonlyMap<string, Family> = new Map(),
+): { resolved: Resolved<Written>[]; bound: SpinnakerArtifact[] } {
+  const done = new Map<Written, Resolved<Written>>();
+  const open = new Set<Written>();
+  const unversioned = new Map(
+    manifests
+      .filter(({ object }) => !schemeOf(object, naming.scheme))
+      .map((one) => [one, artifactOf(one.object, one.object.metadata.name, '', naming.account)]),
+  );
+  const own = manifests
+    // Left unversioned, a manifest that asks for versions must not hide the artifact of an earlier deploy.
+    .filter(({ object }) => naming.scheme !== 'none' || !requestedScheme(object))
+    .map((one) => ({ object: one.object, artifact: () => unversioned.get(one) ?? resolve(one).artifact }));
+  const binder = new Binder(own, naming, rules);
+
+  function resolve(manifest: Written): Resolved<Written> {
+    const known = done.get(manifest);
+    if (known) return known;
+    const { object, origin } = manifest;
+    if (open.has(manifest))
+      throw new InputError(
+        `${origin}: versioned ${describeObject(object)} names itself, directly or through others`,
+      );
+    open.add(manifest);
+    let plain = binder.bind(manifest);
+    if (naming.scheme !== 'none' && annotation(object, NONCE) !== undefined)
+      plain = withMetadata(plain, { annotations: { [NONCE]: digest(naming.id) } });
+    const scheme = schemeOf(object, naming.scheme);
+    const family = families.get(identityOf(object)) ?? { versions: [], names: [] };
+    const version = scheme && versionOf(plain, scheme, family, naming.id);
+    const suffix = version ? scheme.suffix(numberOf(version)).slice(1) : '';
+    const artifact =
+      unversioned.get(manifest) ??
+      artifactOf(object, (version ?? plain).metadata.name, suffix, naming.account);
+    const resolved = { manifest, plain, version, artifact };
+    done.set(manifest, resolved);
+    return resolved;
+  }
+
+  const resolved = manifests.map(resolve);
+  binder.requireBound();
+  return { resolved, bound: [...binder.bound] };
+}
