@@ -1,0 +1,87 @@
+import { InputError } from '../objects/input-error.ts';
+import { parseList } from '../objects/metadata.ts';
+
+// Tenants write these patterns, so the work for one name is bounded whatever they write.
+
+export type NameTest = (name: string) => boolean;
+/** Compiles a regex for an engine that runs in linear time. `size` is what a match costs per character. */
+export type RegexEngine = (pattern: string) => { test: NameTest; size: number };
+
+const MAX_PATTERNS = 100;
+const MAX_PATTERN_LENGTH = 320;
+const MAX_REGEX_SIZE = 3000;
+
+export const ALPHABETS = {
+  namespace: { plain: /^[a-z0-9-]+$/, example: 'team-a or team-*' },
+  label: { plain: /^[\w./-]+$/, example: 'role or example.com/*' },
+};
+type Alphabet = (typeof ALPHABETS)[keyof typeof ALPHABETS];
+
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}...` : text);
+}
+
+/** Plain names cost one look-up however many there are; only real patterns are limited. */
+function listOf(text: string, plain: RegExp, compile: (pattern: string) => NameTest): NameTest {
+  const items = parseList(text);
+  const names = new Set(items.filter((item) => plain.test(item)));
+  const patterns = items.filter((item) => !names.has(item));
+  if (patterns.length > MAX_PATTERNS)
+    throw new InputError(`has more than ${MAX_PATTERNS} patterns; use fewer`);
+  const long = patterns.find((pattern) => pattern.length > MAX_PATTERN_LENGTH);
+  if (long)
+    throw new InputError(`${quote(long)} is longer than ${MAX_PATTERN_LENGTH} characters; shorten it`);
+  const tests = patterns.map(compile);
+  return (name) => names.has(name) || tests.some((test) => test(name));
+}
+
+/** Only ever returns to the last star, so nothing is tried twice. */
+function matchesGlob(glob: string, name: string): boolean {
+  let [inGlob, inName, star, resume] = [0, 0, -1, 0];
+  while (inName < name.length) {
+    if (glob[inGlob] === '*') [star, resume] = [inGlob++, inName];
+    else if (glob[inGlob] === '?' || glob[inGlob] === name[inName])
+      [inGlob, inName] = [inGlob + 1, inName + 1];
+    else if (star < 0) return false;
+    else [inGlob, inName] = [star + 1, ++resume];
+  }
+  while (glob[inGlob] === '*') inGlob++;
+  return inGlob === glob.length;
+}
+
+/** A comma list of names, in which `*` is any run of characters and `?` is one. */
+export function parseGlobs(text: string, { plain, example }: Alphabet = ALPHABETS.namespace): NameTest {
+  return listOf(text, plain, (glob) => {
+    if (!plain.test(glob.replace(/[*?]/g, 'a')))
+      throw new InputError(
+        `${quote(glob)} is not a name or a glob; write a comma list of items like ${example} (only * and ? are special)`,
+      );
+    return (name) => matchesGlob(glob, name);
+  });
+}
+
+/** A comma list of regexes, each anchored the way its tool does it. */
+export function parseRegexes(
+  text: string,
+  engine: RegexEngine,
+  anchor: (pattern: string) => string,
+): NameTest {
+  let size = 0;
+  const compile = (pattern: string): ReturnType<RegexEngine> => {
+    try {
+      engine(pattern);
+      return engine(anchor(pattern));
+    } catch {
+      throw new InputError(
+        `${quote(pattern)} is not a regex in RE2 syntax; write .* for "anything", and no look-around or back-reference`,
+      );
+    }
+  };
+  return listOf(text, ALPHABETS.namespace.plain, (pattern) => {
+    const compiled = compile(pattern);
+    size += compiled.size;
+    if (size > MAX_REGEX_SIZE)
+      throw new InputError('its regexes are too large; use fewer or smaller repeats');
+    return compiled.test;
+  });
+}

@@ -1,0 +1,41 @@
+import type { InputError } from '../objects/input-error.ts';
+import type { Key, ResourceId } from '../objects/key.ts';
+import type { KubeObject, OwnerReference } from '../objects/kube-object.ts';
+import type { Policy } from './policy.ts';
+import type { Rule } from './rule.ts';
+
+/** One source, in all namespaces or only in some. */
+export interface Push {
+  source: Key;
+  namespaces?: readonly string[];
+}
+
+/** Whatever has the source's name in another namespace. */
+export interface Occupant {
+  /** With its content only if we might write to it. */
+  object: KubeObject;
+  /** Set if it is our copy: the home of its source. */
+  origin?: string;
+}
+
+export interface ObservedPush {
+  key: Key;
+  /** What the copies are. */
+  resource: ResourceId;
+  /** The namespaces that were looked at. Undefined: all. */
+  scope?: ReadonlySet<string>;
+  occupants: Map<string, Occupant>;
+  namespaces: KubeObject[];
+  source?: KubeObject;
+  /** Undefined if the source is gone or asks for nothing. */
+  rule?: Rule | InputError;
+  /** Whether the source or its Namespace is paused. */
+  paused: boolean;
+  /** The ownerReferences that copies get. */
+  owners: OwnerReference[];
+  /** Whether replicator's copies of this name can be of no other source. */
+  soleReplicatorSource: boolean;
+  policy: Policy;
+  dryRun: boolean;
+  now: number;
+}

@@ -1,0 +1,44 @@
+import { isDeepStrictEqual } from 'node:util';
+import { contentOf, type Content } from '../objects/content.ts';
+import type { KubeObject } from '../objects/kube-object.ts';
+import { BODY_COPIES } from '../objects/metadata.ts';
+import { mightBeAdopted } from './adoption.ts';
+import { originOf } from './marks.ts';
+import type { Occupant } from './observation.ts';
+
+/** Copies are mostly all alike, or of two kinds in the middle of a change. */
+const REMEMBERED_CONTENTS = 4;
+
+/** Drops the bulky metadata that no plan reads. Patches are differences, so they leave it in place. */
+export function slimMetadata({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+  const slim = { ...metadata, managedFields: undefined };
+  if (slim.annotations && BODY_COPIES.some((name) => slim.annotations?.[name] !== undefined))
+    slim.annotations = Object.fromEntries(
+      Object.entries(slim.annotations).filter(([name]) => !BODY_COPIES.includes(name)),
+    );
+  return { apiVersion, kind, metadata: slim };
+}
+
+/** Collects occupants. Equal contents are held once, so memory is copies plus size, not copies times size. */
+export class Occupants {
+  readonly byNamespace = new Map<string, Occupant>();
+  private contents: Content[] = [];
+
+  constructor(private readonly home: string) {}
+
+  add(whole: KubeObject): void {
+    const { namespace = '' } = whole.metadata;
+    if (namespace === this.home) return;
+    const origin = originOf(whole);
+    const object = slimMetadata(whole);
+    if (origin === this.home || mightBeAdopted(whole))
+      Object.assign(object, this.shared(contentOf(whole)), { immutable: whole.immutable });
+    this.byNamespace.set(namespace, { object, origin });
+  }
+
+  private shared(content: Content): Content {
+    const known = this.contents.find((other) => isDeepStrictEqual(other, content));
+    if (!known) this.contents = [content, ...this.contents].slice(0, REMEMBERED_CONTENTS);
+    return known ?? content;
+  }
+}

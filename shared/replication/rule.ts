@@ -1,0 +1,84 @@
+import type { Content } from '../objects/content.ts';
+import { stringAt, valueAt } from '../objects/fields.ts';
+import { InputError, parseInput } from '../objects/input-error.ts';
+import type { KubeObject } from '../objects/kube-object.ts';
+import { labelSelectorSchema, matchesSelector } from '../objects/selector.ts';
+import { parseVersionName, VERSIONING_ANNOTATIONS } from '../versioning/scheme.ts';
+import { CLUSTER_HOME, originOf, REPLICATE_TO, REPLICATE_TO_MATCHING } from './marks.ts';
+import { parseGlobs } from './name-patterns.ts';
+import { anyOf, byName, bySelector, type NamespaceTest } from './namespace-test.ts';
+import { peersIn, replicator, replicatorCopiesLabels } from './peers.ts';
+import type { Policy } from './policy.ts';
+import { readAnnotation } from './read-annotation.ts';
+import { asksToPush } from './roles.ts';
+import { sharedContent, sharedLabels } from './shape.ts';
+
+/** What a source asks for: where its copies go, and what they hold. */
+export interface Rule {
+  targets: NamespaceTest;
+  content: Content;
+  labels: Record<string, string>;
+  annotations: Record<string, string>;
+}
+
+const DEFAULT_SELECTOR = { matchLabels: { 'rcm-sync': 'true' } };
+const TOKEN_TYPES = ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token'];
+
+/** Why this object may never leave its namespace, pushed or pulled. */
+export function whyUnshareable(source: KubeObject, policy: Policy): string | undefined {
+  const type = stringAt(source, ['type']) ?? '';
+  if (TOKEN_TYPES.includes(type) || type.startsWith('helm.sh/'))
+    return `a Secret of type ${type} is never replicated; put what is needed in a Secret of another type`;
+  if (originOf(source) !== undefined || peersIn(policy.compat).some((peer) => peer.pulls(source)))
+    return 'a copy is never a source; annotate the original instead';
+  return undefined;
+}
+
+/** Why no copy may have this name: something in the receiving namespace would take it for its own. */
+function whyReserved(name: string): string | undefined {
+  if (parseVersionName(name)) return 'its name ends like that of a version (-ver-1, -v001); rename it';
+  if (name.startsWith('sh.helm.release.')) return 'its name is that of a Helm release; rename it';
+  return name === 'kube-root-ca.crt' ? 'Kubernetes keeps this name in every namespace; rename it' : undefined;
+}
+
+function nonEmptySelector(text: string): NamespaceTest {
+  if (!text)
+    throw new InputError(`is empty; write a label selector, or ${REPLICATE_TO}: "*" for every namespace`);
+  return bySelector(text);
+}
+
+/** Needs only the metadata of a ConfigMap or Secret. Throws an InputError. */
+export function targetsOf(source: KubeObject, policy: Policy): NamespaceTest {
+  if (source.kind === CLUSTER_HOME) {
+    const written = valueAt(source, ['spec', 'namespaceSelector']) ?? DEFAULT_SELECTOR;
+    const selector = parseInput(labelSelectorSchema, written, 'spec.namespaceSelector');
+    return ({ metadata }) => matchesSelector(selector, metadata.labels);
+  }
+  const wanted = anyOf(
+    readAnnotation(source, REPLICATE_TO, (text) => byName(parseGlobs(text))),
+    readAnnotation(source, REPLICATE_TO_MATCHING, nonEmptySelector),
+    ...peersIn(policy.compat).map((peer) =>
+      peer.pushes(source) ? peer.pushTargets(source, policy) : undefined,
+    ),
+  );
+  return (namespace) => namespace.metadata.name !== source.metadata.namespace && wanted?.(namespace) === true;
+}
+
+export function followsReplicator(source: KubeObject, policy: Policy): boolean {
+  return peersIn(policy.compat).includes(replicator) && replicator.pushes(source);
+}
+
+/** Undefined if the object asks for no copies. Throws an InputError if what it asks for cannot be done. */
+export function readRule(source: KubeObject, policy: Policy): Rule | undefined {
+  if (source.kind !== CLUSTER_HOME && !asksToPush(source, policy.compat)) return undefined;
+  const refusal = whyUnshareable(source, policy) ?? whyReserved(source.metadata.name);
+  if (refusal) throw new InputError(`not replicated: ${refusal}`);
+  const allLabels = followsReplicator(source, policy) && replicatorCopiesLabels(source);
+  const annotations = Object.entries(source.metadata.annotations ?? {});
+  return {
+    targets: targetsOf(source, policy),
+    content: sharedContent(source),
+    labels: sharedLabels(source, allLabels ? '*' : ''),
+    annotations: Object.fromEntries(annotations.filter(([name]) => VERSIONING_ANNOTATIONS.includes(name))),
+  };
+}
