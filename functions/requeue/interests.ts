@@ -7,7 +7,7 @@ import { changedPaths, fieldDigests, ownerFingerprint } from '../../shared/owner
 import { ownerMarks, ownershipOf, type Ownership } from '../../shared/ownership/owner-marks.ts';
 import { isSelected } from '../../shared/ownership/owner-state.ts';
 import { GAP_MS } from '../../shared/ownership/pace-plan.ts';
-import { periodOf, periodProblem } from '../../shared/ownership/period.ts';
+import { periodOf } from '../../shared/ownership/period.ts';
 import type { Watch } from '../../shared/ownership/watches.ts';
 import type { Config } from '../../shared/runtime/config.ts';
 
@@ -27,7 +27,7 @@ function ownerInterest(
     needsBody: true,
     remember(owner) {
       if (!isSelected(watch, owner)) return undefined;
-      const state = ownerFingerprint(owner, watch) + (periodProblem(owner)?.message ?? '');
+      const state = ownerFingerprint(owner, watch);
       return { state, paused: isPaused(owner), period: periodOf(owner, watch, config.reconcilePeriod) };
     },
     notice(verb, before, after) {

@@ -3,6 +3,7 @@ import { digest } from '../objects/digest.ts';
 import { formatPath, stringAt, type Path } from '../objects/fields.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { BODY_COPIES } from '../objects/metadata.ts';
+import { periodProblem } from './period.ts';
 
 /** For each field that can wake an owner, a digest salted with the object's uid. Never a value. */
 export type FieldDigests = Record<string, string>;
@@ -86,5 +87,7 @@ export function dependentFingerprint(object: KubeObject, ignorePaths: readonly s
 export function ownerFingerprint(owner: KubeObject, watch: { watchAnnotationsChanges: boolean }): string {
   const { uid, generation, deletionTimestamp } = owner.metadata;
   const annotations = watch.watchAnnotationsChanges ? annotationsOf(owner) : undefined;
-  return digest([uid, generation ?? bodyOf(owner), deletionTimestamp, annotations], 12);
+  // A malformed period stops the playbook, so mending it must wake the owner.
+  const fault = periodProblem(owner)?.message;
+  return digest([uid, generation ?? bodyOf(owner), deletionTimestamp, annotations, fault], 12);
 }

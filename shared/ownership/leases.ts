@@ -8,6 +8,8 @@ import type { Reference } from './request.ts';
 /** The label of our Leases. `wake`: what an owner was last told of. `run`: a playbook runs, or is owed. */
 export const LEASE_LABEL = 'kube-ripple.dev/lease';
 export type LeaseUse = 'wake' | 'run';
+/** On a run Lease: how many runs in a row have failed. */
+export const FAILURES = 'kube-ripple.dev/failures';
 
 /**
  * All are in one namespace of the operator's choosing. In the owner's own, tenants could edit them, and none

@@ -19,3 +19,9 @@ export function periodProblem(owner: KubeObject): Problem | undefined {
   const message = `the annotation ${PERIOD} must be a duration such as 30s or 1h30m, not "${written.slice(0, 40)}"`;
   return { object: owner, reason: 'InvalidReconcilePeriod', message };
 }
+
+/** One of the operator SDK's whole-number annotations. As there, a malformed one is passed over. */
+export function countAnnotation(owner: KubeObject, name: 'verbosity' | 'max-runner-artifacts'): number {
+  const written = annotation(owner, SDK_PREFIX + name) ?? '';
+  return /^\d+$/.test(written) ? Number(written) : 0;
+}

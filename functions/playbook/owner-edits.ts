@@ -1,0 +1,58 @@
+import { describeObject, type KubeObject } from '../../shared/objects/kube-object.ts';
+import { patchIfChanged, type Patch } from '../../shared/objects/write.ts';
+import type { ApiResource } from '../../shared/objects/resources.ts';
+import type { Watched } from '../../shared/ownership/owner-finder.ts';
+import { readOwner } from '../../shared/ownership/owner-state.ts';
+import { withFinalizer, withRunState, type RunState } from '../../shared/ownership/status-plan.ts';
+import type { Context } from '../../shared/runtime/context.ts';
+import { warn } from '../../shared/runtime/notices.ts';
+import { execute } from '../../shared/runtime/reconcile.ts';
+
+const ATTEMPTS = 8;
+
+/** Our writes to the owner of one run. They never touch a later object of the same name. */
+export class OwnerEdits {
+  constructor(
+    private readonly context: Context,
+    private readonly watched: Watched & { resource: ApiResource },
+    private readonly owner: KubeObject,
+  ) {}
+
+  async setFinalizer(name: string, wanted: boolean): Promise<void> {
+    const summary = `${wanted ? 'add' : 'remove'} the finalizer ${name}`;
+    const fault = await this.patch({ summary }, (live) => withFinalizer(live, name, wanted));
+    if (fault) throw new Error(`cannot ${summary} on ${describeObject(this.owner)}: ${fault}`);
+  }
+
+  /** A status that cannot be written is reported, and does not stand in the way of the playbook. */
+  async show(state: RunState): Promise<void> {
+    const intent = { summary: `its run is ${state.phase}`, subresource: 'status' } as const;
+    const fault = await this.patch(intent, (live) => withRunState(live, state, Date.now()));
+    const fix = 'Give its CRD a status subresource that we may patch, or set manageStatus: false';
+    if (fault) await this.tell('StatusNotWritten', `cannot write its status: ${fault}. ${fix}`);
+  }
+
+  async tell(reason: string, message: string): Promise<void> {
+    await warn(this.context, { object: this.owner, reason, message }).catch(() => undefined);
+  }
+
+  private async patch(
+    intent: Pick<Patch, 'summary' | 'subresource'>,
+    edit: (live: KubeObject) => KubeObject,
+  ): Promise<string | undefined> {
+    const { context, watched } = this;
+    for (let attempt = 1; ; attempt++) {
+      const object = await readOwner(context, watched);
+      if (!object || object.metadata.uid !== this.owner.metadata.uid) return undefined;
+      const [write] = patchIfChanged({
+        ...intent,
+        resource: watched.resource,
+        object,
+        desired: edit(object),
+      });
+      const outcome = write && (await execute(context, write));
+      if (!outcome || outcome.result === 'written') return undefined;
+      if (outcome.result !== 'conflict' || attempt === ATTEMPTS) return outcome.message;
+    }
+  }
+}

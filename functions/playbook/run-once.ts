@@ -1,0 +1,134 @@
+import { formatDuration } from '../../shared/objects/duration.ts';
+import { messageOf } from '../../shared/objects/input-error.ts';
+import { describeObject, isTerminating, type KubeObject } from '../../shared/objects/kube-object.ts';
+import type { ApiResource } from '../../shared/objects/resources.ts';
+import { extraVars, extraVarsFile } from '../../shared/ownership/extra-vars.ts';
+import { findAnsible, missingAnsible } from '../../shared/ownership/find-ansible.ts';
+import type { Watched } from '../../shared/ownership/owner-finder.ts';
+import { isHeld, isSelected, readOwner } from '../../shared/ownership/owner-state.ts';
+import { countAnnotation, periodProblem } from '../../shared/ownership/period.ts';
+import type { Cause } from '../../shared/ownership/request.ts';
+import type { Context } from '../../shared/runtime/context.ts';
+import { runAnsible } from './ansible.ts';
+import { keepArtifacts } from './artifacts.ts';
+import { OwnerEdits } from './owner-edits.ts';
+import { startProxy } from './proxy.ts';
+import { verdictOf, type Verdict } from './recap.ts';
+import type { Scripts } from './scripts.ts';
+
+export interface Job extends Watched {
+  resource: ApiResource;
+  scripts: Scripts;
+}
+
+export interface RunOutcome {
+  /** `postponed`: the run is still owed. */
+  result: 'succeeded' | 'failed' | 'skipped' | 'postponed';
+  message?: string;
+  /** The playbook asked to be run again. */
+  againInMs?: number;
+}
+
+interface RunOptions {
+  cause?: Cause;
+  timeoutMs: number;
+  signal: AbortSignal;
+}
+
+export async function reasonToSkip(
+  context: Context,
+  { watch, key }: Job,
+  owner: KubeObject | undefined,
+): Promise<RunOutcome | undefined> {
+  if (!owner) return { result: 'skipped', message: 'the owner is gone' };
+  if (!isSelected(watch, owner)) return { result: 'skipped', message: "the watch's selector leaves it out" };
+  if (isTerminating(owner) && !owner.metadata.finalizers?.some((name) => name === watch.finalizer?.name))
+    return { result: 'skipped', message: 'the owner is being deleted' };
+  return (await isHeld(context, key, owner)) ? { result: 'postponed', message: 'it is paused' } : undefined;
+}
+
+async function play(
+  context: Context,
+  job: Job,
+  owner: KubeObject,
+  run: RunOptions & { program: string },
+): Promise<Verdict> {
+  const { watch, scripts } = job;
+  const proxy = await startProxy(context, owner);
+  try {
+    const ended = await runAnsible({
+      ...run,
+      script: isTerminating(owner) ? scripts.finalizer : scripts.main,
+      extraVars: extraVarsFile(extraVars(watch, owner, run.cause)),
+      kubeconfig: proxy.kubeconfig,
+      verbosity: countAnnotation(owner, 'verbosity'),
+    });
+    const verdict = verdictOf(ended, (text) => proxy.secrets.redact(text));
+    const limit = countAnnotation(owner, 'max-runner-artifacts') || watch.maxRunnerArtifacts;
+    const files = {
+      stdout: proxy.secrets.redact(ended.output),
+      'result.json': JSON.stringify(verdict.state),
+    };
+    await keepArtifacts(context.config, job.key, files, limit).catch((error: unknown) =>
+      context.log.warn(`the output of a run was not kept: ${messageOf(error)}`),
+    );
+    return verdict;
+  } finally {
+    proxy.stop();
+  }
+}
+
+/** One run for the owner as it is now, with its finalizer and its status. The caller holds the Lease. */
+export async function runOnce(context: Context, job: Job, options: RunOptions): Promise<RunOutcome> {
+  const { finalizer, manageStatus } = job.watch;
+  const owner = await readOwner(context, job);
+  const skip = await reasonToSkip(context, job, owner);
+  if (skip || !owner) return skip ?? { result: 'skipped' };
+  const edits = new OwnerEdits(context, job, owner);
+  const problem = periodProblem(owner);
+  if (problem) {
+    await edits.show({ phase: 'failed', message: problem.message });
+    await edits.tell(problem.reason, problem.message);
+    return { result: 'failed', message: problem.message };
+  }
+  const program = findAnsible(context.config);
+  if (program && finalizer && !isTerminating(owner)) await edits.setFinalizer(finalizer.name, true);
+  if (program && manageStatus) await edits.show({ phase: 'running' });
+  const started = Date.now();
+  const { state, againInMs }: Verdict = program
+    ? await play(context, job, owner, { ...options, program })
+    : { state: { phase: 'failed', message: missingAnsible(context.config) } };
+  options.signal.throwIfAborted();
+  if (manageStatus) await edits.show(state);
+  return conclude(
+    context,
+    { owner, edits, finalizer: finalizer?.name, tookMs: Date.now() - started },
+    { state, againInMs },
+  );
+}
+
+async function conclude(
+  { log }: Context,
+  {
+    owner,
+    edits,
+    finalizer,
+    tookMs,
+  }: { owner: KubeObject; edits: OwnerEdits; finalizer?: string; tookMs: number },
+  { state, againInMs }: Verdict,
+): Promise<RunOutcome> {
+  const object = describeObject(owner);
+  const changed = state.ansibleResult ? `, ${state.ansibleResult.changed} changed` : '';
+  log.info(
+    { object, run: state.phase },
+    `the playbook of ${object} ${state.phase} in ${formatDuration(tookMs)}${changed}`,
+  );
+  if (state.phase === 'failed') {
+    await edits.tell('PlaybookFailed', state.message);
+    return { result: 'failed', message: state.message };
+  }
+  // A finalizer's playbook that asks to run again has not finished cleaning up.
+  if (finalizer && isTerminating(owner) && againInMs === undefined)
+    await edits.setFinalizer(finalizer, false);
+  return { result: 'succeeded', againInMs };
+}

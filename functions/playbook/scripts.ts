@@ -1,0 +1,45 @@
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { InputError } from '../../shared/objects/input-error.ts';
+import type { Watch } from '../../shared/ownership/watches.ts';
+import type { Config } from '../../shared/runtime/config.ts';
+
+/** What Ansible runs. A role is a full path, or the name of one in a collection. */
+export type Script = { playbook: string } | { role: string };
+
+export interface Scripts {
+  main: Script;
+  finalizer: Script;
+}
+
+const IN_COLLECTION = /^\w+\.\w+\.\w+$/;
+
+function findPlaybook(written: string, bases: string[], origin: string): Script {
+  const places = bases.map((base) => resolve(base, written));
+  const playbook = places.find((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
+  if (playbook) return { playbook };
+  throw new InputError(`${origin}playbook: no such file; looked for ${[...new Set(places)].join(' and ')}`);
+}
+
+function findRole(written: string, bases: string[], origin: string): Script {
+  const rolesPath = process.env.ANSIBLE_ROLES_PATH?.split(delimiter) ?? [join(homedir(), '.ansible/roles')];
+  const folders = [...bases, ...bases.map((base) => join(base, 'roles')), ...rolesPath];
+  const places = folders.flatMap((folder) => [resolve(folder, 'roles', written), resolve(folder, written)]);
+  const role = places.find((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory());
+  // Only Ansible knows every place where a collection can be.
+  if (role ?? IN_COLLECTION.test(written)) return { role: role ?? written };
+  const looked = [...new Set(folders.map((folder) => resolve(folder, written)))].join(', ');
+  throw new InputError(`${origin}role: no such folder; looked for ${looked}`);
+}
+
+/** A relative path is tried from the working directory, as in an operator, and then beside the watches file. */
+export function locateScripts(watch: Watch, { watches }: Pick<Config, 'watches'>): Scripts {
+  const bases = typeof watches === 'string' ? ['.', dirname(watches)] : ['.'];
+  const locate = (entry: { playbook?: string; role?: string }, origin: string): Script =>
+    entry.playbook ? findPlaybook(entry.playbook, bases, origin) : findRole(entry.role ?? '', bases, origin);
+  const main = locate(watch, `${watch.origin}: `);
+  const { finalizer } = watch;
+  const hasOwn = finalizer && (finalizer.playbook ?? finalizer.role);
+  return { main, finalizer: hasOwn ? locate(finalizer, `${watch.origin}: finalizer.`) : main };
+}
