@@ -1,0 +1,38 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { FUNCTION_NAMES } from '../../functions/catalog.ts';
+import { SWEEP } from '../../shared/events/event.ts';
+import { startFramework } from '../support/framework.ts';
+import { configMap, VERSIONED } from '../support/objects.ts';
+import { useCluster } from '../support/world.ts';
+
+const cluster = useCluster({ controllers: false });
+
+async function alone(name, env = {}) {
+  const framework = await startFramework({
+    args: [`--target=${name}`],
+    env: { KUBECONFIG: cluster.kubeconfig, RIPPLE_SETTLE: '0s', RIPPLE_LOG_LEVEL: 'debug', ...env },
+  });
+  onTestFinished(() => framework.stop());
+  return framework;
+}
+
+test.each(FUNCTION_NAMES)('%s starts alone under the framework, and survives junk', async (name) => {
+  const framework = await alone(name);
+  const { status } = await framework.post({ junk: true }, { type: 'com.example.junk' });
+  expect(status).toBe({ ingest: 401, admit: 400 }[name] ?? 204);
+});
+
+test('a function that runs alone does its job, and logs in the form that Cloud Logging reads', async () => {
+  const namespace = await cluster.namespace();
+  await cluster.create(configMap(namespace, 'conf', { a: '1' }, VERSIONED));
+  const framework = await alone('version');
+  await framework.post({}, { type: SWEEP });
+  expect(await cluster.names('configmaps', namespace)).toEqual(['conf', 'conf-ver-1']);
+  await expect
+    .poll(() => framework.logs().trim().split('\n').map((line) => JSON.parse(line)))
+    .toContainEqual(expect.objectContaining({ severity: 'INFO', function: 'version', sweep: 'done' }));
+});
+
+test('a bad setting stops the start, and is named', async () => {
+  await expect(alone('version', { RIPPLE_GRACE: 'long' })).rejects.toThrow(/cannot start: RIPPLE_GRACE: must be/);
+});

@@ -1,0 +1,71 @@
+import { cpSync, existsSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { expect, onTestFinished, test } from 'vitest';
+import { Daemon, freePorts } from '../../infra/local/process.ts';
+import { cleanEnv, ROOT, scratchFolder, succeed } from '../support/commands.ts';
+import { configMap, deployment, VERSIONED } from '../support/objects.ts';
+import { useCluster } from '../support/world.ts';
+
+const cluster = useCluster({ install: false, controllers: false });
+const INSTALL_LIMIT_MS = 900_000;
+
+/** Packing builds, which must not happen to the dist/ that other tests are running. */
+function freshCheckout() {
+  const checkout = scratchFolder();
+  const filter = (path) => !/^\/?(node_modules|dist|\.git)$|\/\.terraform/.test(path.slice(ROOT.length));
+  cpSync(ROOT, checkout, { recursive: true, filter });
+  return checkout;
+}
+
+/** Without what an enclosing `npm test` passes down about this project. */
+function npm(args, cwd) {
+  const inherited = Object.keys(process.env).filter((name) => /^npm_(package|lifecycle|config_local_prefix)/.test(name));
+  const env = { ...Object.fromEntries(inherited.map((name) => [name, undefined])), npm_config_prefer_offline: 'true' };
+  return succeed('npm', [...args, '--no-audit', '--no-fund'], { cwd, env });
+}
+
+const SOURCES = {
+  async 'a tarball'() {
+    const checkout = freshCheckout();
+    symlinkSync(join(ROOT, 'node_modules'), join(checkout, 'node_modules'));
+    return join(checkout, (await npm(['pack'], checkout)).trim().split('\n').at(-1));
+  },
+  async 'a git URL'() {
+    const cwd = freshCheckout();
+    const author = ['-c', 'user.name=test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false'];
+    for (const args of [['init'], ['add', '.'], [...author, 'commit', '-m', 'test']]) await succeed('git', args, { cwd });
+    return `git+${pathToFileURL(cwd)}`;
+  },
+};
+
+test.each(Object.keys(SOURCES))(
+  'installed from %s, the package does the main job and holds all that ships',
+  async (source) => {
+    const project = scratchFolder();
+    writeFileSync(join(project, 'package.json'), '{}');
+    await npm(['install', await SOURCES[source]()], project);
+    const installed = join(project, 'node_modules/kube-ripple');
+    const shipped = ['dist/functions.zip', 'terraform/generated/grants.yaml', 'infra/chart/generated/crds.yaml'];
+    expect(shipped.filter((path) => !existsSync(join(installed, path)))).toEqual([]);
+    expect(readdirSync(installed)).not.toContain('test');
+
+    const options = { cwd: project, env: cleanEnv({ KUBECONFIG: cluster.kubeconfig }) };
+    await succeed(join(project, 'node_modules/.bin/kubectl-ripple'), ['install'], options);
+    const [port] = await freePorts(1);
+    const args = ['run', `--port=${port}`, '--settle=0s'];
+    const run = new Daemon(join(project, 'node_modules/.bin/kube-ripple'), args, options);
+    onTestFinished(() => run.stop());
+    await run.ready(() => fetch(`http://127.0.0.1:${port}/readyz`).then(({ ok }) => ok, () => false));
+
+    const namespace = await cluster.namespace();
+    await cluster.create(configMap(namespace, 'conf', { a: '1' }, VERSIONED));
+    await cluster.create(deployment(namespace, 'web', ['conf']));
+    const bound = async () =>
+      (await cluster.get('deployments.apps', namespace, 'web')).spec.template.spec.containers[0].envFrom[0].configMapRef.name;
+    await expect.poll(bound).toBe('conf-ver-1');
+    await cluster.patch('configmaps', namespace, 'conf', { data: { a: '2' } });
+    await expect.poll(bound).toBe('conf-ver-2');
+  },
+  INSTALL_LIMIT_MS,
+);
