@@ -12,12 +12,15 @@ locals {
     split(".", kind)[0],
   ) }
 
-  # Only an owner cares that a dependent was scaled or changed state. For the others, that is most of the noise.
-  name_pattern = { for name in local.followers : name => name == "requeue" ? "(/[^/]+(/(scale|status))?)?" : "(/[^/]+)?" }
+  # Subresources are most of the noise. But an owner cares that a dependent was scaled or changed state, and
+  # workloads follow an Artifact's status.
+  name_pattern = { for name, kinds in local.followed : name => { for kind in kinds : kind =>
+    name == "requeue" || kind == "artifacts.kube-ripple.dev" ? "(/[^/]+(/(scale|status))?)?" : "(/[^/]+)?"
+  } }
 
   pause_pattern = "${local.kind_patterns[local.names.pauseSwitch.resource]}/${replace(local.names.pauseSwitch.name, ".", "[.]")}"
   patterns = { for name, kinds in local.followed : name => concat(
-    [for kind in kinds : "${local.kind_patterns[kind]}${local.name_pattern[name]}"], [local.pause_pattern],
+    [for kind in kinds : "${local.kind_patterns[kind]}${local.name_pattern[name][kind]}"], [local.pause_pattern],
   ) }
 
   # The last line drops the leader locks and status that GKE's own components rewrite every few seconds.

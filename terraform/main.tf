@@ -67,6 +67,7 @@ module "cluster" {
   name              = var.name
   secrets           = var.secrets
   kinds             = local.kinds
+  lease_namespace   = local.operator_settings.leaseNamespace
   deploy_namespaces = try(var.deploy.namespaces, [])
 
   # GKE knows an account by its number if the token lacks the e-mail scope.

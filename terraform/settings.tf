@@ -9,7 +9,7 @@ locals {
   # Credentials would land in the state file; the rest must agree with IAM, RBAC or the sinks.
   reserved_settings = [
     "token", "githubToken", "trustPlatform", "clusterEndpoint", "clusterCa", "deliverTo", "deadline",
-    "secrets", "referrers", "watches", "deployNamespaces",
+    "secrets", "referrers", "watches", "watchesText", "leaseNamespace", "deployNamespaces",
   ]
   free_settings = sort(setsubtract(keys(local.names.variables), local.reserved_settings))
 
@@ -27,9 +27,14 @@ locals {
     trustPlatform = true
   }
 
+  operator_settings = {
+    watchesText    = try(var.operator.watches, null)
+    leaseNamespace = try(var.operator.lease_namespace, null)
+  }
+
   own_settings = {
-    requeue  = { watches = local.watches }
-    playbook = { watches = local.watches }
+    requeue  = local.operator_settings
+    playbook = local.operator_settings
     deploy = {
       deployNamespaces = try(var.deploy.namespaces, [])
       deployBuckets    = distinct(concat(tolist(local.deploy_bucket), try(tolist(var.settings.deployBuckets), [])))

@@ -39,14 +39,15 @@ variable "operator" {
   description = <<-TEXT
     The requeue function. watches is the text of a watches.yaml. RBAC and the audit log know kinds only as plural.group,
     so list its owners and any extra dependents that way. playbook_image adds the playbook service, whose playbooks may
-    write the kinds in manages.
+    write the kinds in manages. lease_namespace must exist; choose one that tenants cannot write to.
   TEXT
   type = object({
-    watches        = string
-    owners         = list(string)
-    dependents     = optional(list(string), [])
-    manages        = optional(list(string), [])
-    playbook_image = optional(string)
+    watches         = string
+    owners          = list(string)
+    dependents      = optional(list(string), [])
+    manages         = optional(list(string), [])
+    playbook_image  = optional(string)
+    lease_namespace = optional(string, "default")
   })
   default = null
 

@@ -11,6 +11,7 @@ import {
   REPLICATED_CONFIG_MAPS,
   SECRETS,
 } from '../../shared/objects/resources.ts';
+import { DEFAULT_DEPENDENTS } from '../../shared/ownership/dependent-kinds.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/pause.ts';
 import { OTHER_USERS } from '../../shared/versioning/uses.ts';
 
@@ -27,8 +28,11 @@ export interface Grant {
   names: string[];
 }
 
-/** `deploy-objects` is bound in each namespace that `deploy` may write to; the others, cluster-wide. */
-export type RoleName = FunctionName | 'deploy-objects';
+/**
+ * A function's own role is bound cluster-wide. `deploy-objects` is bound in each namespace that `deploy` may
+ * write to, and `leases` in the one where `requeue` and `playbook` keep theirs.
+ */
+export type RoleName = FunctionName | 'deploy-objects' | 'leases';
 
 type Target = ResourceId | string;
 
@@ -67,7 +71,6 @@ const SEE_PAUSES = [
   ...may('get', [NAMESPACES]),
 ];
 const TELL_USERS = may('get create', [EVENTS]);
-const READ_TO_BIND = may('get list', [...CONFIG, ARTIFACTS, NAMESPACES, EVENTS, ...REFERRERS]);
 
 export const GRANTS: Record<RoleName, Grant[]> = {
   replicate: [
@@ -86,20 +89,21 @@ export const GRANTS: Record<RoleName, Grant[]> = {
   bind: [
     ...SEE_PAUSES,
     ...TELL_USERS,
-    ...READ_TO_BIND,
-    ...may('patch', REFERRERS),
+    ...may('list', [EVENTS]),
+    ...may('get list', [...CONFIG, ARTIFACTS]),
+    ...may('get list patch', REFERRERS),
     ...may('patch', [ARTIFACTS], STATUS),
   ],
-  admit: [...SEE_PAUSES, ...TELL_USERS, ...READ_TO_BIND, ...may('create patch', CONFIG)],
-  requeue: [...SEE_PAUSES, ...TELL_USERS, ...may('get list', ['$owners', '$dependents'])],
+  admit: [...SEE_PAUSES, ...TELL_USERS, ...may('list', [ARTIFACTS]), ...may('get list create patch', CONFIG)],
+  requeue: [...SEE_PAUSES, ...TELL_USERS, ...may('get list', ['$owners', '$dependents', ...DEFAULT_DEPENDENTS])],
   playbook: [
     ...SEE_PAUSES,
     ...TELL_USERS,
     ...may('get list patch', ['$owners']),
     ...may('get patch update', ['$owners'], STATUS),
-    ...may(MANAGE, [LEASES]),
     ...may(`${MANAGE} update watch`, ['$managed']),
   ],
+  leases: may(MANAGE, [LEASES]),
   deploy: SEE_PAUSES,
   'deploy-objects': [
     ...TELL_USERS,

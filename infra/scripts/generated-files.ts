@@ -1,4 +1,5 @@
 import { stringify } from 'yaml';
+import { WEBHOOK_SETTINGS, webhookRules } from '../../shared/binding/webhook.ts';
 import { formatResource } from '../../shared/objects/key.ts';
 import { configSchema, variableOf } from '../../shared/runtime/config.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/pause.ts';
@@ -35,6 +36,7 @@ export async function generatedFiles(): Promise<Record<string, string>> {
   return {
     ...Object.fromEntries(forBoth.map(([name, text]) => [`infra/chart/generated/${name}`, text])),
     ...Object.fromEntries(forBoth.map(([name, text]) => [`terraform/generated/${name}`, text])),
+    'infra/chart/generated/webhook.yaml': yaml({ ...WEBHOOK_SETTINGS, rules: webhookRules({ referrers: [] }) }),
     'infra/chart/generated/crds.yaml': yaml({ items: CRD_MANIFESTS }),
   };
 }

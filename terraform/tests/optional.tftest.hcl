@@ -97,7 +97,7 @@ run "only_requeue_can_start_a_playbook" {
   }
 
   assert {
-    condition     = jsondecode(local.environment.requeue.RIPPLE_WATCHES)[0].watchDependentResources == false
+    condition     = local.environment.requeue.RIPPLE_WATCHES_TEXT == var.operator.watches && length(local.watches) == 2
     error_message = "A watches.yaml with a BOM, CRLF and False must read like a clean one."
   }
 

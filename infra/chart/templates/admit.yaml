@@ -41,11 +41,8 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:
-  - name: admit.kube-ripple.dev
-    admissionReviewVersions: [v1]
-    # When it is down, writes go through and bind catches up.
-    failurePolicy: Ignore
-    sideEffects: NoneOnDryRun
+  {{- $webhook := .Files.Get "generated/webhook.yaml" | fromYaml }}
+  - {{ omit $webhook "rules" "timeoutSeconds" | toYaml | indent 4 | trim }}
     timeoutSeconds: {{ .Values.admit.timeoutSeconds }}
     clientConfig:
       service: { name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}, path: /admit }
@@ -58,7 +55,7 @@ webhooks:
           operator: NotIn
           values: {{ concat (list "kube-system" .Release.Namespace) .Values.admit.excludedNamespaces | uniq | toJson }}
     rules:
-      {{- range (.Files.Get "generated/webhook.yaml" | fromYaml).rules }}
+      {{- range $webhook.rules }}
       - {{ toJson . }}
       {{- end }}
       {{- range .Values.referrers }}

@@ -1,11 +1,13 @@
 {{- /* What the values schema cannot say. */}}
 {{- $known := (.Files.Get "generated/names.yaml" | fromYaml).variables }}
-{{- $instead := dict "token" "token.existingSecret" "githubToken" "deploy.githubTokenSecret" "secrets" "secrets" "referrers" "referrers" "watches" "operator.watches" "deployNamespaces" "deploy.namespaces" "deliverTo" "forwarder.deliverTo" }}
+{{- $instead := dict "token" "token.existingSecret" "githubToken" "deploy.githubTokenSecret" "secrets" "secrets" "referrers" "referrers" "watches" "operator.watches" "watchesText" "operator.watches" "deployNamespaces" "deploy.namespaces" "deliverTo" "forwarder.deliverTo" }}
 {{- range $key, $_ := .Values.config }}
 {{- if hasKey $instead $key }}
 {{- fail (printf "config.%s: set the value %s instead" $key (get $instead $key)) }}
 {{- else if eq $key "trustPlatform" }}
 {{- fail "config.trustPlatform: nothing checks callers inside a cluster, so the token must; remove it" }}
+{{- else if eq $key "leaseNamespace" }}
+{{- fail "config.leaseNamespace: the roles allow Leases only in the release's namespace; remove it" }}
 {{- else if not (hasKey $known $key) }}
 {{- fail (printf "config.%s: unknown key; the keys are %s" $key (keys $known | sortAlpha | join ", ")) }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- $config := dict "secrets" .Values.secrets "referrers" .Values.referrers "deployNamespaces" .Values.deploy.namespaces }}
 {{- $_ := set $config "deliverTo" (.Values.forwarder.deliverTo | default (include "ripple.functionsUrl" .)) }}
-{{- if .Values.operator.watches }}{{ $_ := set $config "watches" "/etc/kube-ripple/watches.yaml" }}{{ end }}
+{{- if .Values.operator.watches }}{{ $_ := merge $config (dict "watches" "/etc/kube-ripple/watches.yaml" "leaseNamespace" .Release.Namespace) }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "ripple.metadata" (list . "config") }}

@@ -3,7 +3,17 @@
 {{- $_ := set $grants "forwarder" (include "ripple.feedGrants" (list . (list "list" "watch")) | fromJsonArray) }}
 {{- $_ := set $grants "knative" (include "ripple.feedGrants" (list . (list "get" "list" "watch")) | fromJsonArray) }}
 {{- $accounts := concat (include "ripple.components" . | fromJsonArray) (ternary (list "knative") list .Values.knative.enabled) }}
-{{- range concat $accounts (has "deploy" $accounts | ternary (list "deploy-objects") list) }}
+{{- $inNamespaces := list }}
+{{- range .Values.deploy.namespaces }}
+{{- $inNamespaces = append $inNamespaces (dict "role" "deploy-objects" "namespace" . "accounts" (list "deploy")) }}
+{{- end }}
+{{- if has "requeue" $accounts }}
+{{- $holders := has "playbook" $accounts | ternary (list "requeue" "playbook") (list "requeue") }}
+{{- $inNamespaces = append $inNamespaces (dict "role" "leases" "namespace" .Release.Namespace "accounts" $holders) }}
+{{- end }}
+{{- $roles := $accounts }}
+{{- range $inNamespaces }}{{ $roles = append $roles .role | uniq }}{{ end }}
+{{- range $roles }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -27,15 +37,17 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ $na
 subjects:
   - { kind: ServiceAccount, name: {{ $name }}-{{ . }}, namespace: {{ $.Release.Namespace | quote }} }
 {{- end }}
-{{- range .Values.deploy.namespaces }}
+{{- range $inNamespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: {{ $name }}:deploy-objects
-  namespace: {{ quote . }}
+  name: {{ $name }}:{{ .role }}
+  namespace: {{ quote .namespace }}
   labels: {{- include "ripple.labels" $ | nindent 4 }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ $name }}:deploy-objects" }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ $name }}:{{ .role }}" }
 subjects:
-  - { kind: ServiceAccount, name: {{ $name }}-deploy, namespace: {{ $.Release.Namespace | quote }} }
+  {{- range .accounts }}
+  - { kind: ServiceAccount, name: {{ $name }}-{{ . }}, namespace: {{ $.Release.Namespace | quote }} }
+  {{- end }}
 {{- end }}

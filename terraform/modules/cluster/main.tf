@@ -1,7 +1,13 @@
 locals {
   grants = yamldecode(file("${path.module}/../../generated/grants.yaml"))
-  roles  = toset(concat(keys(var.users), length(var.deploy_namespaces) > 0 ? ["deploy-objects"] : []))
+  roles  = toset(concat(keys(var.users), [for binding in local.in_namespaces : binding.role]))
   labels = { "app.kubernetes.io/name" = "kube-ripple", "app.kubernetes.io/managed-by" = "terraform" }
+
+  lease_holders = setintersection(keys(var.users), ["requeue", "playbook"])
+  in_namespaces = concat(
+    [for namespace in var.deploy_namespaces : { role = "deploy-objects", namespace = namespace, functions = toset(["deploy"]) }],
+    length(local.lease_holders) > 0 ? [{ role = "leases", namespace = var.lease_namespace, functions = local.lease_holders }] : [],
+  )
 
   rules = { for role in local.roles : role => flatten([
     for grant in local.grants[role] : [
@@ -78,23 +84,23 @@ resource "kubernetes_cluster_role_binding_v1" "this" {
   }
 }
 
-resource "kubernetes_role_binding_v1" "deploy" {
-  for_each = var.deploy_namespaces
+resource "kubernetes_role_binding_v1" "this" {
+  for_each = { for binding in local.in_namespaces : "${binding.role} in ${binding.namespace}" => binding }
 
   metadata {
-    name      = "${var.name}:deploy-objects"
-    namespace = each.key
+    name      = "${var.name}:${each.value.role}"
+    namespace = each.value.namespace
     labels    = local.labels
   }
 
   role_ref {
     api_group = "rbac.authorization.k8s.io"
     kind      = "ClusterRole"
-    name      = kubernetes_cluster_role_v1.this["deploy-objects"].metadata[0].name
+    name      = kubernetes_cluster_role_v1.this[each.value.role].metadata[0].name
   }
 
   dynamic "subject" {
-    for_each = var.users["deploy"]
+    for_each = flatten([for name in each.value.functions : var.users[name]])
 
     content {
       api_group = "rbac.authorization.k8s.io"

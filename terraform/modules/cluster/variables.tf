@@ -23,6 +23,11 @@ variable "deploy_namespaces" {
   type        = set(string)
 }
 
+variable "lease_namespace" {
+  description = "Where requeue and playbook keep their Leases."
+  type        = string
+}
+
 variable "crds" {
   description = "How to reach the cluster to install the CRDs; they are installed again when revision changes. Null: not at all."
   type        = object({ endpoint = string, ca = string, project = string, revision = string })
