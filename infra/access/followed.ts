@@ -40,8 +40,8 @@ export async function followedKinds(): Promise<Record<string, Followed[]>> {
   const config = loadConfig({ env: {}, flags: PROBE_SETTINGS });
   const followed: Record<string, Followed[]> = {};
   for (const [name, definition] of await createFunctions({ config, log: createLog(config) })) {
-    const kinds = followerOf(definition)?.interests.map(describe);
-    if (kinds) followed[name] = [...new Map(kinds.map((kind) => [kind.resource, kind])).values()];
+    const kinds = followerOf(definition)?.interests.map(describe) ?? [];
+    followed[name] = [...new Map(kinds.map((kind) => [kind.resource, kind])).values()];
   }
   return followed;
 }

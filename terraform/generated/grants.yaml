@@ -31,61 +31,62 @@ bind:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get"],"names":[]}
   - {"resource":"events","subresource":"","verbs":["get","create"],"names":[]}
+  - {"resource":"events","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"configmaps","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"secrets","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"artifacts.kube-ripple.dev","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"namespaces","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"events","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"deployments.apps","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"statefulsets.apps","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"daemonsets.apps","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"cronjobs.batch","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"rollouts.argoproj.io","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"ingresses.networking.k8s.io","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"serviceaccounts","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"$referrers","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"deployments.apps","subresource":"","verbs":["patch"],"names":[]}
-  - {"resource":"statefulsets.apps","subresource":"","verbs":["patch"],"names":[]}
-  - {"resource":"daemonsets.apps","subresource":"","verbs":["patch"],"names":[]}
-  - {"resource":"cronjobs.batch","subresource":"","verbs":["patch"],"names":[]}
-  - {"resource":"rollouts.argoproj.io","subresource":"","verbs":["patch"],"names":[]}
-  - {"resource":"ingresses.networking.k8s.io","subresource":"","verbs":["patch"],"names":[]}
-  - {"resource":"serviceaccounts","subresource":"","verbs":["patch"],"names":[]}
-  - {"resource":"$referrers","subresource":"","verbs":["patch"],"names":[]}
+  - {"resource":"deployments.apps","subresource":"","verbs":["get","list","patch"],"names":[]}
+  - {"resource":"statefulsets.apps","subresource":"","verbs":["get","list","patch"],"names":[]}
+  - {"resource":"daemonsets.apps","subresource":"","verbs":["get","list","patch"],"names":[]}
+  - {"resource":"cronjobs.batch","subresource":"","verbs":["get","list","patch"],"names":[]}
+  - {"resource":"rollouts.argoproj.io","subresource":"","verbs":["get","list","patch"],"names":[]}
+  - {"resource":"ingresses.networking.k8s.io","subresource":"","verbs":["get","list","patch"],"names":[]}
+  - {"resource":"serviceaccounts","subresource":"","verbs":["get","list","patch"],"names":[]}
+  - {"resource":"$referrers","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"artifacts.kube-ripple.dev","subresource":"status","verbs":["patch"],"names":[]}
 admit:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get"],"names":[]}
   - {"resource":"events","subresource":"","verbs":["get","create"],"names":[]}
-  - {"resource":"configmaps","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"secrets","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"artifacts.kube-ripple.dev","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"namespaces","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"events","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"deployments.apps","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"statefulsets.apps","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"daemonsets.apps","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"cronjobs.batch","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"rollouts.argoproj.io","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"ingresses.networking.k8s.io","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"serviceaccounts","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"$referrers","subresource":"","verbs":["get","list"],"names":[]}
-  - {"resource":"configmaps","subresource":"","verbs":["create","patch"],"names":[]}
-  - {"resource":"secrets","subresource":"","verbs":["create","patch"],"names":[]}
+  - {"resource":"artifacts.kube-ripple.dev","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"configmaps","subresource":"","verbs":["get","list","create","patch"],"names":[]}
+  - {"resource":"secrets","subresource":"","verbs":["get","list","create","patch"],"names":[]}
 requeue:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get"],"names":[]}
   - {"resource":"events","subresource":"","verbs":["get","create"],"names":[]}
   - {"resource":"$owners","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"$dependents","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"deployments.apps","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"statefulsets.apps","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"daemonsets.apps","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"replicasets.apps","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"jobs.batch","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"cronjobs.batch","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"pods","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"services","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"configmaps","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"secrets","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"serviceaccounts","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"ingresses.networking.k8s.io","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"persistentvolumeclaims","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"networkpolicies.networking.k8s.io","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"horizontalpodautoscalers.autoscaling","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"poddisruptionbudgets.policy","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"roles.rbac.authorization.k8s.io","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"rolebindings.rbac.authorization.k8s.io","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"clusterroles.rbac.authorization.k8s.io","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"clusterrolebindings.rbac.authorization.k8s.io","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"namespaces","subresource":"","verbs":["get","list"],"names":[]}
 playbook:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get"],"names":[]}
   - {"resource":"events","subresource":"","verbs":["get","create"],"names":[]}
   - {"resource":"$owners","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"$owners","subresource":"status","verbs":["get","patch","update"],"names":[]}
-  - {"resource":"leases.coordination.k8s.io","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}
   - {"resource":"$managed","subresource":"","verbs":["get","list","create","patch","delete","update","watch"],"names":[]}
+leases:
+  - {"resource":"leases.coordination.k8s.io","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}
 deploy:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get"],"names":[]}

@@ -37,3 +37,13 @@ variables:
   githubToken: RIPPLE_GITHUB_TOKEN
   githubApi: RIPPLE_GITHUB_API
   storageApi: RIPPLE_STORAGE_API
+  watches: RIPPLE_WATCHES
+  watchesText: RIPPLE_WATCHES_TEXT
+  reconcilePeriod: RIPPLE_RECONCILE_PERIOD
+  wakeLimit: RIPPLE_WAKE_LIMIT
+  leaseNamespace: RIPPLE_LEASE_NAMESPACE
+  ansiblePlaybook: RIPPLE_ANSIBLE_PLAYBOOK
+  playbookTimeout: RIPPLE_PLAYBOOK_TIMEOUT
+  playbookLease: RIPPLE_PLAYBOOK_LEASE
+  playbookConcurrency: RIPPLE_PLAYBOOK_CONCURRENCY
+  playbookArtifacts: RIPPLE_PLAYBOOK_ARTIFACTS
