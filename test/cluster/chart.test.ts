@@ -59,6 +59,7 @@ async function runPod(name) {
   for (const { name: variable, valueFrom: { secretKeyRef } } of env)
     variables[variable] = new Map(await secret(secretKeyRef.name)).get(secretKeyRef.key);
   const daemon = new Daemon(process.execPath, [CLI, ...args.map(local)], { env: cleanEnv(variables) });
+  if (process.env.TEST_LOGS) daemon.child.stderr.pipe(process.stderr);
   onTestFinished(() => daemon.stop());
   const url = `http://127.0.0.1:${port}`;
   for (const { httpGet } of [livenessProbe, readinessProbe])

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { createFunctions } from '../../functions/catalog.ts';
 import { formatResource } from '../../shared/objects/key.ts';
-import { knownResource } from '../../shared/objects/resources.ts';
+import { identifies, knownResource } from '../../shared/objects/resources.ts';
+import { DEFAULT_DEPENDENTS } from '../../shared/ownership/dependent-kinds.ts';
 import { loadConfig } from '../../shared/runtime/load-config.ts';
 import { createLog } from '../../shared/runtime/log.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/pause.ts';
@@ -14,7 +15,7 @@ import { passes } from '../support/logging-query.ts';
 import { Terraform } from '../support/terraform.ts';
 
 const VARIABLES = {
-  cluster: { name: 'main', location: 'europe-west1' },
+  cluster: { name: 'test', location: 'europe-west1' },
   referrers: ['widgets.example.com'],
   operator: {
     watches: '- {group: example.com, version: v1, kind: App, sink: "http://127.0.0.1:9/"}\n',
@@ -52,8 +53,11 @@ describe('the sink filters', () => {
   const FOLLOWERS = ['bind', 'replicate', 'requeue', 'version'];
   let applied;
   beforeAll(async () => void (applied = await terraform.applyWithMocks(VARIABLES)));
-  const receivers = (...request) =>
-    FOLLOWERS.filter((name) => passes(applied.output('sink_filters')[name], auditEntry(...request)));
+  const inCluster = (name) => ({ resource: { type: 'k8s_cluster', labels: { location: 'europe-west1', cluster_name: name } } });
+  function receivers(verb, kind, path, changes = {}) {
+    const entry = auditEntry(verb, kind, path, { ...inCluster('test'), ...changes });
+    return FOLLOWERS.filter((name) => passes(applied.output('sink_filters')[name], entry));
+  }
 
   test.each(FOLLOWERS)('admit every write to every kind that %s follows', async (name) => {
     const { service_config } = applied.resource(`google_cloudfunctions2_function.this["${name}"]`);
@@ -61,7 +65,7 @@ describe('the sink filters', () => {
     const { follower } = (await createFunctions({ config, log: createLog(config) }, [name])).get(name);
     expect(follower.interests).not.toEqual([]);
     for (const { resource } of follower.interests) {
-      const known = knownResource(resource) ?? resource;
+      const known = knownResource(resource) ?? DEFAULT_DEPENDENTS.find((one) => identifies(resource, one)) ?? resource;
       const kind = resource.kind === 'App' ? 'apps.example.com' : formatResource(known);
       const scope = known.namespaced === false ? '' : 'shop';
       for (const verb of ['create', 'update', 'patch', 'delete'])
@@ -74,7 +78,7 @@ describe('the sink filters', () => {
   });
 
   test('send the pause switch to all, and status and scale only to those who need them', () => {
-    expect(receivers('patch', formatResource(PAUSE_SWITCH), PAUSE_SWITCH.name)).toEqual(FOLLOWERS);
+    expect(receivers('patch', formatResource(PAUSE_SWITCH), `/${PAUSE_SWITCH.name}`)).toEqual(FOLLOWERS);
     expect(receivers('patch', 'artifacts.kube-ripple.dev', 'shop/web/status')).toEqual(['bind']);
     expect(receivers('update', 'deployments.apps', 'shop/web/status')).toEqual(['requeue']);
     expect(receivers('patch', 'deployments.apps', 'shop/web/scale')).toEqual(['requeue']);
@@ -93,16 +97,16 @@ describe('the sink filters', () => {
   test.each([
     ['a lease renewal', ['update', 'leases.coordination.k8s.io', 'kube-system/kube-scheduler']],
     ['a leader lock', ['update', 'configmaps', 'kube-system/lock', by('system:cluster-autoscaler')]],
-    ["a node's status", ['patch', 'nodes', 'node-1/status']],
+    ["a node's status", ['patch', 'nodes', '/node-1/status']],
     ['an exec', ['create', 'pods', 'shop/web/exec']],
     ['a token request', ['create', 'serviceaccounts', 'shop/web/token']],
     ['endpoints', ['update', 'endpoints', 'shop/configmaps']],
     ['a kind of the same name in another group', ['update', 'secrets.example.com', 'shop/web']],
-    ['another CRD', ['update', formatResource(PAUSE_SWITCH), 'widgets.example.com']],
+    ['another CRD', ['update', formatResource(PAUSE_SWITCH), '/widgets.example.com']],
     ['a read', ['get', 'secrets', 'shop/conf']],
     ['a failed request', [...edit, { payload: { status: { code: 7 } } }]],
     ['a dry run', [...edit, { labels: { 'command.gke.io/dryRun': 'All' } }]],
     ['another log', [...edit, { logName: 'projects/p/logs/cloudaudit.googleapis.com%2Fdata_access' }]],
-    ['another cluster', [...edit, { resource: { type: 'k8s_cluster', labels: { location: 'europe-west1', cluster_name: 'other' } } }]],
+    ['another cluster', [...edit, inCluster('other')]],
   ])('drop %s', (_, request) => expect(receivers(...request)).toEqual([]));
 });

@@ -1,4 +1,5 @@
 # Written by `npm run generate`. Do not edit.
+replicate: []
 version:
   - {"resource":"configmaps","apiVersion":"v1","kind":"ConfigMap"}
   - {"resource":"secrets","apiVersion":"v1","kind":"Secret"}
@@ -40,3 +41,7 @@ requeue:
   - {"resource":"clusterrolebindings.rbac.authorization.k8s.io","apiVersion":"rbac.authorization.k8s.io/v1","kind":"ClusterRoleBinding"}
   - {"resource":"namespaces","apiVersion":"v1","kind":"Namespace"}
   - {"resource":"$dependents","apiVersion":"","kind":""}
+deploy: []
+admit: []
+ingest: []
+playbook: []
