@@ -70,6 +70,7 @@ const SEE_PAUSES = [
   ...may('get', [PAUSE_SWITCH], { names: [PAUSE_SWITCH.name] }),
   ...may('get', [NAMESPACES]),
 ];
+const SEE_NAMES_IN_USE = may('list', [...REFERRERS, ...OTHER_USERS]);
 const TELL_USERS = may('get create', [EVENTS]);
 
 export const GRANTS: Record<RoleName, Grant[]> = {
@@ -84,7 +85,7 @@ export const GRANTS: Record<RoleName, Grant[]> = {
     ...SEE_PAUSES,
     ...TELL_USERS,
     ...may(MANAGE, CONFIG),
-    ...may('list', [...REFERRERS, ...OTHER_USERS]),
+    ...SEE_NAMES_IN_USE,
   ],
   bind: [
     ...SEE_PAUSES,
@@ -94,7 +95,7 @@ export const GRANTS: Record<RoleName, Grant[]> = {
     ...may('get list patch', REFERRERS),
     ...may('patch', [ARTIFACTS], STATUS),
   ],
-  admit: [...SEE_PAUSES, ...TELL_USERS, ...may('list', [ARTIFACTS]), ...may('get list create patch', CONFIG)],
+  admit: [...SEE_PAUSES, ...TELL_USERS, ...may('list', [ARTIFACTS]), ...may('get list create patch', CONFIG), ...SEE_NAMES_IN_USE],
   requeue: [...SEE_PAUSES, ...TELL_USERS, ...may('get list', ['$owners', '$dependents', ...DEFAULT_DEPENDENTS])],
   playbook: [
     ...SEE_PAUSES,
@@ -108,7 +109,7 @@ export const GRANTS: Record<RoleName, Grant[]> = {
   'deploy-objects': [
     ...TELL_USERS,
     ...may(MANAGE, [...USUALLY_DEPLOYED, '$deployed']),
-    ...may('list', [...REFERRERS, ...OTHER_USERS]),
+    ...SEE_NAMES_IN_USE,
   ],
   ingest: [],
 };
