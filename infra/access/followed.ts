@@ -21,7 +21,10 @@ const PROBE_SETTINGS = {
   referrers: [`referrers.${group}`],
   watches: [
     {
-      group, version: 'v1', kind: 'Owners', sink: `http://${group}`,
+      group,
+      version: 'v1',
+      kind: 'Owners',
+      sink: `http://${group}`,
       dependents: [{ group, version: 'v1', kind: 'Dependents' }],
     },
   ],

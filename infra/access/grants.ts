@@ -81,12 +81,7 @@ export const GRANTS: Record<RoleName, Grant[]> = {
     ...may('get list', [NAMESPACES, REPLICATED_CONFIG_MAPS]),
     ...may('patch', [REPLICATED_CONFIG_MAPS], STATUS),
   ],
-  version: [
-    ...SEE_PAUSES,
-    ...TELL_USERS,
-    ...may(MANAGE, CONFIG),
-    ...SEE_NAMES_IN_USE,
-  ],
+  version: [...SEE_PAUSES, ...TELL_USERS, ...may(MANAGE, CONFIG), ...SEE_NAMES_IN_USE],
   bind: [
     ...SEE_PAUSES,
     ...TELL_USERS,
@@ -95,8 +90,18 @@ export const GRANTS: Record<RoleName, Grant[]> = {
     ...may('get list patch', REFERRERS),
     ...may('patch', [ARTIFACTS], STATUS),
   ],
-  admit: [...SEE_PAUSES, ...TELL_USERS, ...may('list', [ARTIFACTS]), ...may('get list create patch', CONFIG), ...SEE_NAMES_IN_USE],
-  requeue: [...SEE_PAUSES, ...TELL_USERS, ...may('get list', ['$owners', '$dependents', ...DEFAULT_DEPENDENTS])],
+  admit: [
+    ...SEE_PAUSES,
+    ...TELL_USERS,
+    ...may('list', [ARTIFACTS]),
+    ...may('get list create patch', CONFIG),
+    ...SEE_NAMES_IN_USE,
+  ],
+  requeue: [
+    ...SEE_PAUSES,
+    ...TELL_USERS,
+    ...may('get list', ['$owners', '$dependents', ...DEFAULT_DEPENDENTS]),
+  ],
   playbook: [
     ...SEE_PAUSES,
     ...TELL_USERS,
@@ -106,10 +111,6 @@ export const GRANTS: Record<RoleName, Grant[]> = {
   ],
   leases: may(MANAGE, [LEASES]),
   deploy: SEE_PAUSES,
-  'deploy-objects': [
-    ...TELL_USERS,
-    ...may(MANAGE, [...USUALLY_DEPLOYED, '$deployed']),
-    ...SEE_NAMES_IN_USE,
-  ],
+  'deploy-objects': [...TELL_USERS, ...may(MANAGE, [...USUALLY_DEPLOYED, '$deployed']), ...SEE_NAMES_IN_USE],
   ingest: [],
 };

@@ -36,7 +36,10 @@ export async function generatedFiles(): Promise<Record<string, string>> {
   return {
     ...Object.fromEntries(forBoth.map(([name, text]) => [`infra/chart/generated/${name}`, text])),
     ...Object.fromEntries(forBoth.map(([name, text]) => [`terraform/generated/${name}`, text])),
-    'infra/chart/generated/webhook.yaml': yaml({ ...WEBHOOK_SETTINGS, rules: webhookRules({ referrers: [] }) }),
+    'infra/chart/generated/webhook.yaml': yaml({
+      ...WEBHOOK_SETTINGS,
+      rules: webhookRules({ referrers: [] }),
+    }),
     'infra/chart/generated/crds.yaml': yaml({ items: CRD_MANIFESTS }),
   };
 }

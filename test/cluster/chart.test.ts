@@ -32,21 +32,30 @@ const EVERYTHING = {
 };
 const KNATIVE = { knative: { enabled: true }, forwarder: { enabled: false } };
 
-const release = (args, values) => helm([...args, `--kubeconfig=${cluster.kubeconfig}`, `-n=${NAMESPACE}`], values);
+const release = (args, values) =>
+  helm([...args, `--kubeconfig=${cluster.kubeconfig}`, `-n=${NAMESPACE}`], values);
 const upgrade = (values) => release(['upgrade', '--install', 'kube-ripple', CHART], values);
 const ours = (resource, name) => cluster.get(resource, NAMESPACE, `kube-ripple-${name}`);
 
 /** There is no kubelet, so this runs a Deployment's container as a process: its arguments, files and account. */
 async function runPod(name) {
-  const { containers, volumes, serviceAccountName } = (await ours('deployments.apps', name)).spec.template.spec;
+  const { containers, volumes, serviceAccountName } = (await ours('deployments.apps', name)).spec.template
+    .spec;
   const [{ args, env = [], volumeMounts, readinessProbe, livenessProbe }] = containers;
   const [port, httpsPort] = await freePorts(2);
   const root = scratchFolder();
   const local = (text) =>
-    text.replaceAll('/etc/', `${root}/`).replace('0.0.0.0', '127.0.0.1').replace('=8080', `=${port}`).replace('=8443', `=${httpsPort}`)
+    text
+      .replaceAll('/etc/', `${root}/`)
+      .replace('0.0.0.0', '127.0.0.1')
+      .replace('=8080', `=${port}`)
+      .replace('=8443', `=${httpsPort}`)
       .replace(/http:\/\/\S+\.svc:8080/, 'http://127.0.0.1:9');
   const secret = async (secretName) =>
-    Object.entries((await cluster.get('secrets', NAMESPACE, secretName)).data).map(([key, value]) => [key, atob(value)]);
+    Object.entries((await cluster.get('secrets', NAMESPACE, secretName)).data).map(([key, value]) => [
+      key,
+      atob(value),
+    ]);
   for (const volume of volumes.filter(({ emptyDir }) => !emptyDir)) {
     const files = volume.secret
       ? await secret(volume.secret.secretName)
@@ -56,14 +65,22 @@ async function runPod(name) {
     for (const [file, text] of files) writeFileSync(join(folder, file), local(text));
   }
   const variables = { KUBECONFIG: await cluster.kubeconfigOf(NAMESPACE, serviceAccountName) };
-  for (const { name: variable, valueFrom: { secretKeyRef } } of env)
+  for (const {
+    name: variable,
+    valueFrom: { secretKeyRef },
+  } of env)
     variables[variable] = new Map(await secret(secretKeyRef.name)).get(secretKeyRef.key);
   const daemon = new Daemon(process.execPath, [CLI, ...args.map(local)], { env: cleanEnv(variables) });
   if (process.env.TEST_LOGS) daemon.child.stderr.pipe(process.stderr);
   onTestFinished(() => daemon.stop());
   const url = `http://127.0.0.1:${port}`;
   for (const { httpGet } of [livenessProbe, readinessProbe])
-    await daemon.ready(() => fetch(url + httpGet.path).then(({ ok }) => ok, () => false));
+    await daemon.ready(() =>
+      fetch(url + httpGet.path).then(
+        ({ ok }) => ok,
+        () => false,
+      ),
+    );
   return { url, httpsPort };
 }
 
@@ -72,14 +89,17 @@ describe('a release', () => {
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
     await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: NAMESPACE, labels } });
     await upgrade();
-    const containers = async () => (await cluster.list('pods', NAMESPACE)).map(({ spec }) => spec.containers[0]);
+    const containers = async () =>
+      (await cluster.list('pods', NAMESPACE)).map(({ spec }) => spec.containers[0]);
     await expect
       .poll(async () => (await containers()).map(({ name }) => name))
       .toEqual(['bind', 'forwarder', 'replicate', 'version']);
     for (const { securityContext, resources } of await containers())
       expect([securityContext.readOnlyRootFilesystem, resources.limits.memory]).toEqual([true, '512Mi']);
     const { ingress } = (await ours('networkpolicies.networking.k8s.io', 'callers')).spec;
-    expect(ingress.flatMap(({ from }) => from)).toEqual([{ podSelector: { matchLabels: expect.any(Object) } }]);
+    expect(ingress.flatMap(({ from }) => from)).toEqual([
+      { podSelector: { matchLabels: expect.any(Object) } },
+    ]);
   });
 
   test('keeps its token and its certificate through upgrades', async () => {
@@ -88,7 +108,10 @@ describe('a release', () => {
     const { data: certificate } = await ours('secrets', 'admit-tls');
     await upgrade(EVERYTHING);
     expect(atob(token.token)).toMatch(/^\w{48}$/);
-    expect([(await ours('secrets', 'token')).data, (await ours('secrets', 'admit-tls')).data]).toEqual([token, certificate]);
+    expect([(await ours('secrets', 'token')).data, (await ours('secrets', 'admit-tls')).data]).toEqual([
+      token,
+      certificate,
+    ]);
   });
 
   test.each(['forwarder', 'replicate', 'bind', 'requeue', 'deploy', 'ingest'])(
@@ -99,17 +122,33 @@ describe('a release', () => {
   test('serves admit with a certificate that the webhook trusts, and a role that can make a version', async () => {
     const namespace = await cluster.namespace();
     await cluster.create(configMap(namespace, 'conf', { a: '1' }, VERSIONED));
-    const { webhooks } = await cluster.get('mutatingwebhookconfigurations.admissionregistration.k8s.io', 'kube-ripple-admit');
-    const [{ clientConfig: { service, caBundle }, rules, failurePolicy }] = webhooks;
+    const { webhooks } = await cluster.get(
+      'mutatingwebhookconfigurations.admissionregistration.k8s.io',
+      'kube-ripple-admit',
+    );
+    const [
+      {
+        clientConfig: { service, caBundle },
+        rules,
+        failurePolicy,
+      },
+    ] = webhooks;
     expect(failurePolicy).toBe('Ignore');
-    expect(rules).toEqual(expect.arrayContaining(webhookRules({ referrers: EVERYTHING.referrers.map(parseResource) })));
+    expect(rules).toEqual(
+      expect.arrayContaining(webhookRules({ referrers: EVERYTHING.referrers.map(parseResource) })),
+    );
     const call = request(`https://127.0.0.1:${(await runPod('admit')).httpsPort}${service.path}`, {
       method: 'POST',
       headers: { 'content-type': 'application/json' },
       servername: `${service.name}.${service.namespace}.svc`,
       ca: atob(caBundle),
     });
-    const review = { uid: '1', namespace, operation: 'CREATE', object: deployment(namespace, 'web', ['conf']) };
+    const review = {
+      uid: '1',
+      namespace,
+      operation: 'CREATE',
+      object: deployment(namespace, 'web', ['conf']),
+    };
     call.end(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request: review }));
     const { response } = await json((await once(call, 'response'))[0]);
     expect(atob(response.patch)).toContain('conf-ver-1');
@@ -121,7 +160,10 @@ describe('a release', () => {
     const cronJob = (await renderChart(KNATIVE)).find(({ kind }) => kind === 'CronJob');
     const [{ command, args }] = cronJob.spec.jobTemplate.spec.template.spec.containers;
     const { url } = await runPod('version');
-    const { code, stderr } = await exec(process.execPath, [...command.slice(1), ...args.map((one) => url + new URL(one).pathname)]);
+    const { code, stderr } = await exec(process.execPath, [
+      ...command.slice(1),
+      ...args.map((one) => url + new URL(one).pathname),
+    ]);
     expect([code, stderr]).toEqual([1, `${url}/replicate: answered 404\n${url}/bind: answered 404\n`]);
     expect(await cluster.names('configmaps', namespace)).toContain('conf-ver-1');
   });
@@ -129,9 +171,16 @@ describe('a release', () => {
   test.each([true, false])('has the roles of the one source, with secrets = %s', async (secrets) => {
     if (!secrets) await upgrade({ ...EVERYTHING, secrets });
     const { referrers, deploy, operator } = EVERYTHING;
-    const kinds = { $referrers: referrers, $owners: operator.owners, $managed: operator.manages, $deployed: deploy.kinds };
+    const kinds = {
+      $referrers: referrers,
+      $owners: operator.owners,
+      $managed: operator.manages,
+      $deployed: deploy.kinds,
+    };
     for (const [role, grants] of Object.entries(GRANTS))
-      expect((await cluster.get(ROLES, `kube-ripple:${role}`)).rules ?? [], role).toEqual(rulesOf(grants, { secrets, kinds }));
+      expect((await cluster.get(ROLES, `kube-ripple:${role}`)).rules ?? [], role).toEqual(
+        rulesOf(grants, { secrets, kinds }),
+      );
     const all = await cluster.list(ROLES, undefined, 'app.kubernetes.io/name=kube-ripple');
     expect(JSON.stringify(all.map(({ rules }) => rules)).includes('secrets')).toBe(secrets);
   });
@@ -152,10 +201,14 @@ test('the chart passes strict lint with every part on', async () => {
 });
 
 test('Knative sources send references only, and name Rollouts only where they are served', async () => {
-  const sources = async (flags) => (await renderChart(KNATIVE, flags)).filter(({ kind }) => kind === 'ApiServerSource');
+  const sources = async (flags) =>
+    (await renderChart(KNATIVE, flags)).filter(({ kind }) => kind === 'ApiServerSource');
   const kindsOfBind = async (flags) => (await sources(flags)).at(-1).spec.resources.map(({ kind }) => kind);
   expect((await sources()).map(({ spec }) => [spec.mode, spec.sink.uri])).toEqual(
-    ['replicate', 'version', 'bind'].map((name) => ['Reference', `http://kube-ripple-${name}.kube-ripple.svc:8080/${name}`]),
+    ['replicate', 'version', 'bind'].map((name) => [
+      'Reference',
+      `http://kube-ripple-${name}.kube-ripple.svc:8080/${name}`,
+    ]),
   );
   expect(await kindsOfBind()).toEqual(expect.arrayContaining(['ConfigMap', 'Deployment', 'Artifact']));
   expect(await kindsOfBind()).not.toContain('Rollout');
@@ -171,7 +224,9 @@ test.each([
   [{ operator: { watches: '- {}' } }, /operator.owners: list the kinds/],
   [{ forwarder: { enabled: false } }, /nothing would feed the functions/],
   [{ ...KNATIVE, referrers: ['widgets.example.com'] }, /knative.kinds: add \{resource: widgets.example.com/],
-])('the values %j are refused with the fix', (values, message) => expect(renderChart(values)).rejects.toThrow(message));
+])('the values %j are refused with the fix', (values, message) =>
+  expect(renderChart(values)).rejects.toThrow(message),
+);
 
 test("the files that the Dockerfile copies are enough to build the image's command", async () => {
   const [, buildStage] = readFileSync(join(ROOT, 'infra/Dockerfile'), 'utf8').split(/^FROM /m);

@@ -29,10 +29,18 @@ test('a function that runs alone does its job, and logs in the form that Cloud L
   await framework.post({}, { type: SWEEP });
   expect(await cluster.names('configmaps', namespace)).toEqual(['conf', 'conf-ver-1']);
   await expect
-    .poll(() => framework.logs().trim().split('\n').map((line) => JSON.parse(line)))
+    .poll(() =>
+      framework
+        .logs()
+        .trim()
+        .split('\n')
+        .map((line) => JSON.parse(line)),
+    )
     .toContainEqual(expect.objectContaining({ severity: 'INFO', function: 'version', sweep: 'done' }));
 });
 
 test('a bad setting stops the start, and is named', async () => {
-  await expect(alone('version', { RIPPLE_GRACE: 'long' })).rejects.toThrow(/cannot start: RIPPLE_GRACE: must be/);
+  await expect(alone('version', { RIPPLE_GRACE: 'long' })).rejects.toThrow(
+    /cannot start: RIPPLE_GRACE: must be/,
+  );
 });

@@ -17,7 +17,11 @@ import { useCluster } from '../support/world.ts';
 // The cluster half of the module is applied for real. The Google half is applied with mocks, for its settings.
 const cluster = useCluster({ install: false, controllers: false });
 const FUNCTIONS = ['replicate', 'version', 'bind', 'requeue', 'deploy', 'playbook'];
-const KINDS = { $referrers: ['widgets.example.com'], $owners: ['apps.example.com'], $managed: ['secrets', 'services'] };
+const KINDS = {
+  $referrers: ['widgets.example.com'],
+  $owners: ['apps.example.com'],
+  $managed: ['secrets', 'services'],
+};
 const ROLES = 'clusterroles.rbac.authorization.k8s.io';
 const WATCHES = '- {group: example.com, version: v1, kind: App, sink: "http://127.0.0.1:9/"}\n';
 let terraform, google, source, admin, access;
@@ -39,7 +43,11 @@ beforeAll(async () => {
   const ca = readFileSync(cluster.plane.files.caFile, 'base64');
   // A ServiceAccount's token stands for a Google account's: to RBAC, both are a user.
   for (const name of FUNCTIONS)
-    await cluster.create({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: 'default', name } });
+    await cluster.create({
+      apiVersion: 'v1',
+      kind: 'ServiceAccount',
+      metadata: { namespace: 'default', name },
+    });
   access = {
     users: Object.fromEntries(FUNCTIONS.map((name) => [name, [`system:serviceaccount:default:${name}`]])),
     kinds: KINDS,
@@ -58,7 +66,12 @@ beforeAll(async () => {
       deploy: { namespaces: ['kube-public'] },
       operator: { watches: WATCHES, owners: KINDS.$owners },
     },
-    { endpoint, master_auth: [{ cluster_ca_certificate: ca, client_certificate: '', client_key: '', client_certificate_config: [] }] },
+    {
+      endpoint,
+      master_auth: [
+        { cluster_ca_certificate: ca, client_certificate: '', client_key: '', client_certificate_config: [] },
+      ],
+    },
   );
 
   source = scratchFolder();
@@ -77,12 +90,20 @@ async function deployed(name, nextToken = () => tokenOf(name), options = {}) {
   const { build_config, service_config } = google.resource(`google_cloudfunctions2_function.this["${name}"]`);
   const tokens = await startTokenServer(nextToken, options);
   const platform = { FUNCTION_TARGET: build_config[0].entry_point, FUNCTION_SIGNATURE_TYPE: 'cloudevent' };
-  const env = { ...service_config[0].environment_variables, ...platform, ...tokens.env, NODE_ENV: 'production' };
+  const env = {
+    ...service_config[0].environment_variables,
+    ...platform,
+    ...tokens.env,
+    NODE_ENV: 'production',
+  };
   const framework = await startFramework({ cwd: source, env });
   onTestFinished(() => framework.stop().then(tokens.stop));
   const publish = async (message, as = { type: PUBSUB_MESSAGE }) => {
     const sent = { messageId: '1', publishTime: new Date().toISOString(), ...message };
-    const { status } = await framework.post({ subscription: 'projects/p/subscriptions/s', message: sent }, as);
+    const { status } = await framework.post(
+      { subscription: 'projects/p/subscriptions/s', message: sent },
+      as,
+    );
     expect(status, framework.logs()).toBeLessThan(300);
   };
   return { publish, tokens, logs: framework.logs };
@@ -90,10 +111,12 @@ async function deployed(name, nextToken = () => tokenOf(name), options = {}) {
 
 const json = (value) => ({ data: Buffer.from(JSON.stringify(value)).toString('base64') });
 const sweepOf = (name) => {
-  const { data, attributes } = google.resource(`google_cloud_scheduler_job.sweep["${name}"]`).pubsub_target[0];
+  const { data, attributes } = google.resource(`google_cloud_scheduler_job.sweep["${name}"]`)
+    .pubsub_target[0];
   return { data, attributes };
 };
-const podOf = async (namespace) => (await cluster.get('deployments.apps', namespace, 'web')).spec.template.spec;
+const podOf = async (namespace) =>
+  (await cluster.get('deployments.apps', namespace, 'web')).spec.template.spec;
 
 test('the zip has no script for the platform to run, and the same bytes each time', () => {
   const { scripts, dependencies } = JSON.parse(readFileSync(join(source, 'package.json'), 'utf8'));
@@ -117,7 +140,9 @@ test("Cloud Scheduler's message is a sweep, and a token that has run out is repl
   const kind = { apiVersion: 'repl.k8s.isenberg.us/v1', kind: 'ReplicatedConfigMap' };
   await cluster.create({ ...kind, metadata: { name: 'shared' }, spec: { data: { a: '1' } } });
   const tokens = ['run-out', await tokenOf('replicate')];
-  const replicate = await deployed('replicate', () => tokens.shift() ?? tokenOf('replicate'), { expiresIn: 1 });
+  const replicate = await deployed('replicate', () => tokens.shift() ?? tokenOf('replicate'), {
+    expiresIn: 1,
+  });
   await replicate.publish(sweepOf('replicate'));
   expect((await cluster.get('configmaps', namespace, 'shared')).data).toEqual({ a: '1' });
 });
@@ -127,7 +152,12 @@ test("a push subscription's message from Artifact Registry moves an image, with 
   const name = 'europe-docker.pkg.dev/p/r/web';
   const digest = `sha256:${'a'.repeat(64)}`;
   const spec = { type: 'docker/image', name, follow: { tag: 'main' } };
-  await cluster.create({ apiVersion: 'kube-ripple.dev/v1', kind: 'Artifact', metadata: { namespace, name: 'web' }, spec });
+  await cluster.create({
+    apiVersion: 'kube-ripple.dev/v1',
+    kind: 'Artifact',
+    metadata: { namespace, name: 'web' },
+    spec,
+  });
   await cluster.create(workload('Deployment', namespace, 'web', { container: { image: name } }));
   const bind = await deployed('bind');
   await bind.publish(json({ action: 'INSERT', digest: `${name}@${digest}`, tag: `${name}:main` }), {});

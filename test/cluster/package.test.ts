@@ -20,8 +20,13 @@ function freshCheckout() {
 
 /** Without what an enclosing `npm test` passes down about this project. */
 function npm(args, cwd) {
-  const inherited = Object.keys(process.env).filter((name) => /^npm_(package|lifecycle|config_local_prefix)/.test(name));
-  const env = { ...Object.fromEntries(inherited.map((name) => [name, undefined])), npm_config_prefer_offline: 'true' };
+  const inherited = Object.keys(process.env).filter((name) =>
+    /^npm_(package|lifecycle|config_local_prefix)/.test(name),
+  );
+  const env = {
+    ...Object.fromEntries(inherited.map((name) => [name, undefined])),
+    npm_config_prefer_offline: 'true',
+  };
   return succeed('npm', [...args, '--no-audit', '--no-fund'], { cwd, env });
 }
 
@@ -33,8 +38,16 @@ const SOURCES = {
   },
   async 'a git URL'() {
     const cwd = freshCheckout();
-    const author = ['-c', 'user.name=test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false'];
-    for (const args of [['init'], ['add', '.'], [...author, 'commit', '-m', 'test']]) await succeed('git', args, { cwd });
+    const author = [
+      '-c',
+      'user.name=test',
+      '-c',
+      'user.email=test@example.com',
+      '-c',
+      'commit.gpgsign=false',
+    ];
+    for (const args of [['init'], ['add', '.'], [...author, 'commit', '-m', 'test']])
+      await succeed('git', args, { cwd });
     return `git+${pathToFileURL(cwd)}`;
   },
 };
@@ -46,7 +59,11 @@ test.each(Object.keys(SOURCES))(
     writeFileSync(join(project, 'package.json'), '{}');
     await npm(['install', await SOURCES[source]()], project);
     const installed = join(project, 'node_modules/kube-ripple');
-    const shipped = ['dist/functions.zip', 'terraform/generated/grants.yaml', 'infra/chart/generated/crds.yaml'];
+    const shipped = [
+      'dist/functions.zip',
+      'terraform/generated/grants.yaml',
+      'infra/chart/generated/crds.yaml',
+    ];
     expect(shipped.filter((path) => !existsSync(join(installed, path)))).toEqual([]);
     expect(readdirSync(installed)).not.toContain('test');
 
@@ -56,13 +73,19 @@ test.each(Object.keys(SOURCES))(
     const args = ['run', `--port=${port}`, '--settle=0s'];
     const run = new Daemon(join(project, 'node_modules/.bin/kube-ripple'), args, options);
     onTestFinished(() => run.stop());
-    await run.ready(() => fetch(`http://127.0.0.1:${port}/readyz`).then(({ ok }) => ok, () => false));
+    await run.ready(() =>
+      fetch(`http://127.0.0.1:${port}/readyz`).then(
+        ({ ok }) => ok,
+        () => false,
+      ),
+    );
 
     const namespace = await cluster.namespace();
     await cluster.create(configMap(namespace, 'conf', { a: '1' }, VERSIONED));
     await cluster.create(deployment(namespace, 'web', ['conf']));
     const bound = async () =>
-      (await cluster.get('deployments.apps', namespace, 'web')).spec.template.spec.containers[0].envFrom[0].configMapRef.name;
+      (await cluster.get('deployments.apps', namespace, 'web')).spec.template.spec.containers[0].envFrom[0]
+        .configMapRef.name;
     await expect.poll(bound).toBe('conf-ver-1');
     await cluster.patch('configmaps', namespace, 'conf', { data: { a: '2' } });
     await expect.poll(bound).toBe('conf-ver-2');

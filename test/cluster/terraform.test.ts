@@ -43,7 +43,9 @@ test('forwarder_values has the chart run the forwarder alone, as the account tha
   const [forwarder, ...others] = objects.filter(({ kind }) => /Deployment|Secret|Definition/.test(kind));
   const { member } = applied.resource('google_pubsub_topic_iam_member.publisher["forwarder to requeue"]');
   expect(others).toEqual([]);
-  expect(member.split('/subject/')[1]).toBe(`ns/kube-ripple/sa/${forwarder.spec.template.spec.serviceAccountName}`);
+  expect(member.split('/subject/')[1]).toBe(
+    `ns/kube-ripple/sa/${forwarder.spec.template.spec.serviceAccountName}`,
+  );
   expect(objects.find(({ kind }) => kind === 'ConfigMap').data['config.yaml']).toContain(
     'deliverTo: projects/sample-project/topics/kube-ripple-{function}',
   );
@@ -53,7 +55,9 @@ describe('the sink filters', () => {
   const FOLLOWERS = ['bind', 'replicate', 'requeue', 'version'];
   let applied;
   beforeAll(async () => void (applied = await terraform.applyWithMocks(VARIABLES)));
-  const inCluster = (name) => ({ resource: { type: 'k8s_cluster', labels: { location: 'europe-west1', cluster_name: name } } });
+  const inCluster = (name) => ({
+    resource: { type: 'k8s_cluster', labels: { location: 'europe-west1', cluster_name: name } },
+  });
   function receivers(verb, kind, path, changes = {}) {
     const entry = auditEntry(verb, kind, path, { ...inCluster('test'), ...changes });
     return FOLLOWERS.filter((name) => passes(applied.output('sink_filters')[name], entry));
@@ -65,7 +69,8 @@ describe('the sink filters', () => {
     const { follower } = (await createFunctions({ config, log: createLog(config) }, [name])).get(name);
     expect(follower.interests).not.toEqual([]);
     for (const { resource } of follower.interests) {
-      const known = knownResource(resource) ?? DEFAULT_DEPENDENTS.find((one) => identifies(resource, one)) ?? resource;
+      const known =
+        knownResource(resource) ?? DEFAULT_DEPENDENTS.find((one) => identifies(resource, one)) ?? resource;
       const kind = resource.kind === 'App' ? 'apps.example.com' : formatResource(known);
       const scope = known.namespaced === false ? '' : 'shop';
       for (const verb of ['create', 'update', 'patch', 'delete'])
@@ -90,7 +95,10 @@ describe('the sink filters', () => {
   test.each([
     ['a status of code 0', [...edit, { payload: { status: { code: 0 } } }]],
     ['no status', [...edit, { payload: { status: undefined } }]],
-    ["another function's write", [...edit, by('kube-ripple-replicate@sample-project.iam.gserviceaccount.com')]],
+    [
+      "another function's write",
+      [...edit, by('kube-ripple-replicate@sample-project.iam.gserviceaccount.com')],
+    ],
     ["a person's edit in kube-system", ['update', 'configmaps', 'kube-system/conf']],
   ])('admit %s', (_, request) => expect(receivers(...request)).toEqual(FOLLOWERS));
 

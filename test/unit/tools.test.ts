@@ -95,7 +95,11 @@ test('a member of an archive is checked against its own row of the list', async 
 
 test.each([
   ['a wrong checksum', { '/tool': 'tampered' }, `has SHA-256 ${sha256('tampered')}, but its makers publish`],
-  ['a list without the file', { '/tool.sha256': `${sha256('released')}  other` }, 'lists no checksum for tool'],
+  [
+    'a list without the file',
+    { '/tool.sha256': `${sha256('released')}  other` },
+    'lists no checksum for tool',
+  ],
   ['an empty list', { '/tool.sha256': '' }, 'lists no checksum for tool'],
 ])('%s leaves nothing in the cache', async (_, change, message) => {
   Object.assign(served, change);

@@ -53,7 +53,9 @@ async function startRouter(processes) {
 function refusalsIn(auditLog) {
   const lines = readFileSync(auditLog, 'utf8').split('\n');
   const refused = lines.filter((line) => line.includes('"authorization.k8s.io/decision":"forbid"'));
-  return refused.map(JSON.parse).map(({ user, verb, requestURI }) => `${user.username}: ${verb} ${requestURI}`);
+  return refused
+    .map(JSON.parse)
+    .map(({ user, verb, requestURI }) => `${user.username}: ${verb} ${requestURI}`);
 }
 
 /**
@@ -81,27 +83,46 @@ export async function start(clusterOptions, { config: given = {}, watches, ...op
 
   try {
     const watchesFile = watches?.includes('\n') ? scratchFile('watches.yaml', watches) : watches;
-    const objects = await renderChart({ ...(await valuesFor(cluster, given, watchesFile)), ingest: { enabled: true } });
+    const objects = await renderChart({
+      ...(await valuesFor(cluster, given, watchesFile)),
+      ingest: { enabled: true },
+    });
     await cluster.kubectl(['create', 'namespace', NAMESPACE]);
     await cluster.apply(objects.filter(({ kind }) => /Role|ServiceAccount/.test(kind)));
 
-    const config = { ...given, watches: watchesFile, deliverTo: `${url}/{function}`, leaseNamespace: NAMESPACE };
+    const config = {
+      ...given,
+      watches: watchesFile,
+      deliverTo: `${url}/{function}`,
+      leaseNamespace: NAMESPACE,
+    };
     const kubeconfigOf = (name) => cluster.kubeconfigOf(NAMESPACE, `kube-ripple-${name}`);
     const functions = objects
       .filter(({ kind }) => kind === 'Deployment')
       .map(({ spec }) => spec.template.spec.containers[0].name)
       .filter((name) => name !== 'forwarder');
-    for (const name of functions) {
+    const starts = functions.map(async (name) => {
       const args = [...(options.args ?? []), `--functions=${name}`];
-      processes.set(name, await Ripple.start(await kubeconfigOf(name), { ...options, config, args, forward: false }));
-    }
+      processes.set(
+        name,
+        await Ripple.start(await kubeconfigOf(name), { ...options, config, args, forward: false }),
+      );
+    });
+    // All have settled before one's failure is thrown, so that `stop` finds every process.
+    await Promise.allSettled(starts);
+    await Promise.all(starts);
 
     const [port] = await freePorts(1);
     const flags = [`--port=${port}`, `--config=${scratchFile('config.yaml', config)}`];
     const env = cleanEnv({ ...options.env, KUBECONFIG: await kubeconfigOf('forwarder') });
     const forwarder = new Daemon(process.execPath, [CLI, 'forward', ...flags], { cwd: options.cwd, env });
     processes.set('forwarder', forwarder);
-    await forwarder.ready(() => fetch(`http://127.0.0.1:${port}/readyz`).then(({ ok }) => ok, () => false));
+    await forwarder.ready(() =>
+      fetch(`http://127.0.0.1:${port}/readyz`).then(
+        ({ ok }) => ok,
+        () => false,
+      ),
+    );
   } catch (error) {
     await stop();
     throw error;
