@@ -11,6 +11,8 @@ items:
         kind: ReplicatedConfigMap
         plural: replicatedconfigmaps
         singular: replicatedconfigmap
+        shortNames:
+          - rcm
       versions:
         - name: v1
           served: true
@@ -18,13 +20,154 @@ items:
           subresources:
             status: {}
           additionalPrinterColumns:
+            - name: Ready
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Ready")].status
+            - name: Copies
+              type: integer
+              jsonPath: .status.copies
+            - name: Reason
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Ready")].reason
+            - name: Message
+              type: string
+              jsonPath: .status.conditions[?(@.type=="Ready")].message
+              priority: 1
             - name: Age
               type: date
               jsonPath: .metadata.creationTimestamp
           schema:
             openAPIV3Schema:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
+              description: A ConfigMap that is kept in every selected namespace.
+              properties:
+                spec:
+                  type: object
+                  properties:
+                    data:
+                      type: object
+                      description: Text entries, as in a ConfigMap.
+                      maxProperties: 10000
+                      additionalProperties:
+                        type: string
+                      x-kubernetes-validations:
+                        - rule: self.all(key, key.matches('^[-._a-zA-Z0-9]{1,253}$') && key != '.' && !key.startsWith('..'))
+                          message: a key must be 1 to 253 letters, digits, "-", "_" or ".", and may not be "." or start with ".."
+                    binaryData:
+                      type: object
+                      description: Base64 entries, as in a ConfigMap.
+                      maxProperties: 10000
+                      additionalProperties:
+                        type: string
+                        format: byte
+                      x-kubernetes-validations:
+                        - rule: self.all(key, key.matches('^[-._a-zA-Z0-9]{1,253}$') && key != '.' && !key.startsWith('..'))
+                          message: a key must be 1 to 253 letters, digits, "-", "_" or ".", and may not be "." or start with ".."
+                    namespaceSelector:
+                      type: object
+                      description: "Which namespaces get a copy. Default: those labelled rcm-sync=true. Empty: all."
+                      x-kubernetes-map-type: atomic
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          type: array
+                          maxItems: 100
+                          items:
+                            type: object
+                            required:
+                              - key
+                              - operator
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                              operator:
+                                type: string
+                                enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                            x-kubernetes-validations:
+                              - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                message: In and NotIn need values; Exists and DoesNotExist take none
+                  x-kubernetes-validations:
+                    - rule: "!has(self.data) || !has(self.binaryData) || self.data.all(key, !(key in self.binaryData))"
+                      message: a key may be in data or in binaryData, not in both
+                status:
+                  type: object
+                  properties:
+                    observedGeneration:
+                      type: integer
+                      format: int64
+                    copies:
+                      type: integer
+                      description: How many namespaces hold an up-to-date copy.
+                    namespaces:
+                      type: array
+                      description: Those namespaces, sorted.
+                      items:
+                        type: string
+                    namespacesTruncated:
+                      type: boolean
+                      description: Set if not all of them fit in the list.
+                    conflicts:
+                      type: array
+                      description: Selected namespaces without an up-to-date copy, and why.
+                      items:
+                        type: object
+                        required:
+                          - namespace
+                          - reason
+                          - message
+                        properties:
+                          namespace:
+                            type: string
+                          reason:
+                            type: string
+                          message:
+                            type: string
+                    conflictsTruncated:
+                      type: boolean
+                      description: Set if not all of them fit in the list.
+                    conditions:
+                      type: array
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - type
+                      items:
+                        type: object
+                        required:
+                          - type
+                          - status
+                          - reason
+                          - lastTransitionTime
+                        properties:
+                          type:
+                            type: string
+                          status:
+                            type: string
+                            enum:
+                              - "True"
+                              - "False"
+                              - Unknown
+                          reason:
+                            type: string
+                          message:
+                            type: string
+                          observedGeneration:
+                            type: integer
+                            format: int64
+                          lastTransitionTime:
+                            type: string
+                            format: date-time
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
     metadata:

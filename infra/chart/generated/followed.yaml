@@ -1,5 +1,9 @@
 # Written by `npm run generate`. Do not edit.
-replicate: []
+replicate:
+  - {"resource":"configmaps","apiVersion":"v1","kind":"ConfigMap"}
+  - {"resource":"secrets","apiVersion":"v1","kind":"Secret"}
+  - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","apiVersion":"repl.k8s.isenberg.us/v1","kind":"ReplicatedConfigMap"}
+  - {"resource":"namespaces","apiVersion":"v1","kind":"Namespace"}
 version:
   - {"resource":"configmaps","apiVersion":"v1","kind":"ConfigMap"}
   - {"resource":"secrets","apiVersion":"v1","kind":"Secret"}

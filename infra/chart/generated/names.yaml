@@ -22,6 +22,7 @@ variables:
   sweepInterval: RIPPLE_SWEEP_INTERVAL
   watchTimeout: RIPPLE_WATCH_TIMEOUT
   queueLimit: RIPPLE_QUEUE_LIMIT
+  trustedSources: RIPPLE_TRUSTED_SOURCES
   referrers: RIPPLE_REFERRERS
   templateRules: RIPPLE_TEMPLATE_RULES
   maxRollouts: RIPPLE_MAX_ROLLOUTS
