@@ -1,0 +1,169 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { keyOf } from '../../shared/objects/key.ts';
+import { CONFIG_MAPS, REPLICATED_CONFIG_MAPS } from '../../shared/objects/resources.ts';
+import { operationsBetween } from '../../shared/objects/write.ts';
+import { homeOf, originOf, released } from '../../shared/replication/marks.ts';
+import { Occupants } from '../../shared/replication/occupants.ts';
+import { planPush } from '../../shared/replication/plan.ts';
+import { loadPolicy } from '../../shared/replication/policy.ts';
+import { readRule } from '../../shared/replication/rule.ts';
+import { configMap } from '../support/objects.ts';
+import { ACCEPT, MATCHING, PROBLEMS, replicatedConfigMap, TO } from '../support/replication.ts';
+
+const NOW = Date.parse('2030-01-01T12:00:00Z');
+const A = { a: '1' };
+const policy = await loadPolicy({ compat: [], grace: 600_000, trustedSources: [] });
+
+function namespace(name, { accepts = true, selected = true } = {}) {
+  const labels = { 'rcm-sync': String(selected) };
+  return {
+    apiVersion: 'v1',
+    kind: 'Namespace',
+    metadata: { name, labels, annotations: accepts ? { [ACCEPT]: 'hub' } : {} },
+  };
+}
+
+function observed({ source, namespaces, objects = [], scope = undefined }) {
+  const clusterScoped = source?.kind === 'ReplicatedConfigMap';
+  const key = clusterScoped
+    ? keyOf(REPLICATED_CONFIG_MAPS, source.metadata)
+    : keyOf(CONFIG_MAPS, { namespace: 'hub', name: 'conf' });
+  const occupants = new Occupants(homeOf(key));
+  for (const object of objects) occupants.add(object);
+  return {
+    key,
+    resource: CONFIG_MAPS,
+    scope: scope && new Set(scope),
+    occupants: occupants.byNamespace,
+    namespaces: namespaces.filter(({ metadata }) => scope?.includes(metadata.name) ?? true),
+    source,
+    rule: source && readRule(source, policy),
+    owners: [],
+    policy,
+    now: NOW,
+  };
+}
+
+/** Plans and takes the planned objects for the new state, until nothing is left to write. */
+function settle(start) {
+  let { source } = start;
+  const objects = new Map((start.objects ?? []).map((object) => [object.metadata.namespace, object]));
+  for (let round = 0; round < 5; round++) {
+    const state = { ...start, source, objects: [...objects.values()] };
+    const { writes, problems } = planPush(observed(state));
+    if (writes.length === 0) return { ...state, problems };
+    for (const { verb, object, desired = object } of writes) {
+      const at = object.metadata.namespace;
+      if (at === source?.metadata.namespace) source = { ...source, ...desired };
+      else if (verb === 'delete') objects.delete(at);
+      else objects.set(at, desired);
+    }
+  }
+  throw new Error('the plan does not settle');
+}
+
+const annotated = () => configMap('hub', 'conf', A, { [MATCHING]: 'rcm-sync=true' });
+const copyIn = (name) => settle({ source: annotated(), namespaces: [namespace(name)] }).objects[0];
+
+test('from any start, exactly the consenting targets hold a copy, and foreign objects are as they were', () => {
+  const place = fc.record({
+    accepts: fc.boolean(),
+    selected: fc.boolean(),
+    holds: fc.constantFrom('nothing', 'copy', 'edited', 'immutable', 'foreign', 'clone'),
+  });
+  const property = fc.property(fc.array(place, { maxLength: 8 }), (places) => {
+    const objects = places.map(({ holds }, at) => {
+      const copy = copyIn(`n${at}`);
+      const clone = { ...copy, metadata: { ...copyIn('elsewhere').metadata, namespace: `n${at}` } };
+      const edited = { ...copy, data: { b: '2' } };
+      return {
+        copy,
+        edited,
+        clone,
+        immutable: { ...edited, immutable: true },
+        foreign: configMap(`n${at}`, 'conf'),
+      }[holds];
+    });
+    const namespaces = places.map((one, at) => namespace(`n${at}`, one));
+    const end = settle({ source: annotated(), namespaces, objects: objects.filter(Boolean) });
+    for (const [at, { accepts, selected, holds }] of places.entries()) {
+      const found = end.objects.find(({ metadata }) => metadata.namespace === `n${at}`);
+      const foreign = holds === 'foreign' || holds === 'clone';
+      if (foreign) expect(found).toBe(objects[at]);
+      else expect(found?.data).toEqual(accepts && selected ? A : undefined);
+      const reported = end.source.metadata.annotations[PROBLEMS]?.includes(`n${at}: `) ?? false;
+      expect(reported).toBe(selected && (foreign || !accepts));
+    }
+  });
+  fc.assert(property, { seed: 5, numRuns: 200 });
+});
+
+test.each([
+  [undefined, ['patch'], 600_000],
+  ['2030-01-01T11:55:00Z', [], 300_000],
+  ['2030-01-01T11:50:00Z', ['delete'], undefined],
+  ['2999-01-01T00:00:00Z', ['patch'], 600_000],
+  ['soon', ['patch'], 600_000],
+])('a copy orphaned at %s gets the writes %j and a revisit after %s ms', (since, verbs, afterMs) => {
+  const copy = copyIn('shop');
+  if (since) copy.metadata.annotations['kube-ripple.dev/orphaned-at'] = since;
+  const plan = planPush(observed({ source: undefined, namespaces: [namespace('shop')], objects: [copy] }));
+  expect(plan.writes.map(({ verb }) => verb)).toEqual(verbs);
+  expect(plan.revisit?.afterMs).toBe(afterMs);
+});
+
+test('a released copy keeps its data and is no longer ours', () => {
+  const copy = copyIn('shop');
+  const other = { apiVersion: 'v1', kind: 'Namespace', name: 'shop', uid: '2' };
+  copy.metadata.ownerReferences = [
+    { apiVersion: 'repl.k8s.isenberg.us/v1', kind: 'ReplicatedConfigMap', name: 'conf', uid: '1' },
+    other,
+  ];
+  expect(originOf(copy)).toBe('hub');
+  expect(released(copy)).toEqual({
+    ...configMap('shop', 'conf', A),
+    metadata: { namespace: 'shop', name: 'conf', labels: {}, annotations: {}, ownerReferences: [other] },
+  });
+});
+
+describe('at 10,000 namespaces', () => {
+  const many = (length, options = undefined) =>
+    Array.from({ length: 10_000 }, (_, at) => namespace(String(at).padStart(length, '0'), options));
+  const rcm = (data) => replicatedConfigMap('conf', { data });
+
+  test('status lists them all, and takes in one more with a single patch step', () => {
+    const state = settle({ source: rcm(A), namespaces: many(30) });
+    expect(state.source.status.namespaces).toHaveLength(10_000);
+    const grown = { ...state, namespaces: [namespace('0'), ...state.namespaces], scope: ['0'] };
+    const { objects, source } = settle({ ...grown, objects: [] });
+    expect(source.status).toMatchObject({
+      copies: 10_001,
+      namespaces: ['0', ...state.source.status.namespaces],
+    });
+    const [{ object, desired }] = planPush(observed({ ...grown, objects })).writes;
+    expect(operationsBetween(object, desired)).toHaveLength(1);
+  });
+
+  test('the longest names and the most data still fit in one object', () => {
+    const { source } = settle({ source: rcm({ a: 'x'.repeat(1024 * 1024 - 1) }), namespaces: many(63) });
+    expect(source.status).toMatchObject({ copies: 10_000, namespacesTruncated: true });
+    expect(JSON.stringify(source).length).toBeLessThan(1.5 * 1024 * 1024);
+  });
+
+  test('refusals are bounded, and do not crowd out a conflict', () => {
+    const namespaces = [...many(63, { accepts: false }), namespace('zoo')];
+    const { source, problems } = settle({
+      source: configMap('hub', 'conf', A, { [TO]: '*' }),
+      namespaces,
+      objects: [configMap('zoo', 'conf')],
+    });
+    const lines = source.metadata.annotations[PROBLEMS].split('\n');
+    expect(lines).toHaveLength(21);
+    expect([lines[0], lines[20]]).toEqual([
+      expect.stringMatching(/^zoo: Conflict/),
+      expect.stringMatching(/^and more/),
+    ]);
+    expect(problems).toHaveLength(20);
+  });
+});
