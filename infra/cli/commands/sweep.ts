@@ -52,7 +52,14 @@ async function sweep(flags: SweepFlags): Promise<void> {
   const runtime = connect(flags, { deadline: flags.timeout, logLevel: 'error', logFormat: 'text' });
   const namespace = flags.allNamespaces ? undefined : namespaceOf(runtime, flags);
   await withContext(runtime, async (context) => {
-    await checkScope(context, namespace);
+    context.signal.addEventListener('abort', () =>
+      remark(`Not done within ${flags.timeout}; run it again, or raise --timeout.`),
+    );
+    try {
+      await checkScope(context, namespace);
+    } catch (error) {
+      if (!context.signal.aborted) throw error;
+    }
     const result = await sweepCluster(context, {
       namespace,
       functions: flags.functions,
@@ -65,7 +72,6 @@ async function sweep(flags: SweepFlags): Promise<void> {
     else if (flags.output === 'yaml') print((await import('yaml')).stringify(document).trimEnd());
     else printSweep(result, setting);
     if (!flags.allNamespaces && !flags.namespace) remark('Use -A to sweep every namespace.');
-    if (context.signal.aborted) remark(`Not done within ${flags.timeout}; run it again, or raise --timeout.`);
     process.exitCode = exitCodeOf(result, context, flags);
   });
 }
