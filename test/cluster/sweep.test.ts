@@ -12,7 +12,8 @@ import { useCluster } from '../support/world.ts';
 const cluster = useCluster({ controllers: false, crds: [openCrd('example.com', 'Cache')] });
 const versions = (namespace) => cluster.names('configmaps', namespace, 'kube-ripple.dev/version-of');
 const boundTo = async (namespace) =>
-  (await cluster.get('deployments.apps', namespace, 'web')).spec.template.spec.containers[0].envFrom[0].configMapRef.name;
+  (await cluster.get('deployments.apps', namespace, 'web')).spec.template.spec.containers[0].envFrom[0]
+    .configMapRef.name;
 
 async function startProxy() {
   const proxy = await ApiProxy.start(cluster);
@@ -20,7 +21,8 @@ async function startProxy() {
   return proxy;
 }
 
-const sweep = (flags, { kubeconfig } = cluster) => cluster.cli(`sweep --settle=0s --kubeconfig=${kubeconfig} ${flags}`);
+const sweep = (flags, { kubeconfig } = cluster) =>
+  cluster.cli(`sweep --settle=0s --kubeconfig=${kubeconfig} ${flags}`);
 
 async function withSources(...names) {
   const namespace = await cluster.namespace();
@@ -31,11 +33,18 @@ async function withSources(...names) {
 test('a dry run shows the whole chain and writes nothing; the sweep makes just those writes; the next, none', async () => {
   const [proxy, hub] = await Promise.all([startProxy(), cluster.namespace('hub')]);
   const shop = await cluster.namespace('shop', { annotations: { 'kube-ripple.dev/accept-from': hub } });
-  await cluster.create(configMap(hub, 'conf', { a: '1' }, { ...VERSIONED, 'kube-ripple.dev/replicate-to': shop }));
+  await cluster.create(
+    configMap(hub, 'conf', { a: '1' }, { ...VERSIONED, 'kube-ripple.dev/replicate-to': shop }),
+  );
   await cluster.create(deployment(shop, 'web', ['conf']));
-  const writes = async (flags) => JSON.parse((await sweep(`-A -o json ${flags}`.trim(), proxy)).stdout).writes.map(({ write }) => write);
+  const writes = async (flags) =>
+    JSON.parse((await sweep(`-A -o json ${flags}`.trim(), proxy)).stdout).writes.map(({ write }) => write);
 
-  const chain = [`create configmaps/${shop}/conf`, `create configmaps/${shop}/conf-ver-1`, `patch deployments.apps/${shop}/web`];
+  const chain = [
+    `create configmaps/${shop}/conf`,
+    `create configmaps/${shop}/conf-ver-1`,
+    `patch deployments.apps/${shop}/web`,
+  ];
   const planned = await writes('--dry-run');
   expect([...new Set(planned)].filter((write) => chain.includes(write))).toEqual(chain);
   expect(proxy.writes).toEqual([]);
@@ -47,7 +56,10 @@ test('a dry run shows the whole chain and writes nothing; the sweep makes just t
 
   await cluster.delete('configmaps', hub, 'conf');
   await sweep('-A --grace=0s');
-  expect([await cluster.names('configmaps', hub), await cluster.names('configmaps', shop)]).toEqual([[], ['conf-ver-1']]);
+  expect([await cluster.names('configmaps', hub), await cluster.names('configmaps', shop)]).toEqual([
+    [],
+    ['conf-ver-1'],
+  ]);
 });
 
 test("-n keeps to its namespace, and without it the context's is meant", async () => {
@@ -64,13 +76,20 @@ test("-n keeps to its namespace, and without it the context's is meant", async (
 
 test('a problem is shown with its fix and without values, stops nothing, and fails only --strict', async () => {
   const namespace = await withSources('good');
-  await cluster.apply(secret(namespace, 'bad', { password: 'hunter2' }, { ...VERSIONED, 'kapp.k14s.io/num-versions': 'many' }));
+  await cluster.apply(
+    secret(namespace, 'bad', { password: 'hunter2' }, { ...VERSIONED, 'kapp.k14s.io/num-versions': 'many' }),
+  );
   const plain = await sweep(`-n ${namespace}`);
-  expect(plain).toMatchObject({ code: 0, stdout: expect.stringMatching(/^problem Secret \S+\/bad: .*num-versions/m) });
+  expect(plain).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^problem Secret \S+\/bad: .*num-versions/m),
+  });
   expect(await versions(namespace)).toEqual(['good-ver-1']);
   const strict = await sweep(`-n ${namespace} --strict -o yaml`);
   expect(strict.code).toBe(4);
-  expect(parse(strict.stdout).problems).toMatchObject([{ function: 'version', object: { kind: 'Secret', name: 'bad' } }]);
+  expect(parse(strict.stdout).problems).toMatchObject([
+    { function: 'version', object: { kind: 'Secret', name: 'bad' } },
+  ]);
   expect(JSON.stringify([plain, strict])).not.toContain(encoded({ a: 'hunter2' }).a);
 });
 
@@ -78,7 +97,10 @@ test('an object that fails stops no other, in the command and in the function, a
   const proxy = await startProxy();
   proxy.intercept = ({ method, body }) => (method === 'POST' && body.includes('b-ver-1') ? 500 : undefined);
   const first = await withSources('a', 'b', 'c');
-  expect(await sweep(`-n ${first}`, proxy)).toMatchObject({ code: 1, stdout: expect.stringMatching(/^failed version: .*\/b: .*500/m) });
+  expect(await sweep(`-n ${first}`, proxy)).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/^failed version: .*\/b: .*500/m),
+  });
   const second = await withSources('a', 'b', 'c');
   const ripple = await Ripple.start(proxy.kubeconfig, { forward: false });
   onTestFinished(() => ripple.stop());
@@ -97,9 +119,18 @@ test('a sweep event resumes after the name that it is given', async () => {
 
 test('a dry run sends nothing to a sink; a real one sends one request', async () => {
   const [receiver, namespace] = await Promise.all([startReceiver(), cluster.namespace()]);
-  const watch = { group: 'example.com', version: 'v1', kind: 'Cache', sink: receiver.address.replace('{function}', 'sink') };
+  const watch = {
+    group: 'example.com',
+    version: 'v1',
+    kind: 'Cache',
+    sink: receiver.address.replace('{function}', 'sink'),
+  };
   const flags = `-n ${namespace} --watches=${scratchFile('watches.yaml', [watch])}`;
-  await cluster.create({ apiVersion: 'example.com/v1', kind: 'Cache', metadata: { namespace, name: 'main' } });
+  await cluster.create({
+    apiVersion: 'example.com/v1',
+    kind: 'Cache',
+    metadata: { namespace, name: 'main' },
+  });
   await cluster.create(configMap(namespace, 'conf', {}, VERSIONED));
   expect([(await sweep(`${flags} --dry-run`)).code, receiver.arrived]).toEqual([0, 0]);
   expect([(await sweep(flags)).code, receiver.arrived]).toEqual([0, 1]);
@@ -107,7 +138,8 @@ test('a dry run sends nothing to a sink; a real one sends one request', async ()
 
 test('a pause is said, not taken for a settled cluster', async () => {
   const namespace = await withSources('conf');
-  const annotate = (change) => cluster.kubectl(`annotate crd artifacts.kube-ripple.dev kube-ripple.dev/paused${change}`);
+  const annotate = (change) =>
+    cluster.kubectl(`annotate crd artifacts.kube-ripple.dev kube-ripple.dev/paused${change}`);
   await annotate('=true');
   onTestFinished(() => annotate('-'));
   expect((await sweep(`-n ${namespace}`)).stderr).toContain('Everything is paused');
@@ -115,11 +147,23 @@ test('a pause is said, not taken for a settled cluster', async () => {
 });
 
 test('it exits with 2 on bad input, 1 when the API server is out of reach and 3 when time is up', async () => {
-  expect(await sweep('-n missing')).toMatchObject({ code: 2, stderr: expect.stringContaining('no namespace missing') });
-  expect(await sweep('--timeout=5')).toMatchObject({ code: 2, stderr: expect.stringContaining('--timeout: must be') });
+  expect(await sweep('-n missing')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('no namespace missing'),
+  });
+  expect(await sweep('--timeout=5')).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('--timeout: must be'),
+  });
   const proxy = await startProxy();
   proxy.intercept = () => 'reset';
-  expect(await sweep('-A', proxy)).toMatchObject({ code: 1, stderr: expect.stringContaining('no answer from the API') });
+  expect(await sweep('-A', proxy)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('no answer from the API'),
+  });
   proxy.intercept = () => 'hang';
-  expect(await sweep('-A --timeout=500ms', proxy)).toMatchObject({ code: 3, stderr: expect.stringContaining('--timeout') });
+  expect(await sweep('-A --timeout=500ms', proxy)).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining('--timeout'),
+  });
 });

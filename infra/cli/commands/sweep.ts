@@ -1,4 +1,5 @@
 import { Option, type Command } from 'commander';
+import { stringify } from 'yaml';
 import type { FunctionName } from '../../../functions/catalog.ts';
 import { durationSchema } from '../../../shared/objects/duration.ts';
 import { InputError, parseInput } from '../../../shared/objects/input-error.ts';
@@ -69,7 +70,7 @@ async function sweep(flags: SweepFlags): Promise<void> {
     const setting = { dryRun: context.config.dryRun, namespace };
     const document = sweepDocument(result, setting);
     if (flags.output === 'json') print(JSON.stringify(document, undefined, 2));
-    else if (flags.output === 'yaml') print((await import('yaml')).stringify(document).trimEnd());
+    else if (flags.output === 'yaml') print(stringify(document).trimEnd());
     else printSweep(result, setting);
     if (!flags.allNamespaces && !flags.namespace) remark('Use -A to sweep every namespace.');
     process.exitCode = exitCodeOf(result, context, flags);

@@ -34,11 +34,12 @@ async function push(ripple, name, body, raw) {
 
 /** No forwarder and no sweeps: audit events as GKE's log entries, by turns through Eventarc and a push. */
 export function start(clusterOptions, rippleOptions) {
+  const deployed = FOLLOWER_NAMES.filter((name) => name !== 'requeue' || rippleOptions.watches);
   let count = 0;
   return startAudited(scratchFile('policy.json', POLICY), clusterOptions, rippleOptions, (ripple, body) => {
     for (const event of JSON.parse(body).items.filter(({ objectRef }) => objectRef)) {
       const raw = count++ % 2 === 0;
-      for (const name of FOLLOWER_NAMES) void push(ripple, name, pushBody(logEntryOf(event)), raw);
+      for (const name of deployed) void push(ripple, name, pushBody(logEntryOf(event)), raw);
     }
     return 204;
   });
