@@ -1,6 +1,6 @@
 import { WORKLOADS } from '../../shared/binding/referrers.ts';
 import { InputError } from '../../shared/objects/input-error.ts';
-import { formatResource, keyOf, type Key } from '../../shared/objects/key.ts';
+import { keyOf, type Key } from '../../shared/objects/key.ts';
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
 import {
   ARTIFACTS,
@@ -34,9 +34,10 @@ export interface Target {
   label: string;
 }
 
-function isNamedBy(word: string, { kind, resource, group }: ApiResource): boolean {
+function isNamedBy(word: string, { kind, resource, group, apiVersion }: ApiResource): boolean {
   const names = [kind.toLowerCase(), resource, SHORT_NAMES[kind] ?? resource];
-  return names.some((name) => word === name || word === formatResource({ group, resource: name }));
+  const suffixes = ['', `.${group}`, `.${apiVersion.split('/').reverse().join('.')}`];
+  return names.some((name) => suffixes.some((suffix) => word === name + suffix));
 }
 
 /** Reads `KIND/NAME` or `KIND NAME`, with the spellings that kubectl takes for a kind. */

@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import { parseImage } from '../binding/image.ts';
+import { conditionsOf } from '../objects/conditions.ts';
 import { stringAt } from '../objects/fields.ts';
-import type { KubeObject } from '../objects/kube-object.ts';
+import { InputError } from '../objects/input-error.ts';
+import { describeObject, type KubeObject } from '../objects/kube-object.ts';
 import { ruleFault, type TagRule } from './tag-rule.ts';
 
 const entrySchema = z.object({
@@ -84,6 +86,12 @@ export function winnerFor(repository: string | undefined, artifacts: Artifact[])
   return artifacts
     .filter((artifact) => repository !== undefined && artifact.repository === repository)
     .sort((one, other) => (rank(one) < rank(other) ? -1 : 1))[0];
+}
+
+/** A command on an Artifact that no workload follows would seem to work, and change nothing. */
+export function refuseDuplicate({ object }: Artifact): void {
+  const duplicate = conditionsOf(object).find(({ reason }) => reason === 'Duplicate');
+  if (duplicate) throw new InputError(`${describeObject(object)}: ${duplicate.message ?? ''}`);
 }
 
 /** A copy with these fields of the status set. Undefined and empty lists remove theirs. */

@@ -4,7 +4,7 @@ import { describeObject, type KubeObject } from '../objects/kube-object.ts';
 import type { Plan } from '../objects/plan.ts';
 import { ARTIFACTS } from '../objects/resources.ts';
 import { patchIfChanged } from '../objects/write.ts';
-import { isImageOf, winnerFor, type Artifact } from './artifact.ts';
+import { isImageOf, refuseDuplicate, winnerFor, type Artifact } from './artifact.ts';
 import { DOCKER_IMAGE } from './spinnaker-artifact.ts';
 
 /** An Artifact that pins what another one stands at. */
@@ -12,10 +12,9 @@ export interface Promotion extends KubeObject {
   spec: { type: string; name: string; reference: string };
 }
 
-export function promotionOf(
-  { object, repository, name, fault, status }: Artifact,
-  namespace: string,
-): Promotion {
+export function promotionOf(source: Artifact, namespace: string): Promotion {
+  refuseDuplicate(source);
+  const { object, repository, name, fault, status } = source;
   const { reference } = status;
   if (reference === undefined || name === undefined || !isImageOf(repository, reference)) {
     const why = fault ?? 'it awaits its first push, or the bind function is not running';

@@ -1,7 +1,7 @@
 import { InputError } from '../objects/input-error.ts';
 import { describeObject } from '../objects/kube-object.ts';
 import { annotation, HOLD } from '../objects/metadata.ts';
-import { isImageOf, type Artifact, type HistoryEntry } from './artifact.ts';
+import { isImageOf, refuseDuplicate, type Artifact, type HistoryEntry } from './artifact.ts';
 
 /** During a hold, each further rollback goes one release further back, and never to the one that was fled. */
 function previous({ object, status }: Artifact, history: HistoryEntry[]): string | undefined {
@@ -15,6 +15,7 @@ function previous({ object, status }: Artifact, history: HistoryEntry[]): string
 
 /** The reference of history entry `to`; by default, the one before the current. */
 export function referenceToHold(artifact: Artifact, to?: number): string {
+  refuseDuplicate(artifact);
   const history = artifact.status.history.filter(({ reference }) =>
     isImageOf(artifact.repository, reference),
   );

@@ -3,6 +3,7 @@ import parse from 'semver/functions/parse.js';
 import satisfies from 'semver/functions/satisfies.js';
 import validRange from 'semver/ranges/valid.js';
 import { isTag } from '../binding/image.ts';
+import { matchesGlob } from '../objects/wildcards.ts';
 
 /** `spec.follow`: which tags an Artifact takes. */
 export interface TagRule {
@@ -18,25 +19,9 @@ export function versionOf(tag: string): SemVer | undefined {
   return parse(tag.replace(/^(v?\d+\.\d+)(?=$|-)/, '$1.0')) ?? undefined;
 }
 
-/** Tenants write the pattern, so the time must not depend on how cleverly: one pass per character. */
-function matchesWildcards(pattern: string, tag: string): boolean {
-  let reached = Array.from({ length: tag.length + 1 }, (_, length) => length === 0);
-  for (const symbol of pattern) {
-    const before = reached;
-    const first = before.indexOf(true);
-    if (first < 0) return false;
-    reached = before.map((_, length) =>
-      symbol === '*'
-        ? length >= first
-        : before[length - 1] === true && ['?', tag[length - 1]].includes(symbol),
-    );
-  }
-  return reached[tag.length] === true;
-}
-
 export function matchesRule({ by, value }: TagRule, tag: string): boolean {
   if (by === 'tag') return tag === value;
-  if (by === 'pattern') return !ATTACHMENT.test(tag) && matchesWildcards(value, tag);
+  if (by === 'pattern') return !ATTACHMENT.test(tag) && matchesGlob(value, tag);
   const version = versionOf(tag);
   return version !== undefined && satisfies(version, value);
 }

@@ -113,18 +113,21 @@ test('a neighbour container is left alone, and a push never downgrades', async (
   expect(await images()).toEqual([shop.image('1.7'), `${broker.name}:3.0`]);
 });
 
-test('kubectl rollout undo stays through a redelivery, and gives way to a newer push', async () => {
-  const shop = await open({ semver: '^1' });
-  await shop.deploy();
-  for (const [index, tag] of ['1.5', '1.6'].entries()) {
-    await shop.push(tag, 1);
-    await expect.poll(() => cluster.names('replicasets.apps', shop.namespace)).toHaveLength(index + 2);
-  }
-  await cluster.kubectl(`rollout undo deployment/web -n ${shop.namespace}`);
-  await shop.push('1.6', 1);
-  await ripple.sweep('bind');
-  expect(await shop.running()).toBe(shop.image('1.5'));
-  expect((await shop.status()).bound).toBe('0/1');
-  await shop.push('1.7', 2);
-  await expect.poll(shop.running).toBe(shop.image('1.7'));
-});
+test.each(['rollout undo deployment/web', 'set image deployment/web main=IMAGE'])(
+  'kubectl %s stays through a redelivery, and gives way to a newer push',
+  async (revert) => {
+    const shop = await open({ semver: '^1' });
+    await shop.deploy();
+    for (const [index, tag] of ['1.5', '1.6'].entries()) {
+      await shop.push(tag, 1);
+      await expect.poll(() => cluster.names('replicasets.apps', shop.namespace)).toHaveLength(index + 2);
+    }
+    await cluster.kubectl(`${revert.replace('IMAGE', shop.image('1.5'))} -n ${shop.namespace}`);
+    await shop.push('1.6', 1);
+    await ripple.sweep('bind');
+    expect(await shop.running()).toBe(shop.image('1.5'));
+    expect((await shop.status()).bound).toBe('0/1');
+    await shop.push('1.7', 2);
+    await expect.poll(shop.running).toBe(shop.image('1.7'));
+  },
+);

@@ -72,6 +72,11 @@ test('of two Artifacts for one repository, the later is told, and takes over whe
       message: expect.stringContaining('Artifact first'),
     });
   await expect.poll(() => cluster.events(shop.namespace, 'second', 'Warning')).toHaveLength(1);
+  for (const args of ['rollback artifact/second', 'promote second --to default'])
+    expect(await shop.cli(args)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('Artifact first'),
+    });
   await cluster.delete(ARTIFACTS, shop.namespace, 'first');
   await expect.poll(() => shop.ready('second')).toMatchObject({ status: 'True', reason: 'Pinned' });
 });

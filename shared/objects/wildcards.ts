@@ -1,0 +1,13 @@
+/** `*` and `?`, safe for patterns that tenants write: it only ever returns to the last star. */
+export function matchesGlob(glob: string, name: string): boolean {
+  let [inGlob, inName, star, resume] = [0, 0, -1, 0];
+  while (inName < name.length) {
+    if (glob[inGlob] === '*') [star, resume] = [inGlob++, inName];
+    else if (glob[inGlob] === '?' || glob[inGlob] === name[inName])
+      [inGlob, inName] = [inGlob + 1, inName + 1];
+    else if (star < 0) return false;
+    else [inGlob, inName] = [star + 1, ++resume];
+  }
+  while (glob[inGlob] === '*') inGlob++;
+  return inGlob === glob.length;
+}
