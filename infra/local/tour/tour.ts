@@ -1,0 +1,70 @@
+import { execFile } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { createRuntime, withContext } from '../../../shared/runtime/context.ts';
+import { loadConfig } from '../../../shared/runtime/load-config.ts';
+import { installCrds } from '../../cli/crds.ts';
+import { serve } from '../../cli/serve.ts';
+import { paint, print } from '../../cli/terminal.ts';
+import { ControlPlane } from '../control-plane.ts';
+import { ensureTools } from '../tools.ts';
+import { CONTROL_PLANE } from '../toolsets.ts';
+import { Narrator } from './narrator.ts';
+import { startSink } from './sink.ts';
+import { followGreeting, showOtherExamples, showWake } from './steps.ts';
+
+// This file runs from dist/.
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+
+export interface TourOptions {
+  port: number;
+  kubeconfig?: string;
+  context?: string;
+}
+
+/** Starts everything and shows one edit rippling through. What it starts, it adds to `stops`. */
+export async function runTour(options: TourOptions, stops: (() => Promise<void>)[], signal: AbortSignal): Promise<string[]> {
+  const narrator = new Narrator(signal);
+  const kubectlPath = (await ensureTools(CONTROL_PLANE))('kubectl');
+  const plane = (options.kubeconfig ?? options.context) ? undefined : await ControlPlane.start();
+  if (plane) stops.push(() => plane.stop());
+  const choice = { kubeconfig: plane?.files.kubeconfig ?? options.kubeconfig, context: options.context };
+  const flags = Object.entries(choice).flatMap(([name, value]) => (value ? `--${name}=${value}` : []));
+  const cache = plane ? [`--cache-dir=${plane.folder}/kubectl`] : [];
+  const kubectl = (...args: string[]): Promise<unknown> => promisify(execFile)(kubectlPath, [...flags, ...cache, ...args], { cwd: ROOT, signal });
+
+  const sink = await startSink();
+  stops.push(() => sink.stop());
+  const watches = [{ group: 'app.example.com', version: 'v1alpha1', kind: 'AppService', sink: sink.url }];
+  // On somebody's own cluster, nothing outside the examples is touched. RIPPLE_ variables are for `run`, not for this.
+  const namespaces = plane ? undefined : ['hub', 'shop-eu', 'shop-us'];
+  const token = process.env.RIPPLE_TOKEN || randomBytes(24).toString('hex');
+  const runtime = createRuntime(loadConfig({ env: {}, flags: { watches, namespaces, token, logLevel: 'warn' } }), choice);
+  await withContext(runtime, installCrds);
+  await kubectl('apply', '-f', 'examples/app-service/crd.yaml');
+  await kubectl('wait', '--for=condition=Established', '-f', 'examples/app-service/crd.yaml');
+  plane?.startControllers();
+  const serving = await serve(runtime, { host: '127.0.0.1', port: options.port, forward: true });
+  stops.push(() => serving.stop());
+  print(`${plane ? 'A local control plane' : 'Your cluster'} is at ${runtime.live.transport.credentials.server}.`);
+  print(`The functions are at ${serving.url}/<function>, fed by the forwarder.`);
+
+  narrator.heading('$ kubectl apply -f examples/');
+  await kubectl('apply', '-f', 'examples/');
+  await kubectl('apply', '-n', 'hub', '-f', 'examples/app-service/app-service.yaml');
+  await followGreeting(narrator, runtime.live, 'hello');
+  await showOtherExamples(narrator, runtime.live);
+
+  const edit = (greeting: string): string => JSON.stringify({ data: { greeting } });
+  const patch = 'patch configmap web-conf -n hub -p';
+  narrator.heading(`$ kubectl ${patch} '${edit('bonjour')}'`);
+  sink.received.length = 0;
+  await kubectl(...patch.split(' '), edit('bonjour'));
+  await followGreeting(narrator, runtime.live, 'bonjour');
+  await showWake(narrator, sink);
+
+  const reach = plane ? [`export KUBECONFIG=${plane.files.kubeconfig}`, `alias kubectl=${kubectlPath}`] : [];
+  const tries = ['kubectl get configmaps,deployments,replicasets -n shop-eu', `kubectl ${patch} '${edit('hola')}'`, 'node dist/cli.js status -A'];
+  return [...reach, ...tries].map((line) => paint.cyan(line));
+}
