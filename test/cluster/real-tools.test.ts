@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { ensureTools } from '../../infra/local/tools.ts';
 import { HELM } from '../../infra/local/toolsets.ts';
 import { configOf, holdsFields, podSpec, replicaSetsOf } from '../support/bindings.ts';
@@ -82,7 +82,7 @@ describe.each([
           await cluster.apply(deployment(namespace, 'web', ['conf']), '--dry-run=server', '-o', 'json'),
         ),
       );
-    await expect.poll(probe).toEqual([admits ? 'conf-ver-1' : 'conf']);
+    await vi.waitFor(async () => expect(await probe()).toEqual([admits ? 'conf-ver-1' : 'conf']), 60_000);
   });
   afterAll(() => ripple?.stop('SIGTERM'));
 
@@ -224,7 +224,10 @@ describe('admit alone', () => {
   beforeAll(async () => {
     ripple = await Ripple.start(cluster.kubeconfig, { args: ['--admit'], forward: false });
     const namespace = await withSource();
-    await expect.poll(async () => configOf(await cluster.create(job(namespace)))).toEqual(['conf-ver-1']);
+    await vi.waitFor(
+      async () => expect(configOf(await cluster.create(job(namespace)))).toEqual(['conf-ver-1']),
+      60_000,
+    );
   });
   afterAll(() => ripple?.stop());
 

@@ -3,7 +3,14 @@ import type { Cluster } from '../../../shared/cluster/cluster.ts';
 import { listAt, stringAt } from '../../../shared/objects/fields.ts';
 import { keyOf } from '../../../shared/objects/key.ts';
 import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { ARTIFACTS, CONFIG_MAPS, DEPLOYMENTS, REPLICA_SETS, REPLICATED_CONFIG_MAPS } from '../../../shared/objects/resources.ts';
+import {
+  ARTIFACTS,
+  CONFIG_MAPS,
+  DEPLOYMENTS,
+  REPLICA_SETS,
+  REPLICATED_CONFIG_MAPS,
+} from '../../../shared/objects/resources.ts';
+import { describeCause, describeReference } from '../../../shared/ownership/request.ts';
 import { currentVersion } from '../../../shared/versioning/family.ts';
 import { readFamily } from '../../../shared/versioning/observe.ts';
 import type { Narrator } from './narrator.ts';
@@ -12,21 +19,30 @@ import type { Sink } from './sink.ts';
 const SHOPS = ['shop-eu', 'shop-us'];
 const CONFIG = 'web-conf';
 
-const greetingOf = (object: KubeObject | undefined): string | undefined => stringAt(object, ['data', 'greeting']);
-const configOf = (object: KubeObject | undefined): string | undefined => object && new ObjectReferences(object, []).names[0];
+const greetingOf = (object: KubeObject | undefined): string | undefined =>
+  stringAt(object, ['data', 'greeting']);
+const configOf = (object: KubeObject | undefined): string | undefined =>
+  object && new ObjectReferences(object, []).names[0];
 
 /** Follows one value of hub's ConfigMap into every shop. */
 export async function followGreeting(narrator: Narrator, cluster: Cluster, greeting: string): Promise<void> {
   const versions = new Map<string, string>();
-  const inEachShop = async (actor: string, awaited: string, look: (namespace: string) => Promise<string | undefined>): Promise<void> => {
-    for (const namespace of SHOPS) await narrator.step(actor, `${awaited} in ${namespace}`, () => look(namespace));
+  const inEachShop = async (
+    actor: string,
+    awaited: string,
+    look: (namespace: string) => Promise<string | undefined>,
+  ): Promise<void> => {
+    for (const namespace of SHOPS)
+      await narrator.step(actor, `${awaited} in ${namespace}`, () => look(namespace));
   };
   await inEachShop('replicate', 'a copy', async (namespace) => {
     const copy = await cluster.get(keyOf(CONFIG_MAPS, { namespace, name: CONFIG }));
     return greetingOf(copy) === greeting ? `ConfigMap ${namespace}/${CONFIG} says "${greeting}"` : undefined;
   });
   await inEachShop('version', 'a version', async (namespace) => {
-    const version = currentVersion(await readFamily(cluster, keyOf(CONFIG_MAPS, { namespace, name: CONFIG })));
+    const version = currentVersion(
+      await readFamily(cluster, keyOf(CONFIG_MAPS, { namespace, name: CONFIG })),
+    );
     if (!version || greetingOf(version.object) !== greeting) return undefined;
     versions.set(namespace, version.name);
     return `ConfigMap ${namespace}/${version.name} holds it, immutably`;
@@ -36,29 +52,42 @@ export async function followGreeting(narrator: Narrator, cluster: Cluster, greet
     return named === versions.get(namespace) ? `Deployment ${namespace}/web names ${named ?? ''}` : undefined;
   });
   await inEachShop('kubernetes', 'a new ReplicaSet', async (namespace) => {
-    const replicaSet = (await cluster.list(REPLICA_SETS, { namespace })).find((one) => configOf(one) === versions.get(namespace));
+    const replicaSet = (await cluster.list(REPLICA_SETS, { namespace })).find(
+      (one) => configOf(one) === versions.get(namespace),
+    );
     return replicaSet && `ReplicaSet ${namespace}/${replicaSet.metadata.name} rolls it out`;
   });
 }
 
 export async function showOtherExamples(narrator: Narrator, cluster: Cluster): Promise<void> {
   await narrator.step('replicate', 'the copies of ReplicatedConfigMap company', async () => {
-    const namespaces = listAt(await cluster.get(keyOf(REPLICATED_CONFIG_MAPS, { name: 'company' })), ['status', 'namespaces']);
-    return SHOPS.every((shop) => namespaces.includes(shop)) ? `ReplicatedConfigMap company is in ${namespaces.join(', ')}` : undefined;
+    const namespaces = listAt(await cluster.get(keyOf(REPLICATED_CONFIG_MAPS, { name: 'company' })), [
+      'status',
+      'namespaces',
+    ]);
+    return SHOPS.every((shop) => namespaces.includes(shop))
+      ? `ReplicatedConfigMap company is in ${namespaces.join(', ')}`
+      : undefined;
   });
   await narrator.step('bind', "the Artifact's image in shop-eu", async () => {
     const at = { namespace: 'shop-eu', name: 'web' };
-    const [artifact, web] = await Promise.all([cluster.get(keyOf(ARTIFACTS, at)), cluster.get(keyOf(DEPLOYMENTS, at))]);
+    const [artifact, web] = await Promise.all([
+      cluster.get(keyOf(ARTIFACTS, at)),
+      cluster.get(keyOf(DEPLOYMENTS, at)),
+    ]);
     const image = web && imageReferences(web)[0]?.value;
-    return image && image === stringAt(artifact, ['spec', 'reference']) ? `Deployment shop-eu/web runs its Artifact, ${image}` : undefined;
+    return image && image === stringAt(artifact, ['spec', 'reference'])
+      ? `Deployment shop-eu/web runs its Artifact, ${image}`
+      : undefined;
   });
 }
 
 /** Waits for a request that a dependent caused. */
 export async function showWake(narrator: Narrator, sink: Sink): Promise<void> {
   await narrator.step('requeue', 'a reconcile request for AppService storefront', () => {
-    const { owner, cause } = sink.received.find(({ cause: { dependent } }) => dependent?.kind === 'Deployment') ?? {};
-    const dependent = `${cause?.dependent?.namespace ?? ''}/${cause?.dependent?.name ?? ''}`;
-    return Promise.resolve(owner && `${owner.kind} ${owner.name} is asked to reconcile, since Deployment ${dependent} changed`);
+    const { owner, cause } =
+      sink.received.find((request) => request.cause?.dependent?.kind === 'Deployment') ?? {};
+    const because = cause && describeCause({ ...cause, paths: [] });
+    return Promise.resolve(owner && `${describeReference(owner)} is asked to reconcile: ${because ?? ''}`);
   });
 }

@@ -24,7 +24,11 @@ export interface TourOptions {
 }
 
 /** Starts everything and shows one edit rippling through. What it starts, it adds to `stops`. */
-export async function runTour(options: TourOptions, stops: (() => Promise<void>)[], signal: AbortSignal): Promise<string[]> {
+export async function runTour(
+  options: TourOptions,
+  stops: (() => Promise<void>)[],
+  signal: AbortSignal,
+): Promise<string[]> {
   const narrator = new Narrator(signal);
   const kubectlPath = (await ensureTools(CONTROL_PLANE))('kubectl');
   const plane = (options.kubeconfig ?? options.context) ? undefined : await ControlPlane.start();
@@ -32,22 +36,31 @@ export async function runTour(options: TourOptions, stops: (() => Promise<void>)
   const choice = { kubeconfig: plane?.files.kubeconfig ?? options.kubeconfig, context: options.context };
   const flags = Object.entries(choice).flatMap(([name, value]) => (value ? `--${name}=${value}` : []));
   const cache = plane ? [`--cache-dir=${plane.folder}/kubectl`] : [];
-  const kubectl = (...args: string[]): Promise<unknown> => promisify(execFile)(kubectlPath, [...flags, ...cache, ...args], { cwd: ROOT, signal });
+  const kubectl = (...args: string[]): Promise<unknown> =>
+    promisify(execFile)(kubectlPath, [...flags, ...cache, ...args], { cwd: ROOT, signal });
 
   const sink = await startSink();
-  stops.push(() => sink.stop());
   const watches = [{ group: 'app.example.com', version: 'v1alpha1', kind: 'AppService', sink: sink.url }];
   // On somebody's own cluster, nothing outside the examples is touched. RIPPLE_ variables are for `run`, not for this.
   const namespaces = plane ? undefined : ['hub', 'shop-eu', 'shop-us'];
   const token = process.env.RIPPLE_TOKEN || randomBytes(24).toString('hex');
-  const runtime = createRuntime(loadConfig({ env: {}, flags: { watches, namespaces, token, logLevel: 'warn' } }), choice);
+  const runtime = createRuntime(
+    loadConfig({ env: {}, flags: { watches, namespaces, token, logLevel: 'warn' } }),
+    choice,
+  );
   await withContext(runtime, installCrds);
   await kubectl('apply', '-f', 'examples/app-service/crd.yaml');
   await kubectl('wait', '--for=condition=Established', '-f', 'examples/app-service/crd.yaml');
   plane?.startControllers();
   const serving = await serve(runtime, { host: '127.0.0.1', port: options.port, forward: true });
-  stops.push(() => serving.stop());
-  print(`${plane ? 'A local control plane' : 'Your cluster'} is at ${runtime.live.transport.credentials.server}.`);
+  stops.push(async () => {
+    runtime.log.level = 'silent';
+    // A control plane that is about to be thrown away is not worth draining for.
+    if (!plane) await serving.stop();
+  });
+  print(
+    `${plane ? 'A local control plane' : 'Your cluster'} is at ${runtime.live.transport.credentials.server}.`,
+  );
   print(`The functions are at ${serving.url}/<function>, fed by the forwarder.`);
 
   narrator.heading('$ kubectl apply -f examples/');
@@ -64,7 +77,13 @@ export async function runTour(options: TourOptions, stops: (() => Promise<void>)
   await followGreeting(narrator, runtime.live, 'bonjour');
   await showWake(narrator, sink);
 
+  // From here on the user makes the edits, and sees each write as it happens.
+  runtime.log.level = 'info';
   const reach = plane ? [`export KUBECONFIG=${plane.files.kubeconfig}`, `alias kubectl=${kubectlPath}`] : [];
-  const tries = ['kubectl get configmaps,deployments,replicasets -n shop-eu', `kubectl ${patch} '${edit('hola')}'`, 'node dist/cli.js status -A'];
+  const tries = [
+    'kubectl get configmaps,deployments,replicasets -n shop-eu',
+    `kubectl ${patch} '${edit('hola')}'`,
+    'node dist/cli.js status -A',
+  ];
   return [...reach, ...tries].map((line) => paint.cyan(line));
 }
