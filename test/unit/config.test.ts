@@ -1,0 +1,83 @@
+import { expect, test } from 'vitest';
+import { loadConfig } from '../../shared/runtime/load-config.ts';
+import { createLog } from '../../shared/runtime/log.ts';
+import { cli, scratchFile } from '../support/commands.ts';
+
+const fromFile = (content, rest = {}) =>
+  loadConfig({ file: scratchFile('config.yaml', content), env: {}, ...rest });
+const CLEAN = 'dryRun: true\nsettle: 2s\nnamespaces: [shop-*, hub]\n';
+
+test.each([
+  ['CRLF and a BOM', `\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`],
+  ['UTF-16', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le')],
+  ['yes, stray spaces and a comma list', 'dryRun:   Yes  \nsettle: " 2s "\nnamespaces: shop-* , hub\n'],
+  ['empty documents and an empty key', `---\n---\n${CLEAN}grace:\n---\n# nothing\n`],
+  ['JSON', { dryRun: 'True', settle: '2000ms', namespaces: ['shop-*', 'hub'] }],
+])('a file with %s reads like the clean one', (_, content) => {
+  expect(fromFile(content)).toEqual(fromFile(CLEAN));
+  expect(fromFile(content)).toMatchObject({
+    dryRun: true,
+    settle: 2000,
+    grace: 600_000,
+    namespaces: ['shop-*', 'hub'],
+  });
+});
+
+test('flags win over the environment, and that over the file', () => {
+  const env = { RIPPLE_SETTLE: '3s', RIPPLE_GRACE: '1m', RIPPLE_NAMESPACES: '["a"]', RIPPLE_DRY_RUN: '' };
+  expect(fromFile(CLEAN, { env, flags: { settle: '4s' } })).toMatchObject({
+    settle: 4000,
+    grace: 60_000,
+    namespaces: ['a'],
+    dryRun: true,
+  });
+});
+
+const rule = (matcher, path) => ({
+  templateRules: [{ resourceMatchers: [matcher], affectedResources: { objectReferences: [{ path }] } }],
+});
+
+test.each([
+  ['settle: 5', 'config.yaml: settle: must be a duration with a unit'],
+  ['settle: 5m', 'settle: must be at most 1m'],
+  ['dry-run: true', 'unknown key "dry-run"; did you mean "dryRun"?'],
+  ['dryRun: perhaps', 'dryRun: must be true or false'],
+  ['compat: [reloder]', 'compat[0]'],
+  ['referrers: [Widget]', 'referrers[0]: must be plural.group'],
+  ['- settle', 'must be a map of settings'],
+  ['a: [', 'line 1'],
+  [
+    rule({ allMatcher: {} }, ['spec', 0]),
+    'objectReferences[0].path[1]: must be a field name, {allIndexes: true} or {index: N}',
+  ],
+  [rule({ everyMatcher: {} }, ['spec']), 'templateRules[0].resourceMatchers[0]'],
+])('the error for %j names the key and the fix', (content, message) => {
+  expect(() => fromFile(content)).toThrow(message);
+});
+
+test('a bad value in the environment or a flag is named as it was written', async () => {
+  expect(() => loadConfig({ env: { RIPPLE_MAX_ROLLOUTS: 'lots' } })).toThrow(
+    'RIPPLE_MAX_ROLLOUTS: must be a whole number',
+  );
+  expect(await cli(['run', '--grace', 'soon'])).toMatchObject({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringMatching(/^error: --grace: must be a duration.*\n$/),
+  });
+});
+
+test("logs are JSON lines with Cloud Logging's fields, or plain lines with no escapes in them", () => {
+  const lines = [];
+  for (const logFormat of ['json', 'text']) {
+    createLog({ logLevel: 'info', logFormat }, (line) => lines.push(line))
+      .child({ function: 'bind' })
+      .warn('a\u001b[2J\nb');
+  }
+  expect(JSON.parse(lines[0])).toEqual({
+    severity: 'WARNING',
+    message: 'a\u001b[2J\nb',
+    function: 'bind',
+    timestamp: expect.stringMatching(/^\d{4}-.*Z$/),
+  });
+  expect(lines[1]).toMatch(/^\d\d:\d\d:\d\d WARNING bind a\\u001b\[2J\\u000ab\n$/);
+});
