@@ -1,15 +1,9 @@
 import * as z from 'zod';
 import { describeObject, type KubeObject } from '../objects/kube-object.ts';
-import {
-  annotation,
-  APP,
-  BODY_COPIES,
-  label,
-  OUR_PREFIX,
-  PAUSED,
-  withMetadata,
-} from '../objects/metadata.ts';
-import { DNS_LABEL, identityOf, isConfig } from './manifest.ts';
+import { annotation, APP, BODY_COPIES, label, withMetadata } from '../objects/metadata.ts';
+import { COPY_OF } from '../replication/marks.ts';
+import { VERSION_OF } from '../versioning/scheme.ts';
+import { DNS_LABEL, identityOf } from './manifest.ts';
 
 /** Says which app applied which object. Controllers copy labels and annotations; a copy's name gives it away. */
 const APP_OBJECT = 'kube-ripple.dev/app-object';
@@ -55,10 +49,7 @@ export function belongsTo(app: App, object: KubeObject): boolean {
 
 /** The label by which an event function knows an object as its own version or copy. */
 export function eventFunctionLabel(object: KubeObject): string | undefined {
-  if (!isConfig(object)) return undefined;
-  return Object.keys(object.metadata.labels ?? {}).find(
-    (name) => name.startsWith(OUR_PREFIX) && name !== PAUSED && name !== APP,
-  );
+  return [VERSION_OF, COPY_OF].find((name) => label(object, name) !== undefined);
 }
 
 /** Why the app may not write or delete this existing object; undefined if it may. */

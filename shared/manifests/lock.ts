@@ -36,6 +36,7 @@ export async function recordWhenFree(
 
 /** One deploy's sole right to write an app's objects. */
 export class AppLock {
+  private readonly holder = randomUUID();
   private renewedAt = 0;
   private renewing: Promise<unknown> = Promise.resolve();
   private timer?: NodeJS.Timeout;
@@ -82,7 +83,7 @@ export class AppLock {
 
   private async store(state: AppState): Promise<boolean> {
     const startedAt = performance.now();
-    const heartbeat = randomUUID();
+    const heartbeat = `${this.holder} ${startedAt}`;
     const wanted = recordObject(this.app, { ...state, heartbeat });
     const intent = { resource: CONFIG_MAPS, summary: "the app's record" };
     const write: Write = this.object
@@ -93,10 +94,11 @@ export class AppLock {
     if (outcome.result === 'failed') throw new Error(`cannot record the app: ${outcome.message}`);
     if (outcome.result === 'written') this.object = outcome.object;
     else {
-      // The conflict may be with our own write, repeated after its answer was lost.
+      // The conflict may be with a write of our own whose answer was lost, or with someone's new label.
       const live = await readRecord(this.context.cluster, this.app);
-      if (live?.state.heartbeat !== heartbeat) return false;
+      if (!live?.state.heartbeat?.startsWith(this.holder)) return false;
       this.object = live.object;
+      if (live.state.heartbeat !== heartbeat) return this.store(state);
     }
     this.renewedAt = startedAt;
     return true;

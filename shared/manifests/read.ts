@@ -24,15 +24,25 @@ export interface Bundle {
 /** kubectl takes JSON objects one after another, as `jq` prints them. Each becomes a YAML document. */
 function separateJson(text: string): string {
   if (!/^\s*\{\s*"/.test(text)) return text;
-  let depth = 0;
-  let quoted = false;
-  return text.replace(/\\.|"|\{|\}(?:\s*(?=\{))?/g, (token: string, offset: number) => {
+  const documents: string[] = [];
+  let [start, depth, quoted] = [0, 0, false];
+  for (const { 0: token, index } of text.matchAll(/\\.|"|\{|\}/g)) {
     if (token === '"') quoted = !quoted;
-    else if (quoted || token.startsWith('\\')) return token;
-    else if (token === '{') depth++;
-    else if (--depth === 0 && text[offset + token.length] === '{') return '}\n--- ';
-    return token;
-  });
+    else if (!quoted && token === '{') depth++;
+    else if (!quoted && token === '}' && --depth === 0) {
+      // Anything but another object is YAML, whose braces mean nothing here.
+      if (
+        !text
+          .slice(index + 1)
+          .trimStart()
+          .startsWith('{')
+      )
+        break;
+      documents.push(text.slice(start, index + 1));
+      start = index + 1;
+    }
+  }
+  return [...documents, text.slice(start)].join('\n--- ');
 }
 
 /** The text that the positions in `documentsOf` refer to. */

@@ -54,7 +54,9 @@ export interface Resolved<Written extends Manifest = Manifest> {
 
 export function schemeOf(object: KubeObject, scheme: Naming['scheme']): Scheme | undefined {
   if (scheme === 'none') return undefined;
-  const byDefault = scheme === 'spinnaker' && SPINNAKER_DEFAULTS.includes(kindName(object));
+  // The cluster fills a token Secret in, so it could never equal its manifest.
+  const isToken = object.type === 'kubernetes.io/service-account-token';
+  const byDefault = scheme === 'spinnaker' && !isToken && SPINNAKER_DEFAULTS.includes(kindName(object));
   const unsaid = annotation(object, SPINNAKER_VERSIONED) === undefined;
   return requestedScheme(object) ?? (byDefault && unsaid ? SPINNAKER : undefined);
 }

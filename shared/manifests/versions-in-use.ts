@@ -1,6 +1,8 @@
 import { ObjectReferences } from '../binding/references.ts';
 import type { TemplateRule } from '../binding/template-rules.ts';
+import { hasStatus } from '../cluster/api-error.ts';
 import { ScanningCluster, type Cluster, type ScanQuery } from '../cluster/cluster.ts';
+import { messageOf } from '../objects/input-error.ts';
 import { formatKey, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { JOBS, REPLICA_SETS, type ApiResource, type KindId } from '../objects/resources.ts';
@@ -75,6 +77,12 @@ async function usedNames(
   return names;
 }
 
+/** Who may not list every kind of user cannot prune, but can still deploy. */
+function ifForbidden(error: unknown): string {
+  if (!hasStatus(error, 403)) throw error;
+  return `may be in use: ${messageOf(error)}`;
+}
+
 /** Turns the deletion of each version that something will still name into a `keep`. */
 export async function spareVersionsInUse(
   context: Context,
@@ -82,7 +90,7 @@ export async function spareVersionsInUse(
   rules: TemplateRule[],
 ): Promise<void> {
   for (let spared = true; spared;) {
-    const used = new Map<string, Set<string>>();
+    const used = new Map<string, Set<string> | string>();
     spared = false;
     for (const step of steps.filter(({ action, object }) => action === 'delete' && familyOf(object))) {
       // A rule may pick its targets by name or annotation, so with rules each version is asked about.
@@ -90,10 +98,11 @@ export async function spareVersionsInUse(
         ...scopeOf(step),
         name: rules.length > 0 ? step.object.metadata.name : undefined,
       });
-      const names = used.get(question) ?? (await usedNames(context, steps, step.object, rules));
-      used.set(question, names);
-      if (!names.has(step.object.metadata.name)) continue;
-      Object.assign(step, { action: 'keep', note: 'in use' });
+      if (!used.has(question))
+        used.set(question, await usedNames(context, steps, step.object, rules).catch(ifForbidden));
+      const names = used.get(question);
+      if (typeof names === 'object' && !names.has(step.object.metadata.name)) continue;
+      Object.assign(step, { action: 'keep', note: typeof names === 'string' ? names : 'in use' });
       // A version that stays may itself name others.
       spared ||= !isConfig(step.object);
     }

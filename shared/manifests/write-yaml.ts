@@ -4,12 +4,12 @@ import { Document, isMap, isNode, isScalar, isSeq, Pair, Scalar, YAMLMap, YAMLSe
 import { isRecord } from '../objects/fields.ts';
 import { InputError } from '../objects/input-error.ts';
 import { readDocuments, TREE_OPTIONS, type YamlDocument } from '../objects/yaml.ts';
-import { plainScalar } from '../objects/yaml-scalar.ts';
+import { escapeForYaml, plainScalar } from '../objects/yaml-scalar.ts';
 
 const STYLE = { lineWidth: 0, flowCollectionPadding: false, directives: false };
 
 function isSafeUnquoted(text: string): boolean {
-  return plainScalar(text) === text && text !== '<<';
+  return plainScalar(text) === text && text !== '<<' && escapeForYaml(text) === text;
 }
 
 function nodeOf(value: unknown): Node {
@@ -29,7 +29,9 @@ function nodeOf(value: unknown): Node {
 
 /** YAML that kubectl reads back as this value. */
 export function toYaml(value: unknown): string {
-  return new Document(nodeOf(value), TREE_OPTIONS).toString({ ...STYLE, doubleQuotedAsJSON: true });
+  return escapeForYaml(
+    new Document(nodeOf(value), TREE_OPTIONS).toString({ ...STYLE, doubleQuotedAsJSON: true }),
+  );
 }
 
 function readsAs(text: string, value: unknown): boolean {

@@ -17,3 +17,11 @@ export function plainScalar(text: string): string | number | boolean | null {
   // A commit hash such as 12e4567 overflows, and so stays text.
   return isNumber && Number.isFinite(Number(digits)) ? sign * Number(digits) : text;
 }
+
+/** For text in double quotes: escapes what JSON leaves raw but Go's YAML parser refuses, or takes for a line break. */
+export function escapeForYaml(json: string): string {
+  return json.replace(
+    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}

@@ -2,7 +2,7 @@ import { Composer, Lexer, Parser, type CST, type Document, type YAMLError } from
 import { InputError } from './input-error.ts';
 import { MAX_DEPTH, YamlValues } from './yaml-value.ts';
 
-/** Bounds the memory of one syntax tree. The largest CRDs in use have about half as many. */
+/** Bounds the memory of one syntax tree. A line of YAML has about eight tokens. */
 const MAX_TOKENS = 400_000;
 
 /** Scalars stay text in the tree, and `YamlValues` gives them their types. */
@@ -29,14 +29,33 @@ export interface YamlDocument {
 
 /** Without a byte order mark, even where files were concatenated, and with Unix line ends. */
 export function cleanText(written: string): string {
-  return written.replace(/^\uFEFF/gm, '').replace(/\r\n?/g, '\n');
+  return written.replace(/(?<=^|\n)\uFEFF/g, '').replace(/\r\n?/g, '\n');
+}
+
+/**
+ * Go's parser lets brackets and quotes go on at any indentation, and charts rely on that. The library has no
+ * option for it, so its private indentation floor is lowered while it is inside them.
+ */
+function lenientLexer(): Lexer {
+  const lexer = new Lexer();
+  for (const name of ['parseFlowCollection', 'parseQuotedScalar']) {
+    const strict = Reflect.get(lexer, name) as () => Generator<string, unknown>;
+    Reflect.set(lexer, name, function* lenient(): Generator<string, unknown> {
+      const floor: unknown = Reflect.get(lexer, 'indentNext');
+      Reflect.set(lexer, 'indentNext', 0);
+      const next = yield* strict.call(lexer);
+      Reflect.set(lexer, 'indentNext', floor);
+      return next;
+    });
+  }
+  return lexer;
 }
 
 /** Stops runaway input while it is still a token stream, before a tree is built from it. */
 function* boundedTokens(text: string, origin: string): Generator<CST.Token> {
   const parser = new Parser();
   let count = 0;
-  for (const lexeme of new Lexer().lex(text)) {
+  for (const lexeme of lenientLexer().lex(text)) {
     for (const token of parser.next(lexeme)) {
       if (token.type === 'document') count = 0;
       if (token.type === 'error') throw syntaxError(text, origin, token.offset, FAULTS.UNEXPECTED_TOKEN);

@@ -384,6 +384,33 @@ describe('faults', () => {
     expect(await configNames(ns)).toEqual(['flags-ver-1']);
   });
 
+  test('a version is kept, and the deploy goes on, if its users may not be listed', async () => {
+    const { run } = await newApp();
+    const only = (value) => flags(value, { ...VERSIONED, 'kapp.k14s.io/num-versions': '1' });
+    await run(only('a'));
+    const proxy = await ApiProxy.start(cluster);
+    proxy.intercept = ({ path }) => (path.endsWith('/pods') ? 403 : _);
+    const changes = await run(only('b'), { kubeconfig: proxy.kubeconfig }).finally(() => proxy.stop());
+    expect(changes).toEqual(['create ConfigMap/flags-ver-2', 'keep ConfigMap/flags-ver-1']);
+  });
+
+  test('a deploy that is slow keeps its lock, so one that waits for it never writes in between', async () => {
+    const { ns, run } = await newApp();
+    const proxy = await ApiProxy.start(cluster);
+    const renewals = () =>
+      proxy.writes.filter(({ path, status }) => path.endsWith('/kube-ripple-app.shop') && status === 200);
+    let second;
+    proxy.intercept = async ({ url }) => {
+      if (!url.includes('/flags?') || !url.includes('force') || url.includes('dryRun')) return;
+      await cluster.patch('configmaps', ns, 'kube-ripple-app.shop', { metadata: { labels: { team: 'a' } } });
+      second = run(flags('second', {}));
+      await expect.poll(renewals).not.toHaveLength(0);
+    };
+    await run(flags('first', {}), { kubeconfig: proxy.kubeconfig }).finally(() => proxy.stop());
+    expect(await second).toEqual(['update ConfigMap/flags']);
+    expect((await cluster.get('configmaps', ns, 'flags')).data).toEqual({ value: 'second' });
+  });
+
   test('a hand edit is put right, and fields that others added stay', async () => {
     const { ns, run } = await newApp();
     await run(flags('a', {}));
@@ -459,6 +486,12 @@ ${scalars.map((scalar) => `    - ${scalar}`).join('\n')}
   more: &more {b: 2, c: 2}
   merged: {<<: [*base, *more], a: 3}
   mergedLate: {a: 3, <<: *base}
+  flush: [
+  "a",
+"b"
+]
+  quoted: "one
+  two"
   folded: >-
     one
     two
