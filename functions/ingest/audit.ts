@@ -1,5 +1,6 @@
 import { changeEvent, type Change } from '../../shared/events/change.ts';
 import { addressOf, openDestination } from '../../shared/events/destination.ts';
+import { BATCH_SIZE } from '../../shared/events/limits.ts';
 import { changeOfAuditEvent, eventListSchema } from '../../shared/events/native-audit.ts';
 import { InputError, messageOf } from '../../shared/objects/input-error.ts';
 import type { Context } from '../../shared/runtime/context.ts';
@@ -49,7 +50,8 @@ export async function answerAudit(
         ...changes.filter(touchesPauseSwitch),
       ]);
       const destination = openDestination(addressOf(deliverTo, name), { source: '//kube-ripple/ingest' });
-      await destination.send([...share].map(changeEvent), context.signal);
+      const events = [...share].map(changeEvent);
+      while (events.length > 0) await destination.send(events.splice(0, BATCH_SIZE), context.signal);
     }),
   );
   const failures = deliveries.flatMap((one) => (one.status === 'rejected' ? messageOf(one.reason) : []));

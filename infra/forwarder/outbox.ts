@@ -1,6 +1,7 @@
 import { changeEvent, type Change } from '../../shared/events/change.ts';
 import type { Destination } from '../../shared/events/destination.ts';
 import type { Draft } from '../../shared/events/event.ts';
+import { BATCH_SIZE } from '../../shared/events/limits.ts';
 import type { Reply } from '../../shared/events/reply.ts';
 import { formatKey } from '../../shared/objects/key.ts';
 import type { Log } from '../../shared/runtime/log.ts';
@@ -9,7 +10,6 @@ import { Courier } from './courier.ts';
 import { Sweeper } from './sweeper.ts';
 import { backoffMs, Timers } from './timing.ts';
 
-const BATCH_SIZE = 500;
 const ATTEMPTS = 12;
 const LONGEST_BACKOFF_MS = 15_000;
 

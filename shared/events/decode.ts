@@ -13,7 +13,7 @@ import {
 } from './event.ts';
 import { changeOfLogEntry, isLogEntry } from './gke-audit.ts';
 import { changeOfKnative, isKnative } from './knative.ts';
-import { readBase64, readJson } from './limits.ts';
+import { MAX_EVENTS, readBase64, readJson } from './limits.ts';
 import { contentOf, pushAsEvent } from './pubsub-message.ts';
 
 /** What one delivery asks for. */
@@ -36,12 +36,16 @@ function readEvent(item: unknown): Event {
 
 class Decoder {
   readonly delivery: Delivery = { changes: [], sweeps: [], others: [], unreadable: [] };
+  private taken = 0;
 
   constructor(private readonly cluster: Pick<Cluster, 'resolve'>) {}
 
   /** One bad event of a batch spoils no other. */
   async take(content: unknown): Promise<void> {
-    for (const item of Array.isArray(content) ? content : [content]) {
+    const items: unknown[] = Array.isArray(content) ? content : [content];
+    this.taken += items.length;
+    if (this.taken > MAX_EVENTS) throw new InputError(`the body holds more than ${MAX_EVENTS} events`);
+    for (const item of items) {
       await this.takeOne(item).catch((error: unknown) => this.note(error));
     }
   }

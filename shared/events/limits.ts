@@ -6,6 +6,10 @@ import { InputError } from '../objects/input-error.ts';
 export const MAX_BODY_BYTES = 32 * 1024 * 1024;
 /** The deepest real objects, CRDs that embed a pod template, nest about a fifth of this. */
 export const MAX_NESTING = 256;
+/** How many changes we send at once: what one invocation gets through well within its deadline. */
+export const BATCH_SIZE = 500;
+/** Twenty times that. Without a limit, megabytes of `0,0,0` would each be judged alone. */
+export const MAX_EVENTS = 10_000;
 
 export const TOO_LARGE = `the body is larger than ${MAX_BODY_BYTES / 1024 / 1024} MiB`;
 const TOO_DEEP = `the body nests more than ${MAX_NESTING} levels deep`;

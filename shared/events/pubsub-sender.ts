@@ -3,6 +3,7 @@ import { stringAt } from '../objects/fields.ts';
 import { InputError } from '../objects/input-error.ts';
 import { asBatch, inBinaryMode, inStructuredMode, type Encoded } from './encode.ts';
 import { RESOURCE_CHANGED, type Draft, type Sender } from './event.ts';
+import { BATCH_SIZE } from './limits.ts';
 import { post } from './post.ts';
 import type { Reply } from './reply.ts';
 
@@ -12,8 +13,6 @@ const MESSAGE_BYTES = 360_000;
 const REQUEST_BYTES = 9_000_000;
 const REQUEST_MESSAGES = 1000;
 const ATTRIBUTE_BYTES = 1024;
-/** What one invocation gets through well within its deadline. */
-const CHANGES_IN_MESSAGE = 500;
 const TIMEOUT_MS = 60_000;
 
 /** Fills one group after another, in order. */
@@ -48,7 +47,7 @@ function messagesOf(drafts: Draft[], source: string): string[] {
   const batched = (draft: Draft): boolean => drafts.length > 1 && draft.type === RESOURCE_CHANGED;
   const changes = drafts.filter(batched).map((draft) => inStructuredMode(draft, source));
   return [
-    ...pack(changes, MESSAGE_BYTES, CHANGES_IN_MESSAGE).map(asBatch),
+    ...pack(changes, MESSAGE_BYTES, BATCH_SIZE).map(asBatch),
     ...drafts.filter((draft) => !batched(draft)).map((draft) => inBinaryMode(draft, source)),
   ].map(asMessage);
 }

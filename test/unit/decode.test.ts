@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { decode } from '../../shared/events/decode.ts';
 import { AUDIT_LOG_WRITTEN, PUBSUB_MESSAGE, RESOURCE_CHANGED, SWEEP } from '../../shared/events/event.ts';
-import { MAX_BODY_BYTES, MAX_NESTING, readJson } from '../../shared/events/limits.ts';
+import { MAX_BODY_BYTES, MAX_EVENTS, MAX_NESTING, readJson } from '../../shared/events/limits.ts';
 import { nestsDeeperThan } from '../../shared/objects/fields.ts';
 import { knownResource } from '../../shared/objects/resources.ts';
 import { logEntryOf, pushBody } from '../support/log-entries.ts';
@@ -167,6 +167,15 @@ describe('limits', () => {
   test('a body is refused beyond the limit, and read up to it', () => {
     expect(readJson(Buffer.from('1'.padEnd(MAX_BODY_BYTES)))).toBe(1);
     expect(() => readJson(Buffer.from('1'.padEnd(MAX_BODY_BYTES + 1)))).toThrow('larger than 32 MiB');
+  });
+
+  test('a batch is refused beyond the limit, and read up to it', async () => {
+    const batch = (length) => read(Array.from({ length }, () => event(SWEEP)));
+    expect((await batch(MAX_EVENTS)).sweeps).toHaveLength(MAX_EVENTS);
+    expect(await batch(MAX_EVENTS + 1)).toEqual({
+      ...NOTHING,
+      unreadable: [expect.stringContaining('10000')],
+    });
   });
 
   test('brackets and quotes inside strings are not nesting', () => {
