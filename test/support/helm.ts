@@ -20,3 +20,19 @@ export async function renderChart(values = {}, flags = []) {
   const text = await helm(['template', 'kube-ripple', CHART, '--namespace=kube-ripple', ...flags], values);
   return parseAllDocuments(text).flatMap((document) => document.toJS() ?? []);
 }
+
+/** Values that switch every part on. */
+export const EVERYTHING = {
+  referrers: ['widgets.example.com'],
+  config: { settle: '0s' },
+  admit: { enabled: true },
+  ingest: { enabled: true },
+  deploy: { namespaces: ['default'], kinds: ['gadgets.example.com'] },
+  operator: {
+    watches: '- {group: example.com, version: v1, kind: App, sink: "http://127.0.0.1:9/"}\n',
+    owners: ['apps.example.com'],
+    manages: ['secrets', 'services'],
+    playbookImage: 'example.com/operator:1',
+  },
+};
+export const KNATIVE = { knative: { enabled: true }, forwarder: { enabled: false } };

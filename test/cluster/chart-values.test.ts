@@ -1,0 +1,50 @@
+import { cpSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { ROOT, scratchFolder, succeed } from '../support/commands.ts';
+import { CHART, EVERYTHING, helm, KNATIVE, renderChart } from '../support/helm.ts';
+
+test('the chart passes strict lint with every part on', async () => {
+  const values = { ...EVERYTHING, admit: { enabled: true, certManager: true } };
+  expect(await helm(['lint', '--strict', CHART], values)).toContain('0 chart(s) failed');
+});
+
+test('Knative sources send references only, and name Rollouts only where they are served', async () => {
+  const sources = async (flags) =>
+    (await renderChart(KNATIVE, flags)).filter(({ kind }) => kind === 'ApiServerSource');
+  const kindsOfBind = async (flags) => (await sources(flags)).at(-1).spec.resources.map(({ kind }) => kind);
+  expect((await sources()).map(({ spec }) => [spec.mode, spec.sink.uri])).toEqual(
+    ['replicate', 'version', 'bind'].map((name) => [
+      'Reference',
+      `http://kube-ripple-${name}.kube-ripple.svc:8080/${name}`,
+    ]),
+  );
+  expect(await kindsOfBind()).toEqual(expect.arrayContaining(['ConfigMap', 'Deployment', 'Artifact']));
+  expect(await kindsOfBind()).not.toContain('Rollout');
+  expect(await kindsOfBind(['--api-versions=argoproj.io/v1alpha1/Rollout'])).toContain('Rollout');
+});
+
+test.each([
+  [{ admitt: { enabled: true } }, /'admitt' not allowed/],
+  [{ deploy: { namespaces: ['team-*'] } }, /deploy\/namespaces\/0/],
+  [{ config: { dry_run: true } }, /config.dry_run: unknown key; the keys are .*dryRun/],
+  [{ config: { token: 'value' } }, /config.token: set the value token.existingSecret instead/],
+  [{ config: { trustPlatform: true } }, /nothing checks callers/],
+  [{ operator: { watches: '- {}' } }, /operator.owners: list the kinds/],
+  [{ forwarder: { enabled: false } }, /nothing would feed the functions/],
+  [{ ...KNATIVE, referrers: ['widgets.example.com'] }, /knative.kinds: add \{resource: widgets.example.com/],
+])('the values %j are refused with the fix', (values, message) =>
+  expect(renderChart(values)).rejects.toThrow(message),
+);
+
+test("the files that the Dockerfile copies are enough to build the image's command", async () => {
+  const [, buildStage] = readFileSync(join(ROOT, 'infra/Dockerfile'), 'utf8').split(/^FROM /m);
+  const copied = [...buildStage.matchAll(/^COPY (.*) \S+$/gm)].flatMap(([, paths]) => paths.split(' '));
+  const allowed = readFileSync(join(ROOT, '.dockerignore'), 'utf8').split('\n');
+  expect(allowed).toEqual(expect.arrayContaining(copied.map((path) => `!${path}`)));
+  const cwd = scratchFolder();
+  for (const path of copied) cpSync(join(ROOT, path), join(cwd, path), { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
+  await succeed(process.execPath, ['infra/scripts/build.js'], { cwd });
+  expect(await succeed(process.execPath, ['dist/cli.js', 'run', '--help'], { cwd })).toContain('--host');
+});
