@@ -45,7 +45,7 @@ run "the_defaults_are_three_private_functions_that_scale_to_zero_and_retry" {
   }
 
   assert {
-    condition     = google_storage_bucket_object.source.name == "functions-${filesha256(var.source_zip)}.zip"
+    condition     = google_storage_bucket_object.source.name == "functions-${filesha256("../dist/functions.zip")}.zip"
     error_message = "The zip must be named after its content."
   }
 

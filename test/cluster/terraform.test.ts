@@ -28,7 +28,7 @@ beforeAll(async () => void (terraform = await Terraform.copy()), 600_000);
 test('the module is formatted, and its own tests pass against the real schemas', async () => {
   await terraform.run(['fmt', '-check', '-recursive', '-diff']);
   await terraform.run(['validate']);
-  expect(await terraform.run(['test', `-var=source_zip=${terraform.zip}`])).toMatch(/\d\d passed, 0 failed/);
+  expect(await terraform.run(['test'])).toMatch(/\d\d passed, 0 failed/);
 });
 
 test.each(readdirSync(join(ROOT, 'terraform/examples')))('the example %s is valid', async (example) => {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { Daemon, freePorts } from '../../infra/local/process.ts';
 import { cleanEnv, CLI, scratchFolder } from './commands.ts';
+import { isListening } from './framework.ts';
 
 const NAMESPACE = 'kube-ripple';
 
@@ -44,12 +45,8 @@ export async function runPod(cluster, name) {
   if (process.env.TEST_LOGS) daemon.child.stderr.pipe(process.stderr);
   onTestFinished(() => daemon.stop());
   const url = `http://127.0.0.1:${port}`;
+  const answers = ({ path }) => fetch(url + path).then(({ ok }) => ok, () => false);
   for (const { httpGet } of [livenessProbe, readinessProbe])
-    await daemon.ready(() =>
-      fetch(url + httpGet.path).then(
-        ({ ok }) => ok,
-        () => false,
-      ),
-    );
-  return { url, httpsPort };
+    await daemon.ready(() => (httpGet ? answers(httpGet) : isListening(httpsPort)));
+  return { url, httpsPort, token: variables.RIPPLE_TOKEN };
 }

@@ -1,6 +1,13 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { Daemon, freePorts } from '../../infra/local/process.ts';
 import { cleanEnv, ROOT } from './commands.ts';
+
+export async function isListening(port) {
+  const socket = connect(port, '127.0.0.1');
+  return once(socket, 'connect').then(Boolean, () => false).finally(() => socket.destroy());
+}
 
 /** The `functions-framework` command in `cwd`, on loopback. */
 export async function startFramework({ cwd = ROOT, args = [], env = {} }) {
@@ -13,8 +20,7 @@ export async function startFramework({ cwd = ROOT, args = [], env = {} }) {
   const url = `http://127.0.0.1:${port}`;
   const logs = [];
   daemon.child.stderr.on('data', (chunk) => logs.push(String(chunk)));
-  // The framework answers this path itself, without calling the function.
-  await daemon.ready(() => fetch(`${url}/robots.txt`).then(Boolean, () => false));
+  await daemon.ready(() => isListening(port));
   return {
     stop: () => daemon.stop(),
     logs: () => logs.join(''),

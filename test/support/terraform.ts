@@ -1,16 +1,16 @@
-import { cpSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ensureTools } from '../../infra/local/tools.ts';
 import { TERRAFORM } from '../../infra/local/toolsets.ts';
 import { zipFunctions } from '../../infra/scripts/function-source.ts';
-import { ROOT, scratchFile, scratchFolder, succeed } from './commands.ts';
+import { CLI, ROOT, scratchFile, scratchFolder, succeed } from './commands.ts';
 
 export const PROJECT = 'sample-project';
 
 /** A copy of the module beside the built product, as in the package. Providers come from the tool cache. */
 export class Terraform {
   readonly folder = join(scratchFolder(), 'terraform');
-  readonly zip = scratchFile('functions.zip', Buffer.from(zipFunctions(ROOT)));
+  readonly zip = join(this.folder, '../dist/functions.zip');
   program: string;
 
   static async copy() {
@@ -18,7 +18,9 @@ export class Terraform {
     terraform.program = (await ensureTools(TERRAFORM))('terraform');
     const filter = (path) => !/\/\.terraform|\.tfstate/.test(path.slice(ROOT.length));
     cpSync(join(ROOT, 'terraform'), terraform.folder, { recursive: true, filter });
-    symlinkSync(join(ROOT, 'dist'), join(terraform.folder, '../dist'));
+    mkdirSync(dirname(terraform.zip));
+    writeFileSync(terraform.zip, zipFunctions(ROOT));
+    symlinkSync(CLI, join(terraform.zip, '../cli.js'));
     await terraform.init();
     return terraform;
   }
@@ -46,7 +48,7 @@ export class Terraform {
       'run "probe" {}',
     ];
     writeFileSync(join(this.folder, file), lines.filter(Boolean).join('\n'));
-    const values = scratchFile('probe.tfvars.json', { ...all, source_zip: this.zip });
+    const values = scratchFile('probe.tfvars.json', all);
     const output = await this.run(['test', '-json', '-verbose', `-filter=${file}`, `-var-file=${values}`]);
     const state = JSON.parse(output.split('\n').find((line) => line.includes('"test_state"'))).test_state;
     return {

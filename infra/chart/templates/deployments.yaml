@@ -64,7 +64,11 @@ spec:
             {{- end }}
           startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 2, failureThreshold: 60 }
           livenessProbe: { httpGet: { path: /healthz, port: http }, timeoutSeconds: 5, failureThreshold: 6 }
+          {{- if eq . "admit" }}
+          readinessProbe: { tcpSocket: { port: https }, timeoutSeconds: 5 }
+          {{- else }}
           readinessProbe: { httpGet: { path: /readyz, port: http }, timeoutSeconds: 5 }
+          {{- end }}
           resources: {{ get $.Values.componentResources . | default $.Values.resources | toJson }}
           volumeMounts:
             - { name: config, mountPath: /etc/kube-ripple, readOnly: true }
