@@ -5,11 +5,13 @@ import { expect, test } from 'vitest';
 import { GRANTS } from '../../infra/access/grants.ts';
 import { rulesOf } from '../../infra/access/rules.ts';
 import { webhookRules } from '../../shared/binding/webhook.ts';
+import { DEPLOY_REQUESTED } from '../../shared/events/event.ts';
 import { parseResource } from '../../shared/objects/key.ts';
 import { runPod } from '../support/chart-pod.ts';
 import { exec } from '../support/commands.ts';
 import { CHART, EVERYTHING, helm, KNATIVE, renderChart } from '../support/helm.ts';
 import { configMap, deployment, VERSIONED } from '../support/objects.ts';
+import { Ripple } from '../support/ripple.ts';
 import { useCluster } from '../support/world.ts';
 
 // One release goes through its life here, so the tests run in order.
@@ -49,7 +51,7 @@ test('keeps its token and its certificate through upgrades', async () => {
   ]);
 });
 
-test.each(['forwarder', 'replicate', 'bind', 'requeue', 'deploy', 'ingest'])(
+test.each(['forwarder', 'replicate', 'bind', 'requeue', 'ingest'])(
   "starts %s, which passes its probes with the pod's own arguments and account",
   async (name) => expect((await fetch(`${(await runPod(cluster, name)).url}/readyz`)).status).toBe(200),
 );
@@ -87,6 +89,24 @@ test('serves admit with a certificate that the webhook trusts, and a role that c
   call.end(JSON.stringify({ apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', request: review }));
   const { response } = await json((await once(call, 'response'))[0]);
   expect(atob(response.patch)).toContain('conf-ver-1');
+});
+
+test('lets deploy write and prune in its namespaces with the generated token, and nowhere else', async () => {
+  const { url, token } = await runPod(cluster, 'deploy');
+  const deploy = (manifests) =>
+    Object.assign(new Ripple(), { url }).send(
+      'deploy',
+      DEPLOY_REQUESTED,
+      { app: 'shop', manifests },
+      { authorization: `Bearer ${token}` },
+    );
+  const conf = (a) => configMap('default', 'shop', { a }, { ...VERSIONED, 'kapp.k14s.io/num-versions': '1' });
+  await deploy([conf('1'), deployment('default', 'old')]);
+  const answer = await deploy([conf('2'), deployment('default', 'new', ['shop'])]);
+  expect(await cluster.names('deployments.apps', 'default'), JSON.stringify(answer)).toEqual(['new']);
+  expect(await cluster.names('configmaps', 'default')).toContain('shop-ver-2');
+  const elsewhere = ['-n=kube-public', `--as=system:serviceaccount:${NAMESPACE}:kube-ripple-deploy`];
+  await expect(cluster.kubectl(['create', 'configmap', 'x', ...elsewhere])).rejects.toThrow('forbidden');
 });
 
 test("without the forwarder, has a CronJob that sweeps, and fails if a function doesn't", async () => {

@@ -45,7 +45,11 @@ export async function runPod(cluster, name) {
   if (process.env.TEST_LOGS) daemon.child.stderr.pipe(process.stderr);
   onTestFinished(() => daemon.stop());
   const url = `http://127.0.0.1:${port}`;
-  const answers = ({ path }) => fetch(url + path).then(({ ok }) => ok, () => false);
+  const answers = ({ path }) =>
+    fetch(url + path).then(
+      ({ ok }) => ok,
+      () => false,
+    );
   for (const { httpGet } of [livenessProbe, readinessProbe])
     await daemon.ready(() => (httpGet ? answers(httpGet) : isListening(httpsPort)));
   return { url, httpsPort, token: variables.RIPPLE_TOKEN };

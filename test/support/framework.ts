@@ -6,7 +6,9 @@ import { cleanEnv, ROOT } from './commands.ts';
 
 export async function isListening(port) {
   const socket = connect(port, '127.0.0.1');
-  return once(socket, 'connect').then(Boolean, () => false).finally(() => socket.destroy());
+  return once(socket, 'connect')
+    .then(Boolean, () => false)
+    .finally(() => socket.destroy());
 }
 
 /** The `functions-framework` command in `cwd`, on loopback. */

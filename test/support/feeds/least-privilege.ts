@@ -127,5 +127,6 @@ export async function start(clusterOptions, { config: given = {}, watches, ...op
     await stop();
     throw error;
   }
-  return { cluster, ripple: Object.assign(new Ripple(), { url }), stop };
+  const logs = { get: () => [...processes.values()].flatMap((process) => process.logs ?? []) };
+  return { cluster, ripple: Object.defineProperties(new Ripple(), { url: { value: url }, logs }), stop };
 }
