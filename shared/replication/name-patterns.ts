@@ -1,5 +1,6 @@
 import { InputError } from '../objects/input-error.ts';
 import { parseList } from '../objects/metadata.ts';
+import { matchesGlob } from '../objects/wildcards.ts';
 
 // Tenants write these patterns, so the work for one name is bounded whatever they write.
 
@@ -33,20 +34,6 @@ function listOf(text: string, plain: RegExp, compile: (pattern: string) => NameT
     throw new InputError(`${quote(long)} is longer than ${MAX_PATTERN_LENGTH} characters; shorten it`);
   const tests = patterns.map(compile);
   return (name) => names.has(name) || tests.some((test) => test(name));
-}
-
-/** Only ever returns to the last star, so nothing is tried twice. */
-function matchesGlob(glob: string, name: string): boolean {
-  let [inGlob, inName, star, resume] = [0, 0, -1, 0];
-  while (inName < name.length) {
-    if (glob[inGlob] === '*') [star, resume] = [inGlob++, inName];
-    else if (glob[inGlob] === '?' || glob[inGlob] === name[inName])
-      [inGlob, inName] = [inGlob + 1, inName + 1];
-    else if (star < 0) return false;
-    else [inGlob, inName] = [star + 1, ++resume];
-  }
-  while (glob[inGlob] === '*') inGlob++;
-  return inGlob === glob.length;
 }
 
 /** A comma list of names, in which `*` is any run of characters and `?` is one. */
