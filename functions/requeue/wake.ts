@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatKey } from '../../shared/objects/key.ts';
 import type { Revisit } from '../../shared/objects/plan.ts';
 import { swapLease, untilWon } from '../../shared/ownership/lease-store.ts';
 import { emptyLease, holderOf, expiryOf, leaseKey } from '../../shared/ownership/leases.ts';
 import { watchedId } from '../../shared/ownership/owner-finder.ts';
 import { isHeld, isSelected, referenceOf } from '../../shared/ownership/owner-state.ts';
 import { answered, returned } from '../../shared/ownership/pace-plan.ts';
+import { describeCause } from '../../shared/ownership/request.ts';
 import { planWake, type WakePlan } from '../../shared/ownership/wake-plan.ts';
 import { recordIn, withRecord } from '../../shared/ownership/wake-record.ts';
 import type { Context } from '../../shared/runtime/context.ts';
@@ -100,7 +102,9 @@ async function run(context: Context, wake: Wake): Promise<Report> {
     deliver(context, wake, plan),
     Promise.allSettled(problems.map((problem) => warn(context, problem))),
   ]);
-  return { ...emptyReport(), problems, revisits: [...later, ...revisits] };
+  const cause = plan.request?.cause;
+  const written = cause ? [{ write: `wake ${formatKey(wake.key)}`, summary: describeCause(cause) }] : [];
+  return { ...emptyReport(), written, problems, revisits: [...later, ...revisits] };
 }
 
 export function wakeTask(wake: Wake): Task {

@@ -1,6 +1,7 @@
-import { join } from 'node:path';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { Daemon, freePort } from '../../infra/local/process.ts';
+import { Daemon, freePorts } from '../../infra/local/process.ts';
 import { cleanEnv, ROOT } from '../support/commands.ts';
 import { configMap, openCrd } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
@@ -13,9 +14,9 @@ const cluster = useCluster({ controllers: false, crds: [openCrd('shop.io', 'Till
 const LEASES = 'leases.coordination.k8s.io';
 let ripple, twin;
 
-function start({ address = sink.url, ...config } = {}) {
+function start({ address = sink.url, env = {}, ...config } = {}) {
   const watches = [{ group: 'shop.io', version: 'v1', kind: 'Till', sink: address }];
-  return Ripple.start(cluster.kubeconfig, { forward: false, config: { watches, ...config } });
+  return Ripple.start(cluster.kubeconfig, { forward: false, env, config: { watches, ...config } });
 }
 
 beforeAll(async () => {
@@ -24,7 +25,8 @@ beforeAll(async () => {
   return () => Promise.all([ripple.stop(), twin.stop()]);
 });
 
-const createTill = (namespace, name) => cluster.create({ apiVersion: 'shop.io/v1', kind: 'Till', metadata: { namespace, name } });
+const createTill = (namespace, name) =>
+  cluster.create({ apiVersion: 'shop.io/v1', kind: 'Till', metadata: { namespace, name } });
 
 /** An owner with ConfigMaps, all known to requeue. */
 async function settled(names, namespace = undefined, ownerName = 'main') {
@@ -64,7 +66,9 @@ test('a burst of single events over two instances makes few requests, and one fo
   for (const name of names) await cluster.patch('configmaps', namespace, name, { data: { a: '1' } });
   const began = Date.now();
   const answers = await Promise.all(
-    names.map((name, index) => (index % 2 ? ripple : twin).changed('requeue', 'configmaps', { namespace, name })),
+    names.map((name, index) =>
+      (index % 2 ? ripple : twin).changed('requeue', 'configmaps', { namespace, name }),
+    ),
   );
   expect(answers.filter(({ status }) => status >= 300)).toEqual([]);
   expect(causes().length).toBeGreaterThan(0);
@@ -81,7 +85,11 @@ test('a sweep finds what events missed, and then neither it nor a repeated event
   await ripple.sweep('requeue');
   expect(causes().sort()).toEqual(['delete ConfigMap deleted', 'update ConfigMap edited']);
 
-  const state = async () => [sink.requests.length, await cluster.list(LEASES, 'default'), await cluster.list('events', namespace)];
+  const state = async () => [
+    sink.requests.length,
+    await cluster.list(LEASES, 'default'),
+    await cluster.list('events', namespace),
+  ];
   const before = await state();
   await twin.sweep('requeue');
   await twin.changed('requeue', 'configmaps', { namespace, name: 'edited' });
@@ -110,18 +118,41 @@ test('a dry run says whom it would wake, and sends and stores nothing', async ()
   onTestFinished(() => dry.stop());
   const owner = await createTill(await cluster.namespace(), 'dry');
   await dry.sweep('requeue');
-  await expect.poll(() => dry.logs.some(({ message }) => /^would wake Till .*\/dry/.test(message))).toBe(true);
+  await expect
+    .poll(() => dry.logs.some(({ message }) => /^would wake Till .*\/dry/.test(message)))
+    .toBe(true);
   expect(sink.causesFor(owner)).toEqual([]);
   expect((await cluster.names(LEASES, 'default')).filter((name) => name.includes('-dry-'))).toEqual([]);
 });
 
+test('a sink that is a Pub/Sub topic gets the CloudEvent as a message', async () => {
+  const published = [];
+  const emulator = createServer(async (request, response) => {
+    published.push({ url: request.url, ...JSON.parse(Buffer.concat(await request.toArray()).toString()) });
+    response.end('{}');
+  });
+  await once(emulator.listen(0, '127.0.0.1'), 'listening');
+  const env = { PUBSUB_EMULATOR_HOST: `127.0.0.1:${emulator.address().port}` };
+  const sender = await start({ address: 'projects/shop/topics/tills', env });
+  onTestFinished(() => sender.stop().then(() => void emulator.close()));
+  const { metadata } = await createTill(await cluster.namespace(), 'topic');
+  await sender.changed('requeue', 'tills.shop.io', { namespace: metadata.namespace, name: 'topic' });
+  expect(published).toMatchObject([{ url: '/v1/projects/shop/topics/tills:publish' }]);
+  const [{ attributes, data }] = published[0].messages;
+  expect(attributes['ce-type']).toBe('dev.kube-ripple.reconcile.requested');
+  expect(JSON.parse(atob(data))).toMatchObject({ owner: { uid: metadata.uid }, cause: { verb: 'create' } });
+});
+
 test('the example sink understands what requeue sends', async () => {
-  const port = await freePort();
+  const [port] = await freePorts(1);
   const script = `
     await import('./examples/sink/handler.ts');
     const { getTestServer } = await import('@google-cloud/functions-framework/testing');
     getTestServer('reconcile').listen(${port}, '127.0.0.1', () => console.log('ready'));`;
-  const handler = new Daemon(process.execPath, ['--import=tsx', '--input-type=module', '-e', script], { cwd: join(ROOT), env: cleanEnv() });
+  const handler = new Daemon(process.execPath, ['--import=tsx', '--input-type=module', '-e', script], {
+    cwd: ROOT,
+    env: cleanEnv(),
+  });
   let output = '';
   handler.child.stdout.on('data', (text) => (output += text));
   const sender = await start({ address: `http://127.0.0.1:${port}/` });

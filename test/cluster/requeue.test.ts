@@ -11,7 +11,10 @@ const { cluster, ripple } = useWorld(async () => {
     { ...entry, kind: 'Till', dependents, ignorePaths: ['data.stamp'] },
     { ...entry, kind: 'Safe', watchClusterScopedResources: true, selector: { matchLabels: { on: 'duty' } } },
   ];
-  return { crds: ['Till', 'Safe', 'Drawer'].map((kind) => openCrd('shop.io', kind)), config: { watches, wakeLimit: 5 } };
+  return {
+    crds: ['Till', 'Safe', 'Drawer'].map((kind) => openCrd('shop.io', kind)),
+    config: { watches, wakeLimit: 5 },
+  };
 });
 
 const custom = (kind, metadata) => ({ apiVersion: 'shop.io/v1', kind, metadata, spec: {} });
@@ -37,9 +40,12 @@ async function allCauses(owner) {
   return [...new Set(sink.causesFor(owner))].filter((cause) => !cause.endsWith(' owner'));
 }
 
-test.concurrent('the cause names the child and its changed paths, and never a value of a Secret', async () => {
+test('the cause names the child and its changed paths, and never a value of a Secret', async () => {
   const { owner, namespace } = await createOwner();
-  await cluster.apply([ownedBy(owner, secret(namespace, 'pin', { pin: 'old-hunter' })), ownedBy(owner, service(namespace, 'web'))]);
+  await cluster.apply([
+    ownedBy(owner, secret(namespace, 'pin', { pin: 'old-hunter' })),
+    ownedBy(owner, service(namespace, 'web')),
+  ]);
   await cluster.patch('services', namespace, 'web', { spec: { ports: [{ port: 81, targetPort: 80 }] } });
   await told(owner, 'update Service web');
   await cluster.apply(ownedBy(owner, secret(namespace, 'pin', { pin: 'new-hunter' })));
@@ -47,12 +53,16 @@ test.concurrent('the cause names the child and its changed paths, and never a va
 
   const paths = sink.requestsFor(owner).flatMap(({ cause }) => cause.paths ?? []);
   expect(paths).toEqual(['spec.ports[0].port', 'data.pin']);
-  const everything = JSON.stringify([sink.requests, ripple.logs, await cluster.list('leases.coordination.k8s.io')]);
+  const everything = JSON.stringify([
+    sink.requests,
+    ripple.logs,
+    await cluster.list('leases.coordination.k8s.io'),
+  ]);
   for (const value of ['hunter', ...Object.values(encoded({ a: 'old-hunter', b: 'new-hunter' }))])
     expect(everything).not.toContain(value);
 });
 
-test.concurrent('a creation, a heartbeat, an ignored path and a stale uid wake nobody; a flip does', async () => {
+test('a creation, a heartbeat, an ignored path and a stale uid wake nobody; a flip does', async () => {
   const { owner, namespace } = await createOwner();
   const beat = (name, status, lastHeartbeatTime) =>
     cluster.patch('drawers.shop.io', namespace, `${name}/status`, {
@@ -68,7 +78,9 @@ test.concurrent('a creation, a heartbeat, an ignored path and a stale uid wake n
 
   await cluster.create(ownedBy(owner, configMap(namespace, 'stamped', { stamp: '1' })));
   await cluster.patch('configmaps', namespace, 'stamped', { data: { stamp: '2' } });
-  await cluster.create(ownedBy({ ...owner, metadata: { name: 'main', uid: 'earlier' } }, configMap(namespace, 'stale')));
+  await cluster.create(
+    ownedBy({ ...owner, metadata: { name: 'main', uid: 'earlier' } }, configMap(namespace, 'stale')),
+  );
   await expect.poll(() => cluster.get('configmaps', namespace, 'stale')).toBeUndefined();
   await beat('steady', 'True', '2');
   await beat('flipping', 'False', '2');
@@ -77,7 +89,7 @@ test.concurrent('a creation, a heartbeat, an ignored path and a stale uid wake n
   expect(sink.requestsFor(owner)[0].cause.paths).toEqual(['status.conditions.Available']);
 });
 
-test.concurrent("a Pod's deletion wakes the owner of its ReplicaSet's Deployment", async () => {
+test("a Pod's deletion wakes the owner of its ReplicaSet's Deployment", async () => {
   const { owner, namespace } = await createOwner();
   await cluster.create(ownedBy(owner, deployment(namespace, 'web')));
   await expect.poll(() => cluster.names('pods', namespace)).toHaveLength(1);
@@ -86,8 +98,12 @@ test.concurrent("a Pod's deletion wakes the owner of its ReplicaSet's Deployment
   await told(owner, `delete Pod ${pod}`);
 });
 
-test.concurrent('annotations reach across namespaces; a hand-over wakes both owners, a deletion the last', async () => {
-  const [{ owner: one }, { owner: two }, edge] = [await createOwner(), await createOwner(), await cluster.namespace()];
+test('annotations reach across namespaces; a hand-over wakes both owners, a deletion the last', async () => {
+  const [{ owner: one }, { owner: two }, edge] = [
+    await createOwner(),
+    await createOwner(),
+    await cluster.namespace(),
+  ];
   await cluster.create(configMap(edge, 'route-conf', {}, primary(one)));
   await cluster.patch('configmaps', edge, 'route-conf', { metadata: { annotations: primary(two) } });
   await told(one, 'update ConfigMap route-conf');
@@ -97,7 +113,7 @@ test.concurrent('annotations reach across namespaces; a hand-over wakes both own
   expect(await allCauses(one)).toEqual(['update ConfigMap route-conf']);
 });
 
-test.concurrent('a cluster-scoped dependent wakes a namespaced owner only with watchClusterScopedResources', async () => {
+test('a cluster-scoped dependent wakes a namespaced owner only with watchClusterScopedResources', async () => {
   const owners = [(await createOwner()).owner, (await createOwner('Safe', { labels: { on: 'duty' } })).owner];
   for (const owner of owners) {
     const metadata = { name: owner.kind.toLowerCase(), annotations: primary(owner) };
@@ -108,7 +124,7 @@ test.concurrent('a cluster-scoped dependent wakes a namespaced owner only with w
   expect(await allCauses(owners[0])).toEqual([]);
 });
 
-test.concurrent('an owner outside the selector gets nothing until it is labelled', async () => {
+test('an owner outside the selector gets nothing until it is labelled', async () => {
   const namespace = await cluster.namespace();
   const owner = await cluster.create(custom('Safe', { namespace, name: 'main' }));
   await ripple.changed('requeue', 'safes.shop.io', { namespace, name: 'main' });
@@ -117,34 +133,43 @@ test.concurrent('an owner outside the selector gets nothing until it is labelled
   await told(owner, 'create owner');
 });
 
-test.concurrent("the forwarder ticks the period of an owner's annotation, and a malformed one is reported", async () => {
+test("the forwarder ticks the period of an owner's annotation, and a malformed one is reported", async () => {
   const annotations = (period) => ({ 'ansible.sdk.operatorframework.io/reconcile-period': period });
   const { owner, namespace } = await createOwner('Till', { annotations: annotations('1s') });
-  await expect.poll(() => sink.causesFor(owner).filter((cause) => cause === 'period').length).toBeGreaterThan(1);
+  await expect
+    .poll(() => sink.causesFor(owner).filter((cause) => cause === 'period').length)
+    .toBeGreaterThan(1);
   await cluster.patch('tills.shop.io', namespace, 'main', { metadata: { annotations: annotations('soon') } });
-  await expect.poll(() => cluster.events(namespace, 'main')).toMatchObject([{ reason: 'InvalidReconcilePeriod' }]);
+  await expect
+    .poll(() => cluster.events(namespace, 'main'))
+    .toMatchObject([{ reason: 'InvalidReconcilePeriod' }]);
 });
 
-test.concurrent.each(['tills.shop.io', 'namespaces'])('a pause on %s holds requests, and its end delivers them', async (resource) => {
-  const { owner, namespace } = await createOwner();
-  await cluster.create(ownedBy(owner, configMap(namespace, 'conf')));
-  await cluster.patch('configmaps', namespace, 'conf', { data: { a: '1' } });
-  await told(owner, 'update ConfigMap conf');
-  const at = resource === 'namespaces' ? [namespace] : [namespace, 'main'];
-  const pause = (value) => cluster.patch(resource, ...at, { metadata: { annotations: { 'kube-ripple.dev/paused': value } } });
-  await pause('true');
-  await cluster.delete('configmaps', namespace, 'conf');
-  await ripple.sweep('requeue', { namespace });
-  expect(sink.causesFor(owner)).not.toContain('delete ConfigMap conf');
-  await pause(null);
-  await told(owner, 'delete ConfigMap conf');
-});
+test.each(['tills.shop.io', 'namespaces'])(
+  'a pause on %s holds requests, and its end delivers them',
+  async (resource) => {
+    const { owner, namespace } = await createOwner();
+    await cluster.create(ownedBy(owner, configMap(namespace, 'conf')));
+    await cluster.patch('configmaps', namespace, 'conf', { data: { a: '1' } });
+    await told(owner, 'update ConfigMap conf');
+    const at = resource === 'namespaces' ? [namespace] : [namespace, 'main'];
+    const pause = (value) =>
+      cluster.patch(resource, ...at, { metadata: { annotations: { 'kube-ripple.dev/paused': value } } });
+    await pause('true');
+    await cluster.delete('configmaps', namespace, 'conf');
+    await ripple.sweep('requeue', { namespace });
+    expect(sink.causesFor(owner)).not.toContain('delete ConfigMap conf');
+    await pause(null);
+    await told(owner, 'delete ConfigMap conf');
+  },
+);
 
 test('an owner that keeps waking itself is slowed, and a Warning names the cause', async () => {
   const { owner, namespace } = await createOwner();
   await cluster.create(ownedBy(owner, configMap(namespace, 'clock')));
   let ticks = 0;
-  const rewrite = async () => void (await cluster.patch('configmaps', namespace, 'clock', { data: { now: `${ticks++}` } }));
+  const rewrite = async () =>
+    void (await cluster.patch('configmaps', namespace, 'clock', { data: { now: `${ticks++}` } }));
   sink.answer = (request) => (request.owner.uid === owner.metadata.uid ? rewrite() : undefined);
   await rewrite();
   await expect.poll(() => cluster.events(namespace, 'main', 'Warning')).toHaveLength(1);

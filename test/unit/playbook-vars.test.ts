@@ -8,9 +8,16 @@ import { withRunState } from '../../shared/ownership/status-plan.ts';
 import { parseWatches } from '../../shared/ownership/watches.ts';
 
 const watchWith = (extra = {}) =>
-  parseWatches(JSON.stringify([{ group: 'my-shop.io', version: 'v1', kind: 'CashTill', role: 'x', ...extra }]), 'w', {})
-    .watches[0];
-const ownerWith = (spec, metadata = {}) => ({ kind: 'CashTill', metadata: { namespace: 'shop', name: 'one', ...metadata }, spec });
+  parseWatches(
+    JSON.stringify([{ group: 'my-shop.io', version: 'v1', kind: 'CashTill', role: 'x', ...extra }]),
+    'w',
+    {},
+  ).watches[0];
+const ownerWith = (spec, metadata = {}) => ({
+  kind: 'CashTill',
+  metadata: { namespace: 'shop', name: 'one', ...metadata },
+  spec,
+});
 const valuesOf = (variables) => Object.fromEntries([...variables].map(([name, { value }]) => [name, value]));
 
 test.each([
@@ -47,12 +54,18 @@ test('the variables are the spec, the meta, the whole owner and the vars, and la
 test("a spec cannot set Ansible's own variables", () => {
   const spec = { ansiblePythonInterpreter: '/bin/other', playbookDir: '/elsewhere', size: 1 };
   const names = Object.keys(valuesOf(extraVars(watchWith(), ownerWith(spec))));
-  expect(names.filter((name) => !name.startsWith('_'))).toEqual(['size', 'ansible_operator_meta', 'kube_ripple_cause']);
+  expect(names.filter((name) => !name.startsWith('_'))).toEqual([
+    'size',
+    'ansible_operator_meta',
+    'kube_ripple_cause',
+  ]);
 });
 
 test("markUnsafe: false trusts the owner's text, but never a cause", () => {
   const cause = { reason: 'dependent', paths: ['{{ b }}'] };
-  const file = extraVarsFile(extraVars(watchWith({ markUnsafe: false }), ownerWith({ text: '{{ a }}' }), cause));
+  const file = extraVarsFile(
+    extraVars(watchWith({ markUnsafe: false }), ownerWith({ text: '{{ a }}' }), cause),
+  );
   expect(file.match(/!unsafe "[^"]*"/g)).toEqual(['!unsafe "{{ b }}"']);
 });
 
@@ -60,9 +73,12 @@ test('any spec survives the variables file, and no brace in it goes unmarked', (
   const property = fc.property(fc.jsonValue({ stringUnit: 'binary' }), fc.string(), (json, text) => {
     const value = JSON.parse(JSON.stringify({ json, [`{{${text}`]: `${text}{%` }));
     const file = extraVarsFile(new Map([['value', { value, trusted: false }]]));
-    const read = (resolve) => parse(file, { version: '1.1', merge: false, customTags: [{ tag: '!unsafe', resolve }] });
+    const read = (resolve) =>
+      parse(file, { version: '1.1', merge: false, customTags: [{ tag: '!unsafe', resolve }] });
     expect(read((marked) => marked)).toEqual({ value });
-    const unmarked = file.replace(/(!unsafe )?"(?:[^"\\]|\\.)*"|[^"]/g, (part, mark) => (mark || part.length === 1 ? '' : part));
+    const unmarked = file.replace(/(!unsafe )?"(?:[^"\\]|\\.)*"|[^"]/g, (part, mark) =>
+      mark || part.length === 1 ? '' : part,
+    );
     expect(unmarked).not.toContain('{');
   });
   fc.assert(property, { seed: 7, numRuns: 300 });
@@ -73,21 +89,34 @@ test('the conditions follow a run as in an operator, and the rest of the status 
   let owner = { status: { mine: 1, conditions: [{ type: 'Mine', status: 'True', reason: 'X' }] } };
   const after = (state) => {
     owner = withRunState(owner, state, 0);
-    return owner.status.conditions.map(({ type, status, reason }) => `${type}=${status}/${reason}`).slice(1).join(' ');
+    return owner.status.conditions
+      .map(({ type, status, reason }) => `${type}=${status}/${reason}`)
+      .slice(1)
+      .join(' ');
   };
   expect(after({ phase: 'failed', message: 'no start' })).toBe('Failure=True/Failed');
   expect(after({ phase: 'running' })).toBe('Failure=True/Failed Running=True/Running');
-  expect(after({ phase: 'succeeded', ansibleResult })).toBe('Failure=False/ Running=True/Successful Successful=True/Successful');
+  expect(after({ phase: 'succeeded', ansibleResult })).toBe(
+    'Failure=False/ Running=True/Successful Successful=True/Successful',
+  );
   expect(after({ phase: 'running' })).toBe('Failure=False/ Running=True/Running Successful=False/Successful');
-  expect(after({ phase: 'failed', message: 'm', ansibleResult })).toBe('Failure=True/Failed Running=False/Running Successful=False/');
-  expect(owner.status).toMatchObject({ mine: 1, conditions: { 0: { type: 'Mine' }, 1: { message: 'm', ansibleResult } } });
+  expect(after({ phase: 'failed', message: 'm', ansibleResult })).toBe(
+    'Failure=True/Failed Running=False/Running Successful=False/',
+  );
+  expect(owner.status).toMatchObject({
+    mine: 1,
+    conditions: { 0: { type: 'Mine' }, 1: { message: 'm', ansibleResult } },
+  });
 });
 
 test.each([
   ['/api/v1/namespaces/a/pods', { group: '', namespace: 'a', resource: 'pods' }],
   ['/api/v1/namespaces/a', { group: '', resource: 'namespaces', name: 'a' }],
   ['/api/v1/namespaces/a/status', { group: '', resource: 'namespaces', name: 'a', subresource: 'status' }],
-  ['/apis/apps/v1/namespaces/a/deployments/b/scale', { group: 'apps', namespace: 'a', resource: 'deployments', name: 'b', subresource: 'scale' }],
+  [
+    '/apis/apps/v1/namespaces/a/deployments/b/scale',
+    { group: 'apps', namespace: 'a', resource: 'deployments', name: 'b', subresource: 'scale' },
+  ],
   ['/apis/apps/v1', undefined],
   ['/version', undefined],
 ])('the proxy knows what %s is about', (path, expected) => expect(targetOf(path)).toEqual(expected));

@@ -20,7 +20,16 @@ const START = 1e12;
 
 function plan(record, now, { occasion = 'dependents', sightings = [], owner = ownerWith(), ...rest } = {}) {
   const settings = { reconcilePeriod: 36_000_000, wakeLimit: 3 };
-  return planWake({ watch, owner, record, sightings, occasions: new Set([occasion]), settings, now, ...rest });
+  return planWake({
+    watch,
+    owner,
+    record,
+    sightings,
+    occasions: new Set([occasion]),
+    settings,
+    now,
+    ...rest,
+  });
 }
 const settle = ({ record }, now) => answered(record, record, now);
 const SETTLED = settle(plan(undefined, START), START);
@@ -48,7 +57,11 @@ test.each([
   ['a heartbeat', (it) => (it.status.conditions[0].lastProbeTime = '2'), []],
   ['an ignored annotation', (it) => (it.metadata.annotations = { 'a.io/stamp': '1' }), []],
   ['an ignored subtree', (it) => (it.spec.ports[0].clock = { at: 1 }), []],
-  ['a name that only starts like an ignored one', (it) => (it.spec.ports[0].clocks = 1), ['spec.ports[0].clocks']],
+  [
+    'a name that only starts like an ignored one',
+    (it) => (it.spec.ports[0].clocks = 1),
+    ['spec.ports[0].clocks'],
+  ],
   ['a port', (it) => (it.spec.ports[0].port = 81), ['spec.ports[0].port']],
   ['an empty rule', (it) => it.spec.rules.push({}), ['spec.rules', 'spec.rules[0]']],
   ['a label', (it) => (it.metadata.labels = { a: 'b' }), ['metadata.labels.a']],
@@ -62,7 +75,8 @@ test.each([
 });
 
 test('the digest of a value is salted with the uid', () => {
-  const digestIn = (uid) => fieldDigests({ kind: 'Secret', metadata: { uid }, data: { pin: 'MTIzNA==' } }, [])['data.pin'];
+  const digestIn = (uid) =>
+    fieldDigests({ kind: 'Secret', metadata: { uid }, data: { pin: 'MTIzNA==' } }, [])['data.pin'];
   expect(digestIn('one')).not.toBe(digestIn('two'));
 });
 
@@ -72,10 +86,15 @@ test.each([
   [{ labels: { a: 'b' } }, true, false],
   [{ annotations: { a: 'b' } }, false, false],
   [{ annotations: { a: 'b' } }, true, true],
-])('an owner that gets %j, with watchAnnotationsChanges %s, is woken: %s', (edit, watchAnnotationsChanges, woken) => {
-  const [before, after] = [ownerWith(), ownerWith(edit)].map((it) => ownerFingerprint(it, { watchAnnotationsChanges }));
-  expect(before !== after).toBe(woken);
-});
+])(
+  'an owner that gets %j, with watchAnnotationsChanges %s, is woken: %s',
+  (edit, watchAnnotationsChanges, woken) => {
+    const [before, after] = [ownerWith(), ownerWith(edit)].map((it) =>
+      ownerFingerprint(it, { watchAnnotationsChanges }),
+    );
+    expect(before !== after).toBe(woken);
+  },
+);
 
 test.each([
   ['hub/main', { namespace: 'hub', name: 'main' }],
@@ -83,7 +102,10 @@ test.each([
   [' main\n', { name: 'main' }],
   ['', undefined],
 ])('the primary-resource annotation %j is read', (value, expected) => {
-  const annotations = { 'operator-sdk/primary-resource': value, 'operator-sdk/primary-resource-type': 'Till.a.io' };
+  const annotations = {
+    'operator-sdk/primary-resource': value,
+    'operator-sdk/primary-resource-type': 'Till.a.io',
+  };
   expect(ownerMarks({ annotations }, 'edge')[0]).toEqual(expected && { groupKind: 'Till.a.io', ...expected });
 });
 
@@ -99,7 +121,9 @@ test.each([
 
 test('a sweep serves a long period once it is up, and a short one always and without a write', () => {
   expect(plan(SETTLED, START + 35_000_000, { occasion: 'sweep' }).request).toBeUndefined();
-  expect(plan(SETTLED, START + 36_000_000, { occasion: 'sweep' }).request.cause).toEqual({ reason: 'period' });
+  expect(plan(SETTLED, START + 36_000_000, { occasion: 'sweep' }).request.cause).toEqual({
+    reason: 'period',
+  });
   const short = plan(SETTLED, START + 1, { occasion: 'sweep', watch: { ...watch, reconcilePeriod: 5000 } });
   expect([short.request.cause, short.record]).toEqual([{ reason: 'period' }, SETTLED]);
 });
@@ -140,7 +164,12 @@ test('whatever comes and whichever requests fail, the last change is told, and a
     let [record, now, untold] = [SETTLED, START, false];
     for (const [index, { name, deleted, fails, afterMs }] of steps.entries()) {
       now += afterMs;
-      const sightings = [{ ...(deleted ? seen('delete', undefined, name) : seen('update', `v${index}`, name)), uid: `${index}` }];
+      const sightings = [
+        {
+          ...(deleted ? seen('delete', undefined, name) : seen('update', `v${index}`, name)),
+          uid: `${index}`,
+        },
+      ];
       const made = plan(record, now, { sightings });
       if (made.request) expect(now - record.requestedAt).toBeGreaterThanOrEqual(1000);
       record = made.request ? (fails ? returned : answered)(made.record, made.record, now) : made.record;

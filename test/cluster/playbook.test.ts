@@ -1,0 +1,237 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { ensureTools } from '../../infra/local/tools.ts';
+import { ANSIBLE } from '../../infra/local/toolsets.ts';
+import { ownerStandings } from '../../shared/ownership/standing.ts';
+import { createRuntime, withContext } from '../../shared/runtime/context.ts';
+import { loadConfig } from '../../shared/runtime/load-config.ts';
+import { scratchFolder } from '../support/commands.ts';
+import { openCrd } from '../support/objects.ts';
+import { Ripple } from '../support/ripple.ts';
+import { useSink } from '../support/sink.ts';
+import { useCluster } from '../support/world.ts';
+
+// The playbooks post to `sink`, which shows what they were given and lets a test hold or fail a run.
+const sink = useSink();
+const cluster = useCluster({ crds: [openCrd('shop.io', 'Till')] });
+const REQUESTED = 'dev.kube-ripple.reconcile.requested';
+const folder = scratchFolder();
+
+const FILES = {
+  'roles/till/tasks/main.yml': `
+- block:
+    - fail: { msg: this one is rescued }
+  rescue:
+    - debug: { msg: rescued }
+- uri:
+    url: '{{ report_to }}'
+    method: POST
+    body_format: json
+    status_code: 204
+    timeout: 170
+    body:
+      owner: '{{ _shop_io_till.metadata }}'
+      state: '{{ state | default("present") }}'
+      given: '{{ given_values | default({}) }}'
+      quoted: 'it says {{ note | default("") }}'
+      spec: '{{ _shop_io_till_spec }}'
+      cause: '{{ kube_ripple_cause }}'
+      token: '{{ lookup("env", "RIPPLE_TOKEN") }}'
+`,
+  'again.yml': `[{ hosts: localhost, gather_facts: false, tasks: [{ operator_sdk.util.requeue_after: { time: 1h } }] }]`,
+  // Stands in for the collection, of which we rely on this module's name and its `period` alone.
+  'sdk/ansible_collections/operator_sdk/util/plugins/modules/requeue_after.py': `#!/usr/bin/python
+from ansible.module_utils.basic import AnsibleModule
+task = AnsibleModule({"time": {}})
+task.exit_json(period=task.params["time"])
+`,
+};
+let ansiblePlaybook;
+
+beforeAll(async () => {
+  await sink.start();
+  ansiblePlaybook = (await ensureTools(ANSIBLE))('ansible-playbook');
+  for (const [name, text] of Object.entries(FILES)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), text);
+  }
+});
+
+/** A Till in a namespace of its own, and ways to start instances that serve only that namespace. */
+async function setUp(entry = {}, spec = {}) {
+  const namespace = await cluster.namespace();
+  const leaseNamespace = await cluster.namespace('leases');
+  const owner = await cluster.create({
+    apiVersion: 'shop.io/v1',
+    kind: 'Till',
+    metadata: { namespace, name: 'main' },
+    spec,
+  });
+  const watches = [
+    { group: 'shop.io', version: 'v1', kind: 'Till', role: 'till', vars: { report_to: sink.url }, ...entry },
+  ];
+  const base = {
+    watches,
+    ansiblePlaybook,
+    leaseNamespace,
+    namespaces: [namespace],
+    playbookArtifacts: scratchFolder(),
+  };
+  onTestFinished(() => void (sink.answer = undefined));
+  return {
+    namespace,
+    artifacts: join(base.playbookArtifacts, 'tills.shop.io', namespace, 'main'),
+    runs: () => sink.requestsFor(owner),
+    runLeases: () => cluster.list('leases.coordination.k8s.io', leaseNamespace, 'kube-ripple.dev/lease=run'),
+    request: (ripple, cause = undefined, headers = {}) =>
+      ripple.send('playbook', REQUESTED, { owner: { ...owner, ...owner.metadata }, cause }, headers),
+    async condition(type) {
+      const till = await cluster.get('tills.shop.io', namespace, 'main');
+      return till.status?.conditions.find((one) => one.type === type);
+    },
+    async states() {
+      const runtime = createRuntime(loadConfig({ env: {}, flags: base }), { kubeconfig: cluster.kubeconfig });
+      return (await withContext(runtime, ownerStandings)).map(({ state }) => state);
+    },
+    async start({ forward = false, env = {}, ...config } = {}) {
+      // A killed instance leaves its run's folder behind.
+      env = { ANSIBLE_GATHERING: 'explicit', TMPDIR: dirname(folder), ...env };
+      const ripple = await Ripple.start(cluster.kubeconfig, {
+        forward,
+        cwd: folder,
+        env,
+        config: { ...base, ...config },
+      });
+      onTestFinished(() => ripple.stop());
+      return ripple;
+    },
+  };
+}
+
+/** Holds each run at its report until the test opens its gate. */
+function gates() {
+  const waiting = [];
+  sink.answer = () => new Promise((open) => waiting.push(open));
+  return waiting;
+}
+
+test("an owner's text reaches a role as data: never a template, never through a shell", async () => {
+  const marker = join(scratchFolder(), 'ran');
+  const note = `{{ 6 * 7 }} {% if true %}x{% endif %} $(touch ${marker}) "'\n\u0085é😀`;
+  const odd = { '{{ 1 }}': ['80', 'yes', '', '[a]', '#b', 'a/b', 1.5, null], __ansible_vault: '{{ 2 }}' };
+  const spec = { note, odd, givenValues: { clientIPs: ['{{ 3 }}'] }, ansiblePythonInterpreter: '/bin/false' };
+  const { start, request, runs, condition, runLeases } = await setUp({}, spec);
+  const cause = { reason: 'dependent', verb: 'update', paths: ['{{ 4 }}'] };
+  expect((await request(await start(), cause)).body).toEqual({ result: 'succeeded' });
+  expect(runs()).toMatchObject([
+    { spec, cause, given: { client_ips: ['{{ 3 }}'] }, quoted: `it says ${note}`, token: '' },
+  ]);
+  expect(existsSync(marker)).toBe(false);
+  expect(await condition('Running')).toMatchObject({
+    reason: 'Successful',
+    ansibleResult: { ok: 2, failures: 0 },
+  });
+  expect(await runLeases()).toEqual([]);
+});
+
+test('a failed run is shown and tried again, and the finalizer runs even as the namespace is deleted', async () => {
+  const finalizer = { name: 'shop.io/tidy', vars: { state: 'absent' } };
+  const { namespace, start, runs, condition, artifacts, states } = await setUp({
+    finalizer,
+    maxRunnerArtifacts: 2,
+  });
+  const waiting = gates();
+  await start({ forward: true });
+  await expect.poll(() => waiting).toHaveLength(1);
+  expect(await condition('Running')).toMatchObject({ status: 'True', reason: 'Running' });
+  waiting[0](500);
+
+  await expect.poll(() => waiting).toHaveLength(2);
+  expect(await condition('Failure')).toMatchObject({
+    status: 'True',
+    message: expect.stringMatching(/^Status code was 500/),
+  });
+  expect(await cluster.events(namespace, 'main', 'Warning')).toMatchObject([{ reason: 'PlaybookFailed' }]);
+  expect(await states()).toEqual(['Failing']);
+  sink.answer = undefined;
+  waiting[1](204);
+  await expect.poll(states).toEqual(['Settled']);
+  expect(await condition('Failure')).toMatchObject({ status: 'False' });
+
+  await cluster.delete('namespaces', namespace);
+  await expect.poll(() => cluster.get('tills.shop.io', namespace, 'main')).toBeUndefined();
+  expect(runs().map(({ state, cause }) => `${state} ${cause.reason}`)).toEqual([
+    'present retry',
+    'absent owner',
+  ]);
+  const kept = readdirSync(artifacts).map((run) => readFileSync(join(artifacts, run, 'stdout'), 'utf8'));
+  expect(kept).toEqual([expect.stringContaining('failed=0'), expect.stringContaining('failed=0')]);
+});
+
+test("runs never overlap across instances, a wake during one is kept, and a killed run's work is done again", async () => {
+  const { start, request, runLeases, runs } = await setUp();
+  const waiting = gates();
+  const [first, second] = await Promise.all([start({ playbookLease: '8s' }), start({ playbookLease: '8s' })]);
+  const killed = request(first).catch(() => 'cut off');
+  await expect.poll(() => waiting).toHaveLength(1);
+  expect((await request(second, { reason: 'owner', verb: 'update' })).body).toEqual({ result: 'queued' });
+  expect(waiting).toHaveLength(1);
+
+  waiting[0](204);
+  await expect.poll(() => waiting).toHaveLength(2);
+  await first.stop('SIGKILL');
+  expect(await killed).toBe('cut off');
+  sink.answer = undefined;
+  waiting[1](204);
+  const { spec } = (await runLeases())[0];
+  await expect
+    .poll(() => Date.now() - Date.parse(spec.renewTime) > spec.leaseDurationSeconds * 1000)
+    .toBe(true);
+  await second.sweep('requeue');
+  expect(runs().map(({ cause }) => cause.verb)).toEqual([undefined, 'update', 'create']);
+  expect(await runLeases()).toEqual([]);
+});
+
+test('a run is stopped at its time limit, and another is owed', async () => {
+  const { start, request, runLeases } = await setUp();
+  gates();
+  const { body } = await request(await start({ playbookTimeout: '1s' }));
+  expect(body).toMatchObject({ result: 'failed', message: expect.stringContaining('time limit of 1s') });
+  expect(body.revisits).toMatchObject([{ key: { name: 'main' }, afterMs: 2000 }]);
+  expect(await runLeases()).toHaveLength(1);
+});
+
+test('operator_sdk.util works where it is installed; elsewhere the failure says how to get it', async () => {
+  const { start, request } = await setUp({ playbook: 'again.yml' });
+  const lacking = await request(await start());
+  expect(lacking.body.message).toContain('ansible-galaxy collection install operator_sdk.util');
+  const having = await request(await start({ env: { ANSIBLE_COLLECTIONS_PATH: join(folder, 'sdk') } }));
+  expect(having.body).toMatchObject({ result: 'succeeded', revisits: [{ afterMs: 3_600_000 }] });
+});
+
+test('without Ansible everything else starts, and the owner is told what to install', async () => {
+  const { start, request, condition } = await setUp();
+  const ripple = await start({ ansiblePlaybook: join(folder, 'absent') });
+  await ripple.sweep();
+  expect((await request(ripple)).body.result).toBe('failed');
+  expect((await condition('Failure')).message).toMatch(/was not found. Install Ansible/);
+});
+
+test('nothing runs without the token, in a dry run, in a pause or with a malformed period', async () => {
+  const { namespace, start, request, condition, runs } = await setUp({ manageStatus: false });
+  const [ripple, dry] = await Promise.all([start(), start({ dryRun: true })]);
+  const annotate = (annotations) =>
+    cluster.patch('tills.shop.io', namespace, 'main', { metadata: { annotations } });
+  expect((await request(ripple, undefined, { authorization: '' })).status).toBe(401);
+  expect((await request(dry)).body.result).toBe('skipped');
+  await annotate({ 'kube-ripple.dev/paused': 'true' });
+  expect((await request(ripple, { reason: 'owner', verb: 'update' })).body.result).toBe('postponed');
+  await annotate({
+    'kube-ripple.dev/paused': null,
+    'ansible.sdk.operatorframework.io/reconcile-period': 'soon',
+  });
+  expect((await request(ripple)).body.result).toBe('failed');
+  expect((await condition('Failure')).message).toContain('reconcile-period must be a duration');
+  expect(runs()).toEqual([]);
+});
