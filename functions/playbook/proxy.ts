@@ -47,6 +47,12 @@ function objection(
     : `the namespaces setting leaves out ${namespace ?? ''}`;
 }
 
+/** Over plain HTTP, kubectl and Helm send no token. They do send the password in the server's URL. */
+function asBearer(authorization = ''): string {
+  const basic = /^Basic (.*)$/.exec(authorization)?.[1];
+  return basic ? `Bearer ${Buffer.from(basic, 'base64').toString().replace(/^run:/, '')}` : authorization;
+}
+
 /** One run's way to the API server. */
 class Relay {
   readonly secrets = new SeenSecrets();
@@ -111,7 +117,7 @@ export async function startProxy(context: Context, owner: KubeObject): Promise<P
   const token = randomBytes(32).toString('hex');
   const relay = new Relay(context, owner);
   const server = createServer((request, response) => {
-    if (senderFault({ token, trustPlatform: false }, request.headers.authorization))
+    if (senderFault({ token, trustPlatform: false }, asBearer(request.headers.authorization)))
       return refuse(response, 401, "use the run's own kubeconfig, which KUBECONFIG names");
     relay.pass(request, response).catch((error: unknown) => refuse(response, 502, messageOf(error)));
   });
@@ -126,7 +132,9 @@ export async function startProxy(context: Context, owner: KubeObject): Promise<P
     clusters: [
       {
         name,
-        cluster: { server: `http://127.0.0.1:${typeof address === 'object' ? (address?.port ?? 0) : 0}` },
+        cluster: {
+          server: `http://run:${token}@127.0.0.1:${typeof address === 'object' ? (address?.port ?? 0) : 0}`,
+        },
       },
     ],
     users: [{ name, user: { token } }],

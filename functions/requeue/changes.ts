@@ -12,8 +12,8 @@ import type { Task } from '../../shared/runtime/task.ts';
 import { RESUMED } from './interests.ts';
 import { listOwners, type ListedOwner } from './owner-list.ts';
 import { sweep } from './sweep.ts';
-import { wakeTask } from './wake.ts';
-import { Wakes } from './wakes.ts';
+import type { Turns } from './turns.ts';
+import { absorb, Wakes } from './wakes.ts';
 
 function verbOf({ verb, subresource, paths }: Change): Hint['verb'] {
   if (verb === 'delete') return verb;
@@ -96,7 +96,12 @@ class Reading {
   }
 }
 
-export async function tasksFor(context: Context, watches: Watch[], changes: Change[]): Promise<Task[]> {
+export async function tasksFor(
+  context: Context,
+  watches: Watch[],
+  changes: Change[],
+  turns: Turns,
+): Promise<Task[]> {
   const reading = new Reading(context, watches);
   const failures: string[] = [];
   await pLimit(context.config.concurrency).map(changes, (change) =>
@@ -107,11 +112,8 @@ export async function tasksFor(context: Context, watches: Watch[], changes: Chan
   const { toSweep, wakes } = reading;
   const swept =
     toSweep.size === 0 ? [] : await sweep(context, watches, toSweep.size > 1 ? undefined : [...toSweep][0]);
-  for (const owner of swept) {
-    wakes.add(owner, 'owner');
-    for (const hint of owner.hints.values()) wakes.hint(owner, hint);
-  }
+  for (const owner of swept) absorb(wakes.add(owner, 'owner'), { ...owner, occasions: new Set() });
   // One change that cannot be read makes the delivery come again, but does not stop the others.
   const unread = { id: 'changes', run: () => Promise.resolve({ ...emptyReport(), failures }) };
-  return [...wakes.all.map(wakeTask), unread];
+  return [...wakes.all.map((wake) => turns.taskFor(wake)), unread];
 }

@@ -3,7 +3,6 @@ import { formatKey } from '../../shared/objects/key.ts';
 import type { Revisit } from '../../shared/objects/plan.ts';
 import { swapLease, untilWon } from '../../shared/ownership/lease-store.ts';
 import { emptyLease, holderOf, expiryOf, leaseKey } from '../../shared/ownership/leases.ts';
-import { watchedId } from '../../shared/ownership/owner-finder.ts';
 import { isHeld, isSelected, referenceOf } from '../../shared/ownership/owner-state.ts';
 import { answered, returned } from '../../shared/ownership/pace-plan.ts';
 import { describeCause } from '../../shared/ownership/request.ts';
@@ -12,7 +11,6 @@ import { recordIn, withRecord } from '../../shared/ownership/wake-record.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { warn } from '../../shared/runtime/notices.ts';
 import { emptyReport, type Report } from '../../shared/runtime/report.ts';
-import type { Task } from '../../shared/runtime/task.ts';
 import { observe, type Look } from './observe.ts';
 import { sendRequest } from './send.ts';
 import type { Wake } from './wakes.ts';
@@ -79,8 +77,9 @@ async function deliver(context: Context, wake: Wake, plan: WakePlan): Promise<Re
 }
 
 /** A cause is stored before its request is sent and cleared after the answer: at least once, whatever dies. */
-async function run(context: Context, wake: Wake): Promise<Report> {
+export async function wakeOwner(context: Context, wake: Wake, onDecided: () => void): Promise<Report> {
   let plan = await decide(context, wake);
+  onDecided();
   if (plan?.heldForMs !== undefined && !plan.request && plan.heldForMs <= LONGEST_WAIT_MS) {
     const { requestedAt } = plan.record;
     const again: Wake = { ...wake, hints: new Map(), occasions: new Set() };
@@ -105,8 +104,4 @@ async function run(context: Context, wake: Wake): Promise<Report> {
   const cause = plan.request?.cause;
   const written = cause ? [{ write: `wake ${formatKey(wake.key)}`, summary: describeCause(cause) }] : [];
   return { ...emptyReport(), written, problems, revisits: [...later, ...revisits] };
-}
-
-export function wakeTask(wake: Wake): Task {
-  return { id: watchedId(wake), run: (context) => run(context, wake) };
 }

@@ -16,6 +16,20 @@ export interface Wake extends Watched {
 
 const WEIGHT: Hint['verb'][] = ['look', 'guess', 'update', 'delete'];
 
+function addHint({ hints }: Wake, hint: Hint): void {
+  const earlier = hints.get(formatKey(hint.key)) ?? hint;
+  const paths = [...new Set([...(earlier.paths ?? []), ...(hint.paths ?? [])])];
+  const weightier = WEIGHT.indexOf(earlier.verb) > WEIGHT.indexOf(hint.verb) ? earlier : hint;
+  hints.set(formatKey(hint.key), { ...weightier, paths: paths.length > 0 ? paths : undefined });
+}
+
+/** Adds the reasons of `other`, which is about the same owner. */
+export function absorb(wake: Wake, other: Wake): void {
+  for (const occasion of other.occasions) wake.occasions.add(occasion);
+  for (const hint of other.hints.values()) addHint(wake, hint);
+  wake.deletion ??= other.deletion;
+}
+
 /** Gathers reasons by owner, so that a batch of changes makes one request for each. */
 export class Wakes {
   private readonly byOwner = new Map<string, Wake>();
@@ -36,10 +50,6 @@ export class Wakes {
   }
 
   hint(owner: Watched, hint: Hint): void {
-    const { hints } = this.add(owner, 'dependents');
-    const earlier = hints.get(formatKey(hint.key)) ?? hint;
-    const paths = [...new Set([...(earlier.paths ?? []), ...(hint.paths ?? [])])];
-    const weightier = WEIGHT.indexOf(earlier.verb) > WEIGHT.indexOf(hint.verb) ? earlier : hint;
-    hints.set(formatKey(hint.key), { ...weightier, paths: paths.length > 0 ? paths : undefined });
+    addHint(this.add(owner, 'dependents'), hint);
   }
 }

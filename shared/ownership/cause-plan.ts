@@ -32,10 +32,16 @@ export function recordedFingerprint(record: WakeRecord | undefined, id: string):
   return record?.dependents[id]?.replace(UNTOLD, '');
 }
 
-function wakes(record: WakeRecord, { key, verb, uid, fingerprint }: Sighting): boolean {
+function wakes(
+  record: WakeRecord,
+  { key, verb, uid, fingerprint, paths }: Sighting,
+  ignorePaths: string[],
+): boolean {
   const recorded = recordedFingerprint(record, formatKey(key));
   if (recorded !== undefined && recorded !== fingerprint) return true;
   if (verb === 'look' || (verb === 'delete' && uid && record.deleted.includes(uid))) return false;
+  // The event was sent for the sake of another watch, which does not ignore these.
+  if (verb === 'update' && paths?.every(pathFilter(ignorePaths))) return false;
   return fingerprint === undefined || record.dependents[formatKey(key)] !== fingerprint;
 }
 
@@ -66,7 +72,7 @@ export function noteDependents(
   for (const sighting of sightings) {
     const { fingerprint, uid, verb } = sighting;
     const id = formatKey(sighting.key);
-    const woken = wakes(record, sighting);
+    const woken = wakes(record, sighting, ignorePaths);
     if (woken) causes.push(causeOf(record, sighting, ignorePaths));
     if (woken && verb === 'delete' && uid) deleted.add(uid);
     if (fingerprint === undefined) dependents.delete(id);

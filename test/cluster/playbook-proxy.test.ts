@@ -3,6 +3,7 @@ import { stringify } from 'yaml';
 import { startProxy } from '../../functions/playbook/proxy.ts';
 import { createRuntime, withContext } from '../../shared/runtime/context.ts';
 import { loadConfig } from '../../shared/runtime/load-config.ts';
+import { scratchFile, scratchFolder, succeed } from '../support/commands.ts';
 import { configMap, openCrd, secret } from '../support/objects.ts';
 import { useCluster } from '../support/world.ts';
 
@@ -21,7 +22,7 @@ async function proxied({ kind = 'Till', flags = {} } = {}) {
   onTestFinished(() => proxy.stop());
   const { clusters, users } = JSON.parse(proxy.kubeconfig);
   async function call(method, path, body = undefined, headers = {}) {
-    const response = await fetch(clusters[0].cluster.server + path, {
+    const response = await fetch(new URL(clusters[0].cluster.server).origin + path, {
       method,
       headers: {
         authorization: `Bearer ${users[0].user.token}`,
@@ -83,6 +84,17 @@ test("server-side apply marks what it creates, keeps the mark, and adopts nobody
   await cluster.create(configMap(home, 'theirs'));
   const theirs = await apply('theirs', { a: '1' });
   expect([theirs.data, theirs.metadata.ownerReferences]).toEqual([{ a: '1' }, undefined]);
+});
+
+test("kubectl works with the run's kubeconfig, in the owner's namespace", async () => {
+  const { home, proxy, reference } = await proxied();
+  const flags = [
+    `--kubeconfig=${scratchFile('kubeconfig', proxy.kubeconfig)}`,
+    `--cache-dir=${scratchFolder()}`,
+  ];
+  const input = JSON.stringify(configMap(undefined, 'applied'));
+  await succeed(cluster.plane.tools('kubectl'), [...flags, 'apply', '-f', '-'], { input });
+  expect((await cluster.get('configmaps', home, 'applied')).metadata.ownerReferences).toEqual([reference]);
 });
 
 test('reviews, subresources and errors pass as they are', async () => {

@@ -170,10 +170,10 @@ test('a failed run is shown and tried again, and the finalizer runs even as the 
 });
 
 test("runs never overlap across instances, a wake during one is kept, and a killed run's work is done again", async () => {
-  const { start, request, runLeases, runs } = await setUp();
+  const { namespace, start, request, runLeases, runs } = await setUp();
   const waiting = gates();
   const [first, second] = await Promise.all([start({ playbookLease: '8s' }), start({ playbookLease: '8s' })]);
-  const killed = request(first).catch(() => 'cut off');
+  const killed = first.sweep('requeue').catch(() => 'cut off');
   await expect.poll(() => waiting).toHaveLength(1);
   expect((await request(second, { reason: 'owner', verb: 'update' })).body).toEqual({ result: 'queued' });
   expect(waiting).toHaveLength(1);
@@ -188,8 +188,8 @@ test("runs never overlap across instances, a wake during one is kept, and a kill
   await expect
     .poll(() => Date.now() - Date.parse(spec.renewTime) > spec.leaseDurationSeconds * 1000)
     .toBe(true);
-  await second.sweep('requeue');
-  expect(runs().map(({ cause }) => cause.verb)).toEqual([undefined, 'update', 'create']);
+  await second.changed('requeue', 'tills.shop.io', { namespace, name: 'main' });
+  expect(runs().map(({ cause }) => cause.verb ?? cause.reason)).toEqual(['create', 'update', 'retry']);
   expect(await runLeases()).toEqual([]);
 });
 
@@ -216,6 +216,21 @@ test('without Ansible everything else starts, and the owner is told what to inst
   await ripple.sweep();
   expect((await request(ripple)).body.result).toBe('failed');
   expect((await condition('Failure')).message).toMatch(/was not found. Install Ansible/);
+});
+
+test('a request is not left to a holder that shows no sign of life', async () => {
+  const { start, request, runLeases } = await setUp();
+  const ripple = await start({ ansiblePlaybook: join(folder, 'absent') });
+  await request(ripple);
+  const [{ metadata }] = await runLeases();
+  const spec = {
+    holderIdentity: 'dead',
+    leaseDurationSeconds: 3,
+    renewTime: new Date().toISOString().replace('Z', '000Z'),
+  };
+  await cluster.patch('leases.coordination.k8s.io', metadata.namespace, metadata.name, { spec });
+  expect((await request(ripple)).body.result).toBe('failed');
+  expect(Date.now()).toBeGreaterThanOrEqual(Date.parse(spec.renewTime) + 3000);
 });
 
 test('nothing runs without the token, in a dry run, in a pause or with a malformed period', async () => {

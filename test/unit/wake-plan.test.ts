@@ -134,6 +134,13 @@ test("an edit wakes the owner even if the creation's event was handled after it"
   expect(plan(noted.record, START + 5001, { sightings: [seen('update', 'edited')] }).request).toBeDefined();
 });
 
+test("a path that only another watch cares for does not wake this one's owner", () => {
+  const sightings = [{ ...seen('update', 'a'), paths: ['data.stamp'] }];
+  const ignoring = { ...watch, ignorePaths: ['data.stamp'] };
+  expect(plan(SETTLED, START + 5000, { sightings, watch: ignoring }).request).toBeUndefined();
+  expect(plan(SETTLED, START + 5000, { sightings }).request).toBeDefined();
+});
+
 test('a request that was never answered is sent again by a sweep', () => {
   const { record, request } = plan(SETTLED, START + 5000, { sightings: [seen('update', 'a')] });
   expect(plan(record, START + 9000, { occasion: 'sweep' }).request).toEqual(request);
