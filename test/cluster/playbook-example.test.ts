@@ -16,7 +16,12 @@ const OWNERS = 'appservices.app.example.com';
 async function operate(options) {
   const namespace = await cluster.namespace();
   const ansiblePlaybook = (await ensureTools(ANSIBLE))('ansible-playbook');
-  const config = { ansiblePlaybook, namespaces: [namespace], playbookArtifacts: scratchFolder() };
+  const config = {
+    ansiblePlaybook,
+    namespaces: [namespace],
+    leaseNamespace: namespace,
+    playbookArtifacts: scratchFolder(),
+  };
   await cluster.apply(read('app-service.yaml'), '-n', namespace);
   const ripple = await Ripple.start(cluster.kubeconfig, { ...options, config });
   onTestFinished(() => ripple.stop('SIGTERM'));
@@ -25,10 +30,14 @@ async function operate(options) {
   return { namespace, ripple, get };
 }
 
-const runLeases = () => cluster.names('leases.coordination.k8s.io', 'default', 'kube-ripple.dev/lease=run');
+const runLeases = (namespace) =>
+  cluster.names('leases.coordination.k8s.io', namespace, 'kube-ripple.dev/lease=run');
 
 test('the example runs as it is: dependents are put back, bind keeps out, and they go with their owner', async () => {
-  const { namespace, ripple, get } = await operate({ watches: join(EXAMPLE, 'watches.yaml') });
+  const { namespace, ripple, get } = await operate({
+    watches: join(EXAMPLE, 'watches.yaml'),
+    env: { RIPPLE_TOKEN: '' },
+  });
   const { apiVersion, kind, metadata } = await get(OWNERS);
   const reference = { apiVersion, kind, name: 'storefront', uid: metadata.uid };
   expect((await get('services')).metadata.ownerReferences).toEqual([reference]);
@@ -62,7 +71,7 @@ test('with watchDependentResources: False a deleted Service stays away until the
   const watches = read('watches.yaml').replace('True', 'False').replace('5s', '1h');
   const { namespace, ripple, get } = await operate({ watches, cwd: EXAMPLE });
   await expect.poll(() => ripple.logs.some(({ run }) => run === 'succeeded')).toBe(true);
-  await expect.poll(runLeases).toEqual([]);
+  await expect.poll(() => runLeases(namespace)).toEqual([]);
 
   await cluster.delete('services', namespace, 'storefront');
   await ripple.changed('requeue', 'services', { verb: 'delete', namespace, name: 'storefront' });

@@ -66,7 +66,7 @@ test.each([
   ['- {kind: Pod, role: x}', /version: is required/],
   ['kind: Pod', /must be a list/],
 ])('a bad file is refused, naming entry and key: %#', (text, message) => {
-  expect(() => parse(ENTRY.replace('v1', '${API_V}'))).toThrow(message);
+  expect(() => parse(text)).toThrow(message);
 });
 
 test('variables come from the environment, and an unset one stays as it is', () => {
