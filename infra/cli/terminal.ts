@@ -1,8 +1,9 @@
+import { createInterface } from 'node:readline';
 import { InputError, messageOf } from '../../shared/objects/input-error.ts';
 import { printable } from '../../shared/objects/text.ts';
 import { paletteFor } from '../../shared/runtime/log.ts';
 
-export const EXIT = { failed: 1, badInput: 2, timedOut: 3 };
+export const EXIT = { failed: 1, badInput: 2, timedOut: 3, problems: 4 };
 
 /** For results on stdout. Pass text from the cluster through `printable` before painting it. */
 export const paint = paletteFor(process.stdout);
@@ -15,6 +16,36 @@ export function print(line: string): void {
 /** Progress and remarks, on stderr. Safe for text from the cluster. */
 export function remark(text: string): void {
   process.stderr.write(`${text.split('\n').map(printable).join('\n')}\n`);
+}
+
+/** JSON on stdout. What `printable` writes is also an escape in JSON, so the value stays the same. */
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, undefined, 2).split('\n').map(printable).join('\n'));
+}
+
+/** Throws unless the user says yes. The end of input is a no. */
+export async function confirm(question: string): Promise<void> {
+  process.stderr.write(`${question} [y/N] `);
+  const lines = createInterface({ input: process.stdin });
+  const answer: unknown = (await lines[Symbol.asyncIterator]().next()).value;
+  lines.close();
+  if (!process.stdin.isTTY) remark('');
+  if (typeof answer === 'string' && /^y(es)?$/i.test(answer.trim())) return;
+  throw new Error(
+    `not confirmed, so nothing was written${answer === undefined ? '; pass -y to go on unasked' : ''}`,
+  );
+}
+
+const PROGRESS_EVERY_MS = 3000;
+
+/** Returns the function to call as each item is done. Quick work says nothing. */
+export function progress(doing: string, total: number): () => void {
+  let [done, saidAt] = [0, Date.now()];
+  return () => {
+    if (++done === total || Date.now() - saidAt < PROGRESS_EVERY_MS) return;
+    saidAt = Date.now();
+    remark(`${doing}: ${done} of ${total}`);
+  };
 }
 
 /** Prints an error without a stack, unless `RIPPLE_DEBUG` is set, and returns the exit code for it. */
