@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { ACTIONS } from './actions.ts';
+import { checkEveryMoment, checkNoLeak } from './invariants.ts';
+import { checkModel } from './model.ts';
+import { Post } from './post.ts';
+import { seeded } from './random.ts';
+import { empty, fill } from './shop.ts';
+
+const FAULT_RATE = 0.04;
+const HANG_RATE = 0.0003;
+const DROP_RATE = 0.6;
+
+/** Edits are the commonest thing that users do. */
+const DECK = [...Object.keys(ACTIONS), 'editA', 'editB', 'push'];
+
+export function scriptOf(seed) {
+  const random = seeded(`script ${seed}`);
+  return Array.from({ length: 8 }, () => random.pick(DECK));
+}
+
+/**
+ * Plays one history under faults, sweeps once, and throws if a promise was broken. The seed fixes what users do;
+ * which request meets which fault also depends on timing.
+ */
+export async function playHistory(rig, seed, script = scriptOf(seed)) {
+  const { cluster, proxy, journal, instances } = rig;
+  await empty(cluster);
+  await journal.take();
+  for (const instance of instances) instance.logs = [];
+  const model = await fill(cluster);
+  await instances[0].sweep();
+
+  const chaos = seeded(`chaos ${seed}`);
+  const post = new Post(instances, chaos, DROP_RATE);
+  const traps = new Map();
+  let faults = 0;
+  const intercept = async ({ method, path }) => {
+    const trap = method === 'GET' ? undefined : traps.get(path);
+    if (trap && traps.delete(path)) await trap();
+    if (chaos.chance(HANG_RATE)) return (faults++, 'hang');
+    if (chaos.chance(FAULT_RATE)) return (faults++, chaos.pick([429, 500, 'reset', 'lose-answer', method === 'GET' ? 503 : 409]));
+  };
+  const whileQuiet = async (work) => {
+    await post.drain();
+    proxy.intercept = undefined;
+    await work();
+    [proxy.intercept, post.open] = [intercept, true];
+  };
+  const hands = {
+    cluster,
+    model,
+    random: seeded(`user ${seed}`),
+    exclusively: pLimit(1),
+    command: (send) => post.deliver(send),
+    beforeWrite: (path, trap) => traps.set(path, trap),
+    templates: () => journal.entries.filter(({ object }) => object.kind === 'Deployment' && object.metadata.name === 'web').map(({ object }) => object.spec.template),
+    whileQuiet,
+    catchUp: () => instances[0].sweep().catch(() => {}),
+  };
+
+  proxy.intercept = intercept;
+  // An answer that is slow on its way is a stale read by the time that it is used.
+  proxy.onAnswered = () => (chaos.chance(0.1) ? sleep(chaos.next() * 40) : undefined);
+  journal.onEntry = (entry) => post.change(entry);
+  try {
+    for (const [index, action] of script.entries()) {
+      await ACTIONS[action]({ ...hands, step: index + 1 });
+      await sleep(chaos.next() * 40);
+    }
+  } finally {
+    await post.drain();
+    proxy.intercept = proxy.onAnswered = journal.onEntry = undefined;
+  }
+
+  await rig.sweep();
+  const entries = await journal.take();
+  checkEveryMoment(entries);
+  checkNoLeak(entries, [await cluster.list('events'), instances.map(({ logs }) => logs)]);
+  await checkModel(cluster, model);
+  await rig.checkSweepIsSilent();
+  return { ...post.counts, faults, states: entries.length };
+}

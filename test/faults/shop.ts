@@ -1,0 +1,69 @@
+import { pathOf } from '../../shared/cluster/requests.ts';
+import { parseResource } from '../../shared/objects/key.ts';
+import { configMap, deployment, secret, workload } from '../support/objects.ts';
+
+// The small cluster that every fault test plays on: two sources in `hub`, copied to the namespaces labelled
+// `tier=web`, versioned there and read by workloads.
+
+export const SHOPS = ['red', 'blue', 'green'];
+export const IMAGE = 'registry.example.com/web';
+/** Every Secret value starts with this, so that a leak is easy to find. */
+export const SECRET_MARK = 'hunter2-';
+export const RESOURCES = ['configmaps', 'secrets', 'deployments.apps', 'artifacts.kube-ripple.dev', 'replicatedconfigmaps.repl.k8s.isenberg.us'];
+export const RCM = RESOURCES.at(-1);
+
+const shared = { 'kube-ripple.dev/replicate-to-matching': 'tier=web' };
+
+export const conf = (data) => configMap('hub', 'conf', data, { ...shared, 'kapp.k14s.io/versioned': '', 'kapp.k14s.io/num-versions': '1' });
+
+export const login = (password) =>
+  secret('hub', 'login', { password: SECRET_MARK + password }, { ...shared, 'strategy.spinnaker.io/versioned': 'true', 'strategy.spinnaker.io/max-version-history': '1' });
+
+export const web = () =>
+  deployment('red', 'web', [], { container: { image: `${IMAGE}:1.0.0`, envFrom: [{ configMapRef: { name: 'conf' } }, { secretRef: { name: 'login' } }] } });
+
+export const mailer = () =>
+  workload('Deployment', 'blue', 'mailer', { container: { env: [{ name: 'A', valueFrom: { configMapKeyRef: { name: 'conf', key: 'a' } } }] } });
+
+/** Somebody else's object, under a name that a source wants. */
+export function foreign(namespace) {
+  const object = configMap(namespace, 'conf', { a: 'mine', b: 'mine' });
+  return { ...object, metadata: { ...object.metadata, labels: { foreign: 'yes' } } };
+}
+
+export async function createNamespaces(cluster) {
+  for (const name of ['hub', ...SHOPS]) {
+    await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, annotations: { 'kube-ripple.dev/accept-from': 'hub' } } });
+  }
+}
+
+export async function empty(cluster) {
+  const collections = await Promise.all([...RESOURCES, 'events'].map((name) => cluster.live.resolve(parseResource(name))));
+  const paths = collections.flatMap((resource) => ['default', 'hub', ...SHOPS].map((namespace) => pathOf(resource, { namespace })));
+  await Promise.all([...new Set(paths)].map((path) => cluster.live.transport.send({ method: 'DELETE', path })));
+}
+
+/** Returns the model of what was made. */
+export async function fill(cluster) {
+  const spec = { name: IMAGE, follow: { semver: '^1' } };
+  await Promise.all([
+    ...SHOPS.map((name) => cluster.patch('namespaces', name, { metadata: { labels: { tier: 'web', 'rcm-sync': name === 'red' ? 'true' : null } } })),
+    ...[
+      conf({ a: 'a0', b: 'b0' }),
+      login('0'),
+      web(),
+      mailer(),
+      foreign('green'),
+      { apiVersion: 'kube-ripple.dev/v1', kind: 'Artifact', metadata: { namespace: 'red', name: 'web' }, spec },
+      { apiVersion: 'repl.k8s.isenberg.us/v1', kind: 'ReplicatedConfigMap', metadata: { name: 'company' }, spec: { data: { motto: '0' } } },
+    ].map((object) => cluster.create(object)),
+  ]);
+  return { conf: { a: 'a0', b: 'b0' }, login: '0', motto: '0', targets: new Set(SHOPS), synced: new Set(['red']), taken: new Set(['green']), pushed: [] };
+}
+
+export const imageOf = (minor) => `${IMAGE}:1.${minor}.0@sha256:${String(minor).padStart(64, '0')}`;
+
+export function push(minor) {
+  const data = { type: 'docker/image', name: IMAGE, reference: imageOf(minor) };
+  return (ripple) => ripple.send('bind', 'dev.kube-ripple.artifact.published', data, { 'ce-time': new Date().toISOString() });
+}
