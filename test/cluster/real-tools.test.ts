@@ -73,7 +73,7 @@ describe.each([
   let ripple: Ripple;
   beforeAll(async () => {
     await ensureTools(HELM);
-    ripple = await Ripple.start(cluster.kubeconfig, { args });
+    ripple = await Ripple.start(cluster.kubeconfig, { args, forward: false });
     const namespace = await cluster.namespace();
     await cluster.create(configMap(namespace, 'conf', {}, VERSIONED));
     const probe = async () =>
@@ -86,18 +86,13 @@ describe.each([
   });
   afterAll(() => ripple?.stop('SIGTERM'));
 
-  /** Waits until the events have bound the workload and its fields are handed back. */
+  /** Lets the functions catch up between two runs of a tool, as `settle` has them do, and checks the result. */
   async function boundTo(namespace, version, resource = undefined) {
-    await expect
-      .poll(() =>
-        web(namespace, resource).then((object) => [
-          configOf(object),
-          holdsFields(object),
-          JSON.stringify(podSpec(object)).includes('"pull"'),
-        ]),
-      )
-      .toEqual([[version], false, false]);
-    return web(namespace, resource);
+    await ripple.sweep(['version', 'bind'], { namespace });
+    const object = await web(namespace, resource);
+    expect([configOf(object), holdsFields(object)]).toEqual([[version], false]);
+    expect(JSON.stringify(podSpec(object))).not.toContain('"pull"');
+    return object;
   }
 
   test.each(Object.keys(APPLIERS))(
@@ -120,7 +115,7 @@ describe.each([
       expect(podSpec(upgraded).imagePullSecrets).toEqual([{ name: 'pull-ver-1' }, { name: 'other' }]);
       counts.push(await replicaSets(namespace));
       if (admits) expect(counts).toEqual([1, 1, 2]);
-      else expect(counts[0]).toBeLessThanOrEqual(3);
+      else expect(counts[0]).toBeLessThanOrEqual(2);
 
       // An edit behind the tool's back, so that bind itself re-points and must hand back.
       await cluster.patch('configmaps', namespace, 'conf', { data: { extra: 'yes' } });
@@ -262,6 +257,16 @@ describe('admit alone', () => {
     const before = await cluster.create(deployment(namespace, 'web', ['conf']));
     await cluster.kubectl('replace -f -', JSON.stringify(deployment(namespace, 'web', ['conf'])));
     expect((await web(namespace)).spec).toEqual(before.spec);
+  });
+
+  test("bind's patch hands ownership back in the same write, so no apply can come between", async () => {
+    const namespace = await withSource();
+    await cluster.apply(deployment(namespace, 'web', ['conf']), '--server-side');
+    await cluster.patch('configmaps', namespace, 'conf', { data: { a: '2' } });
+    await ripple.sweep(['version', 'bind'], { namespace });
+    const object = await web(namespace);
+    expect([configOf(object), holdsFields(object)]).toEqual([['conf-ver-2'], false]);
+    expect(ripple.logs.filter(({ message }) => message.includes(`${namespace}/web: hand field`))).toEqual([]);
   });
 
   test('under restart, new config and a new image together make one rollout', async () => {

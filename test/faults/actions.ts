@@ -4,7 +4,8 @@ import { conf, foreign, mailer, push, RCM, SECRET_MARK, SHOPS, web } from './sho
 
 // What users do. Each action changes the cluster and the model, and knows nothing of the product's state.
 
-const ifThere = (request) => request.catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+const ifThere = (request) =>
+  request.catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
 const toggle = (set, item) => !set.delete(item) && Boolean(set.add(item));
 const mayReturn = (model, ...parts) => (model.returned = new Set([...(model.returned ?? []), ...parts]));
 
@@ -28,19 +29,25 @@ function onCopy(damage) {
 export const ACTIONS = {
   editA: editConf('a'),
   editB: editConf('b'),
-  tamper: onCopy((cluster, shop) => cluster.patch('configmaps', shop, 'conf', { data: { a: 'tampered', b: null } })),
+  tamper: onCopy((cluster, shop) =>
+    cluster.patch('configmaps', shop, 'conf', { data: { a: 'tampered', b: null } }),
+  ),
   deleteCopy: onCopy((cluster, shop) => cluster.delete('configmaps', shop, 'conf')),
 
   async editLogin({ cluster, model, random }) {
     model.login = random.pick(['0', '1', '2']);
     mayReturn(model, 'login');
-    await cluster.patch('secrets', 'hub', 'login', { data: encoded({ password: SECRET_MARK + model.login }) });
+    await cluster.patch('secrets', 'hub', 'login', {
+      data: encoded({ password: SECRET_MARK + model.login }),
+    });
   },
 
   async editCompany({ cluster, model, random, step }) {
     const shop = random.pick(SHOPS);
     await cluster.patch(RCM, 'company', { spec: { data: { motto: (model.motto = String(step)) } } });
-    await cluster.patch('namespaces', shop, { metadata: { labels: { 'rcm-sync': String(toggle(model.synced, shop)) } } });
+    await cluster.patch('namespaces', shop, {
+      metadata: { labels: { 'rcm-sync': String(toggle(model.synced, shop)) } },
+    });
   },
 
   async deleteSource({ cluster, model }) {
@@ -51,7 +58,9 @@ export const ACTIONS = {
   async relabel({ cluster, model, random }) {
     const shop = random.pick(SHOPS);
     mayReturn(model, 'conf', 'login');
-    await cluster.patch('namespaces', shop, { metadata: { labels: { tier: toggle(model.targets, shop) ? 'web' : null } } });
+    await cluster.patch('namespaces', shop, {
+      metadata: { labels: { tier: toggle(model.targets, shop) ? 'web' : null } },
+    });
   },
 
   push({ model, random, command }) {
@@ -71,20 +80,41 @@ export const ACTIONS = {
     const isHeld = config.get('red/conf')?.metadata.annotations['kube-ripple.dev/hold'];
     const hold = isHeld ? null : (random.pick(versions)?.[1].metadata.name ?? null);
     mayReturn(model, 'conf');
-    await ifThere(cluster.patch('configmaps', 'red', 'conf', { metadata: { annotations: { 'kube-ripple.dev/hold': hold } } }));
+    await ifThere(
+      cluster.patch('configmaps', 'red', 'conf', {
+        metadata: { annotations: { 'kube-ripple.dev/hold': hold } },
+      }),
+    );
   },
 
   /** As `kubectl rollout undo` does it: an earlier template, with the labels left as they are. */
   async undo({ cluster, model, random, templates }) {
-    const [live, config] = await Promise.all([cluster.get('deployments.apps', 'red', 'web'), readConfig(cluster)]);
-    const stampOf = (template) => Object.values(JSON.parse(template.metadata.annotations?.['kube-ripple.dev/bound'] ?? '{}'));
-    const isBound = (template) => stampOf(template).length >= 2 && stampOf(template).every((value) => JSON.stringify(template.spec).includes(`"${value}"`)) && !/"(conf|login)"/.test(JSON.stringify(template.spec));
-    const isKept = (template) => stampOf(template).every((value) => value.includes('/') || (config.has(`red/${value}`) && !isAged(config.get(`red/${value}`))));
+    const [live, config] = await Promise.all([
+      cluster.get('deployments.apps', 'red', 'web'),
+      readConfig(cluster),
+    ]);
+    const stampOf = (template) =>
+      Object.values(JSON.parse(template.metadata.annotations?.['kube-ripple.dev/bound'] ?? '{}'));
+    const isBound = (template) =>
+      stampOf(template).length >= 2 &&
+      stampOf(template).every((value) => JSON.stringify(template.spec).includes(`"${value}"`)) &&
+      !/"(conf|login)"/.test(JSON.stringify(template.spec));
+    const isKept = (template) =>
+      stampOf(template).every(
+        (value) => value.includes('/') || (config.has(`red/${value}`) && !isAged(config.get(`red/${value}`))),
+      );
     const template = random.pick(templates().filter((one) => isBound(one) && isKept(one)));
     if (model.undo || !template || !isBound(live.spec.template)) return;
     const desired = { ...live, spec: { ...live.spec, template } };
-    const { result } = await cluster.live.write({ verb: 'patch', resource: { group: 'apps', resource: 'deployments' }, object: live, desired, fieldManager: 'kubectl' });
-    if (result === 'written') model.undo = { from: readBy(live.spec.template, config), to: readBy(template, config) };
+    const { result } = await cluster.live.write({
+      verb: 'patch',
+      resource: { group: 'apps', resource: 'deployments' },
+      object: live,
+      desired,
+      fieldManager: 'kubectl',
+    });
+    if (result === 'written')
+      model.undo = { from: readBy(live.spec.template, config), to: readBy(template, config) };
   },
 
   /** `grace` passes, and with it every invocation that was running. */
@@ -93,7 +123,9 @@ export const ACTIONS = {
       for (const { kind, metadata } of (await readConfig(cluster)).values()) {
         if (!metadata.annotations?.['kube-ripple.dev/superseded-at']) continue;
         const annotations = { 'kube-ripple.dev/superseded-at': LONG_AGO };
-        await cluster.patch(`${kind.toLowerCase()}s`, metadata.namespace, metadata.name, { metadata: { annotations } });
+        await cluster.patch(`${kind.toLowerCase()}s`, metadata.namespace, metadata.name, {
+          metadata: { annotations },
+        });
       }
     });
   },
@@ -104,7 +136,10 @@ export const ACTIONS = {
       exclusively(async () => {
         if (model.taken.has('blue')) return;
         await ifThere(cluster.delete('configmaps', 'blue', 'conf'));
-        await cluster.create(foreign('blue')).then(() => model.taken.add('blue'), (error) => error.status === 409 || Promise.reject(error));
+        await cluster.create(foreign('blue')).then(
+          () => model.taken.add('blue'),
+          (error) => error.status === 409 || Promise.reject(error),
+        );
       }),
     );
   },

@@ -30,7 +30,8 @@ describe('three instances under faults keep every promise, and one sweep brings 
 /** The built product with one piece of its code replaced. */
 function mutant(code, replacement) {
   const root = scratchFolder();
-  for (const name of ['dist', 'package.json']) cpSync(join(ROOT, name), join(root, name), { recursive: true });
+  for (const name of ['dist', 'package.json'])
+    cpSync(join(ROOT, name), join(root, name), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(root, 'node_modules'));
   const files = readdirSync(join(root, 'dist/cli')).map((name) => join(root, 'dist/cli', name));
   const [file, ...others] = files.filter((one) => code.test(readFileSync(one, 'utf8')));

@@ -39,7 +39,8 @@ export async function playHistory(rig, seed, script = scriptOf(seed)) {
     const trap = method === 'GET' ? undefined : traps.get(path);
     if (trap && traps.delete(path)) await trap();
     if (chaos.chance(HANG_RATE)) return (faults++, 'hang');
-    if (chaos.chance(FAULT_RATE)) return (faults++, chaos.pick([429, 500, 'reset', 'lose-answer', method === 'GET' ? 503 : 409]));
+    if (chaos.chance(FAULT_RATE))
+      return (faults++, chaos.pick([429, 500, 'reset', 'lose-answer', method === 'GET' ? 503 : 409]));
   };
   const whileQuiet = async (work) => {
     await post.drain();
@@ -54,7 +55,10 @@ export async function playHistory(rig, seed, script = scriptOf(seed)) {
     exclusively: pLimit(1),
     command: (send) => post.deliver(send),
     beforeWrite: (path, trap) => traps.set(path, trap),
-    templates: () => journal.entries.filter(({ object }) => object.kind === 'Deployment' && object.metadata.name === 'web').map(({ object }) => object.spec.template),
+    templates: () =>
+      journal.entries
+        .filter(({ object }) => object.kind === 'Deployment' && object.metadata.name === 'web')
+        .map(({ object }) => object.spec.template),
     whileQuiet,
     catchUp: () => instances[0].sweep().catch(() => {}),
   };

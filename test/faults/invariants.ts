@@ -13,10 +13,14 @@ export function checkEveryMoment(entries) {
     if (labels?.foreign) foreign.add(uid);
     if (object.kind === 'Deployment') {
       const versions = JSON.stringify(object.spec.template.spec).match(/(conf-ver-|login-v)\d+/g) ?? [];
-      named.set(id, versions.map((version) => `${namespace}/${version}`));
+      named.set(
+        id,
+        versions.map((version) => `${namespace}/${version}`),
+      );
     } else present[verb === 'delete' ? 'delete' : 'add'](id);
     for (const [workload, versions] of named) {
-      for (const version of versions) assert.ok(present.has(version), `${workload} names the missing ${version}`);
+      for (const version of versions)
+        assert.ok(present.has(version), `${workload} names the missing ${version}`);
     }
   }
 }

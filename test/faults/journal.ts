@@ -26,14 +26,18 @@ export class Journal {
   /** The entries so far in the order of the cluster's own revisions. Waits until none is missing, and forgets them. */
   async take() {
     for (const name of RESOURCES.slice(0, 3)) {
-      const live = new Set((await this.cluster.list(name)).map(({ metadata }) => `${metadata.uid} ${metadata.resourceVersion}`));
+      const live = new Set(
+        (await this.cluster.list(name)).map(({ metadata }) => `${metadata.uid} ${metadata.resourceVersion}`),
+      );
       const seen = () => new Set([...this.reached.get(name)].map((pair) => pair.join(' ')));
       while (seen().size !== live.size || ![...seen()].every((state) => live.has(state))) {
         if (this.fault) throw this.fault;
         await sleep(5);
       }
     }
-    return this.entries.splice(0).sort((one, other) => one.object.metadata.resourceVersion - other.object.metadata.resourceVersion);
+    return this.entries
+      .splice(0)
+      .sort((one, other) => one.object.metadata.resourceVersion - other.object.metadata.resourceVersion);
   }
 
   private async follow(name) {
@@ -43,7 +47,8 @@ export class Journal {
     this.reached.set(name, states);
     const objects = live.scan(resource);
     let next = await objects.next();
-    for (; !next.done; next = await objects.next()) states.set(next.value.metadata.uid, next.value.metadata.resourceVersion);
+    for (; !next.done; next = await objects.next())
+      states.set(next.value.metadata.uid, next.value.metadata.resourceVersion);
     const options = {
       resourceVersion: next.value,
       timeoutMs: 300_000,
@@ -56,7 +61,8 @@ export class Journal {
         this.onEntry?.(this.entries.at(-1));
       },
     };
-    const again = (error) => (error && error.status !== 429 ? void (this.fault = error) : sleep(20).then(run));
+    const again = (error) =>
+      error && error.status !== 429 ? void (this.fault = error) : sleep(20).then(run);
     const run = () => watch(live.transport, resource, options).then(() => again(undefined), again);
     void run();
   }

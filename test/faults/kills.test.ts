@@ -31,7 +31,12 @@ afterAll(() => {
 
 async function edit(times = 1) {
   for (let time = 0; time < times; time++) {
-    await ACTIONS[random.pick(['editA', 'editB', 'editLogin', 'editCompany'])]({ cluster, model, random, step: ++step });
+    await ACTIONS[random.pick(['editA', 'editB', 'editLogin', 'editCompany'])]({
+      cluster,
+      model,
+      random,
+      step: ++step,
+    });
   }
 }
 
@@ -40,7 +45,8 @@ async function untilBusy() {
   for (const before = ripple.writes.length; ripple.writes.length < before + 5; await sleep(10)) await edit();
 }
 
-const converged = () => expect.poll(() => checkModel(cluster, model).then(() => 'as the model says')).toBe('as the model says');
+const converged = () =>
+  expect.poll(() => checkModel(cluster, model).then(() => 'as the model says')).toBe('as the model says');
 
 test('SIGKILL of the whole product under load loses no change and breaks no promise', async () => {
   for (let kill = 0; kill < 3; kill++) {

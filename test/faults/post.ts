@@ -4,8 +4,10 @@ import { parseResource } from '../../shared/objects/key.ts';
 const REDELIVERIES = 50;
 
 function functionsFor({ name, object }) {
-  if (object.metadata.labels?.['kube-ripple.dev/version-of'] || /^(deployments|artifacts)/.test(name)) return ['bind'];
-  const isShopConfig = ['conf', 'login'].includes(object.metadata.name) && object.metadata.namespace !== 'hub';
+  if (object.metadata.labels?.['kube-ripple.dev/version-of'] || /^(deployments|artifacts)/.test(name))
+    return ['bind'];
+  const isShopConfig =
+    ['conf', 'login'].includes(object.metadata.name) && object.metadata.namespace !== 'hub';
   return isShopConfig ? ['replicate', 'version', 'bind'] : ['replicate'];
 }
 

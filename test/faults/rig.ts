@@ -27,7 +27,8 @@ export class Rig {
   /** Replaces the running instances. */
   async run(count, options = {}) {
     await Promise.all(this.instances.map((instance) => instance.stop()));
-    const start = () => Ripple.start(this.proxy.kubeconfig, { forward: false, config: { requestTimeout: '2s' }, ...options });
+    const start = () =>
+      Ripple.start(this.proxy.kubeconfig, { forward: false, config: { requestTimeout: '2s' }, ...options });
     this.instances = await Promise.all(Array.from({ length: count }, start));
   }
 
@@ -38,7 +39,11 @@ export class Rig {
   async checkSweepIsSilent() {
     this.proxy.calls = [];
     await this.instances.at(-1).sweep();
-    assert.deepEqual(this.proxy.writes.map(({ method, path }) => `${method} ${path}`), [], 'a second sweep wrote');
+    assert.deepEqual(
+      this.proxy.writes.map(({ method, path }) => `${method} ${path}`),
+      [],
+      'a second sweep wrote',
+    );
   }
 
   async stop() {

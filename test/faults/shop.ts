@@ -9,21 +9,48 @@ export const SHOPS = ['red', 'blue', 'green'];
 export const IMAGE = 'registry.example.com/web';
 /** Every Secret value starts with this, so that a leak is easy to find. */
 export const SECRET_MARK = 'hunter2-';
-export const RESOURCES = ['configmaps', 'secrets', 'deployments.apps', 'artifacts.kube-ripple.dev', 'replicatedconfigmaps.repl.k8s.isenberg.us'];
+export const RESOURCES = [
+  'configmaps',
+  'secrets',
+  'deployments.apps',
+  'artifacts.kube-ripple.dev',
+  'replicatedconfigmaps.repl.k8s.isenberg.us',
+];
 export const RCM = RESOURCES.at(-1);
 
 const shared = { 'kube-ripple.dev/replicate-to-matching': 'tier=web' };
 
-export const conf = (data) => configMap('hub', 'conf', data, { ...shared, 'kapp.k14s.io/versioned': '', 'kapp.k14s.io/num-versions': '1' });
+export const conf = (data) =>
+  configMap('hub', 'conf', data, {
+    ...shared,
+    'kapp.k14s.io/versioned': '',
+    'kapp.k14s.io/num-versions': '1',
+  });
 
 export const login = (password) =>
-  secret('hub', 'login', { password: SECRET_MARK + password }, { ...shared, 'strategy.spinnaker.io/versioned': 'true', 'strategy.spinnaker.io/max-version-history': '1' });
+  secret(
+    'hub',
+    'login',
+    { password: SECRET_MARK + password },
+    {
+      ...shared,
+      'strategy.spinnaker.io/versioned': 'true',
+      'strategy.spinnaker.io/max-version-history': '1',
+    },
+  );
 
 export const web = () =>
-  deployment('red', 'web', [], { container: { image: `${IMAGE}:1.0.0`, envFrom: [{ configMapRef: { name: 'conf' } }, { secretRef: { name: 'login' } }] } });
+  deployment('red', 'web', [], {
+    container: {
+      image: `${IMAGE}:1.0.0`,
+      envFrom: [{ configMapRef: { name: 'conf' } }, { secretRef: { name: 'login' } }],
+    },
+  });
 
 export const mailer = () =>
-  workload('Deployment', 'blue', 'mailer', { container: { env: [{ name: 'A', valueFrom: { configMapKeyRef: { name: 'conf', key: 'a' } } }] } });
+  workload('Deployment', 'blue', 'mailer', {
+    container: { env: [{ name: 'A', valueFrom: { configMapKeyRef: { name: 'conf', key: 'a' } } }] },
+  });
 
 /** Somebody else's object, under a name that a source wants. */
 export function foreign(namespace) {
@@ -33,37 +60,70 @@ export function foreign(namespace) {
 
 export async function createNamespaces(cluster) {
   for (const name of ['hub', ...SHOPS]) {
-    await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, annotations: { 'kube-ripple.dev/accept-from': 'hub' } } });
+    await cluster.create({
+      apiVersion: 'v1',
+      kind: 'Namespace',
+      metadata: { name, annotations: { 'kube-ripple.dev/accept-from': 'hub' } },
+    });
   }
 }
 
 export async function empty(cluster) {
-  const collections = await Promise.all([...RESOURCES, 'events'].map((name) => cluster.live.resolve(parseResource(name))));
-  const paths = collections.flatMap((resource) => ['default', 'hub', ...SHOPS].map((namespace) => pathOf(resource, { namespace })));
-  await Promise.all([...new Set(paths)].map((path) => cluster.live.transport.send({ method: 'DELETE', path })));
+  const collections = await Promise.all(
+    [...RESOURCES, 'events'].map((name) => cluster.live.resolve(parseResource(name))),
+  );
+  const paths = collections.flatMap((resource) =>
+    ['default', 'hub', ...SHOPS].map((namespace) => pathOf(resource, { namespace })),
+  );
+  await Promise.all(
+    [...new Set(paths)].map((path) => cluster.live.transport.send({ method: 'DELETE', path })),
+  );
 }
 
 /** Returns the model of what was made. */
 export async function fill(cluster) {
   const spec = { name: IMAGE, follow: { semver: '^1' } };
   await Promise.all([
-    ...SHOPS.map((name) => cluster.patch('namespaces', name, { metadata: { labels: { tier: 'web', 'rcm-sync': name === 'red' ? 'true' : null } } })),
+    ...SHOPS.map((name) =>
+      cluster.patch('namespaces', name, {
+        metadata: { labels: { tier: 'web', 'rcm-sync': name === 'red' ? 'true' : null } },
+      }),
+    ),
     ...[
       conf({ a: 'a0', b: 'b0' }),
       login('0'),
       web(),
       mailer(),
       foreign('green'),
-      { apiVersion: 'kube-ripple.dev/v1', kind: 'Artifact', metadata: { namespace: 'red', name: 'web' }, spec },
-      { apiVersion: 'repl.k8s.isenberg.us/v1', kind: 'ReplicatedConfigMap', metadata: { name: 'company' }, spec: { data: { motto: '0' } } },
+      {
+        apiVersion: 'kube-ripple.dev/v1',
+        kind: 'Artifact',
+        metadata: { namespace: 'red', name: 'web' },
+        spec,
+      },
+      {
+        apiVersion: 'repl.k8s.isenberg.us/v1',
+        kind: 'ReplicatedConfigMap',
+        metadata: { name: 'company' },
+        spec: { data: { motto: '0' } },
+      },
     ].map((object) => cluster.create(object)),
   ]);
-  return { conf: { a: 'a0', b: 'b0' }, login: '0', motto: '0', targets: new Set(SHOPS), synced: new Set(['red']), taken: new Set(['green']), pushed: [] };
+  return {
+    conf: { a: 'a0', b: 'b0' },
+    login: '0',
+    motto: '0',
+    targets: new Set(SHOPS),
+    synced: new Set(['red']),
+    taken: new Set(['green']),
+    pushed: [],
+  };
 }
 
 export const imageOf = (minor) => `${IMAGE}:1.${minor}.0@sha256:${String(minor).padStart(64, '0')}`;
 
 export function push(minor) {
   const data = { type: 'docker/image', name: IMAGE, reference: imageOf(minor) };
-  return (ripple) => ripple.send('bind', 'dev.kube-ripple.artifact.published', data, { 'ce-time': new Date().toISOString() });
+  return (ripple) =>
+    ripple.send('bind', 'dev.kube-ripple.artifact.published', data, { 'ce-time': new Date().toISOString() });
 }

@@ -11,16 +11,20 @@ try {
   await rig.run(3);
   for (let seed = first; seed < first + count; seed++) {
     try {
-      for (const [name, number] of Object.entries(await playHistory(rig, seed))) totals[name] = (totals[name] ?? 0) + number;
+      for (const [name, number] of Object.entries(await playHistory(rig, seed)))
+        totals[name] = (totals[name] ?? 0) + number;
     } catch (error) {
       failed.push(seed);
       console.log(`seed ${seed} (${scriptOf(seed).join(', ')}): ${error.message}`);
     }
-    if ((seed - first + 1) % 25 === 0) console.error(`${seed - first + 1} of ${count}, ${failed.length} failed`);
+    if ((seed - first + 1) % 25 === 0)
+      console.error(`${seed - first + 1} of ${count}, ${failed.length} failed`);
   }
 } finally {
   await rig.stop();
 }
-console.log(`${count} histories in ${Math.round((Date.now() - startedAt) / 1000)} s: ${JSON.stringify(totals)}`);
+console.log(
+  `${count} histories in ${Math.round((Date.now() - startedAt) / 1000)} s: ${JSON.stringify(totals)}`,
+);
 console.log(`${count - failed.length} passed, ${failed.length} failed`);
 process.exitCode = failed.length > 0 ? 1 : 0;

@@ -6,8 +6,11 @@ export const podSpec = (object) => (object.spec.jobTemplate ?? object).spec.temp
 export const configOf = (object) =>
   podSpec(object).containers[0].envFrom.map(({ configMapRef }) => configMapRef.name);
 
+/** Whether bind still owns a field of the pod's spec, on which an apply would conflict. */
 export const holdsFields = (object) =>
-  object.metadata.managedFields.some(({ manager }) => manager === 'kube-ripple-bind');
+  /f:(containers|volumes|imagePullSecrets)/.test(
+    JSON.stringify(object.metadata.managedFields.filter(({ manager }) => manager === 'kube-ripple-bind')),
+  );
 
 /** The Deployment's ReplicaSets, once its controller has seen its latest generation. */
 export async function replicaSetsOf(cluster, namespace, name) {
