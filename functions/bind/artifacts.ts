@@ -6,9 +6,8 @@ import { sameResource } from '../../shared/objects/key.ts';
 import { isPaused } from '../../shared/objects/metadata.ts';
 import { ARTIFACTS, NAMESPACES } from '../../shared/objects/resources.ts';
 import type { Context } from '../../shared/runtime/context.ts';
-import type { EventFunction } from '../../shared/runtime/ripple-function.ts';
+import type { Follower } from '../../shared/runtime/ripple-function.ts';
 import type { Task } from '../../shared/runtime/task.ts';
-import { pushCommands } from './pushes.ts';
 
 const interests = [
   whenChanged(ARTIFACTS, ({ metadata }) => metadata.resourceVersion),
@@ -16,10 +15,13 @@ const interests = [
   ...WORKLOADS.map((resource) => whenChanged(resource, ({ metadata }) => String(metadata.generation))),
 ];
 
-async function sweep({ cluster, allows }: Context, namespace?: string): Promise<Task[]> {
+export async function artifactNamespaces(
+  { cluster, allows }: Context,
+  namespace?: string,
+): Promise<string[]> {
   const found = await cluster.listMetadata(ARTIFACTS, { namespace });
   const namespaces = new Set(found.flatMap(({ metadata }) => metadata.namespace ?? []));
-  return [...namespaces].filter(allows).map(statusTask);
+  return [...namespaces].filter(allows);
 }
 
 function matters(change: Change): boolean {
@@ -32,11 +34,8 @@ async function tasksFor(context: Context, changes: Change[]): Promise<Task[]> {
     .filter(matters)
     .map((change) => (sameResource(change, NAMESPACES) ? change.name : change.namespace));
   const named = namespaces.filter((namespace) => namespace !== undefined);
-  return named.length < namespaces.length ? sweep(context) : named.map(statusTask);
+  return (named.length < namespaces.length ? await artifactNamespaces(context) : named).map(statusTask);
 }
 
 /** The part of `bind` that keeps each Artifact's status. The workloads follow that status. */
-export const artifacts: Required<EventFunction> = {
-  follower: { interests, parallelDeliveries: 1, tasksFor, sweep },
-  commands: pushCommands,
-};
+export const artifactFollower: Pick<Follower, 'interests' | 'tasksFor'> = { interests, tasksFor };

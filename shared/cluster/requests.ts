@@ -3,6 +3,7 @@ import { objectMetaSchema, type KubeObject } from '../objects/kube-object.ts';
 import { BODY_COPIES } from '../objects/metadata.ts';
 import type { ApiResource } from '../objects/resources.ts';
 import { operationsBetween, type Write } from '../objects/write.ts';
+import { escapeForYaml } from '../objects/yaml-scalar.ts';
 import { FIELD_MANAGER, type ScanQuery } from './cluster.ts';
 import { apiRoot } from './discovery.ts';
 import type { ApiRequest } from './transport.ts';
@@ -60,7 +61,8 @@ export function writeRequest(resource: ApiResource, write: Write): ApiRequest {
         path,
         query: { fieldManager: write.fieldManager, force: true },
         headers,
-        body: write.object,
+        // The API server reads this body as YAML, which allows fewer raw characters than JSON.
+        body: Buffer.from(escapeForYaml(JSON.stringify(write.object))),
       };
     }
     case 'patch': {

@@ -24,6 +24,7 @@ export async function startFramework({ cwd = ROOT, args = [], env = {} }) {
   daemon.child.stderr.on('data', (chunk) => logs.push(String(chunk)));
   await daemon.ready(() => isListening(port));
   return {
+    pid: daemon.child.pid,
     stop: () => daemon.stop(),
     logs: () => logs.join(''),
     /** Posts JSON; with a `type`, as a binary-mode CloudEvent. */

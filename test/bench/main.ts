@@ -1,0 +1,29 @@
+// `npm run bench [-- NAME...]`: each figure against its baseline from the same run. Exits non-zero on a missed target.
+import { cpus, totalmem } from 'node:os';
+import { coldStart } from './cold-start.ts';
+import { tenThousandNamespaces, thousandCopies } from './fan-out.ts';
+import { latency } from './latency.ts';
+import { unrelatedSecrets } from './unrelated-secrets.ts';
+
+const BENCHMARKS = {
+  'fan-out': thousandCopies,
+  latency,
+  'cold-start': coldStart,
+  secrets: unrelatedSecrets,
+  scale: tenThousandNamespaces,
+};
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+if (!names.every((name) => name in BENCHMARKS))
+  throw new Error(`the benchmarks are ${Object.keys(BENCHMARKS).join(', ')}`);
+
+console.log(
+  `${cpus().length} x ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}`,
+);
+const rows = [];
+for (const name of names) {
+  console.error(`Measuring ${name}...`);
+  rows.push(...(await BENCHMARKS[name]()));
+}
+console.table(rows);
+process.exitCode = rows.every(({ met }) => met) ? 0 : 1;
