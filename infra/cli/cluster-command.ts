@@ -1,5 +1,10 @@
-import { InvalidArgumentError, type Command } from 'commander';
-import { createRuntime, type Runtime } from '../../shared/runtime/context.ts';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseDuration } from '../../shared/objects/duration.ts';
+import { InputError } from '../../shared/objects/input-error.ts';
+import { keyOf } from '../../shared/objects/key.ts';
+import type { KubeObject } from '../../shared/objects/kube-object.ts';
+import { NAMESPACES } from '../../shared/objects/resources.ts';
+import { createRuntime, type Context, type Runtime } from '../../shared/runtime/context.ts';
 import { loadConfig } from '../../shared/runtime/load-config.ts';
 
 export interface ClusterFlags {
@@ -38,4 +43,29 @@ export function namespaceOf(runtime: Runtime, flags: { namespace?: string }): st
 export function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
   throw new InvalidArgumentError('It must be a number from 0 to 65535.');
+}
+
+/** Throws unless the namespace exists and the functions act there. Either would look like a settled one. */
+export async function requireNamespace({ cluster, allows }: Context, name: string): Promise<KubeObject> {
+  if (!allows(name))
+    throw new InputError(`the "namespaces" setting leaves out ${name}; choose another with -n`);
+  const namespace = await cluster.getMetadata(keyOf(NAMESPACES, { name }));
+  if (!namespace) throw new InputError(`there is no namespace ${name}; choose another with -n`);
+  return namespace;
+}
+
+/** Node.js fires a longer timer at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+function parseTimeout(text: string): number {
+  const ms = parseDuration(text);
+  if (!ms) throw new InvalidArgumentError('It must be a duration above 0 with a unit, such as 30s or 5m.');
+  return Math.min(ms, LONGEST_TIMER_MS);
+}
+
+/** `--timeout`, read into milliseconds. */
+export function timeoutOption(description: string, byDefault: string): Option {
+  return new Option('--timeout <duration>', description)
+    .argParser(parseTimeout)
+    .default(parseTimeout(byDefault), byDefault);
 }

@@ -1,6 +1,33 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
+import { clusterCommand, timeoutOption, withExamples } from '../cluster-command.ts';
+import type { StatusFlags } from '../status/run-status.ts';
 
-// Not built yet.
-export function addStatus(program: Command): Command {
-  return program;
+export function addStatus(program: Command): void {
+  const command = clusterCommand(
+    program,
+    'status',
+    'show each source with its copies, versions and workloads',
+  )
+    .argument('[object...]', 'only the chains through KIND/NAME')
+    .option('-n, --namespace <name>', "the chains through this namespace (default: the context's)")
+    .option('-A, --all-namespaces', 'every chain in the cluster')
+    .addOption(
+      new Option('-o, --output <format>', 'print data or a picture').choices(['json', 'yaml', 'mermaid']),
+    )
+    .option('--full', 'list everything; by default, more than ten that stand alike are summed up')
+    .option('--wait', 'wait until nothing is behind')
+    .addOption(timeoutOption('how long --wait waits', '5m'))
+    .option('--allow-blocked', 'with --wait, succeed even if something is blocked')
+    .addHelpText(
+      'after',
+      '\nExit codes with --wait: 0 all has arrived, 3 timed out, 4 something is blocked.',
+    );
+  withExamples(command, {
+    'See everything': 'kube-ripple status -A',
+    'Ask why one workload has not rolled': 'kube-ripple status deployment/web -n shop',
+    'In CI, wait until an edit has reached every workload':
+      'kube-ripple status configmap/web-conf -n hub --wait --timeout 2m',
+  }).action(async (words: string[], flags: StatusFlags) =>
+    (await import('../status/run-status.ts')).runStatus(words, flags),
+  );
 }

@@ -1,0 +1,88 @@
+import * as z from 'zod';
+import { hasStatus } from '../../shared/cluster/api-error.ts';
+import type { Cluster } from '../../shared/cluster/cluster.ts';
+import { isRecord, listAt, stringAt } from '../../shared/objects/fields.ts';
+import { keyOf } from '../../shared/objects/key.ts';
+import { describeObject, type KubeObject } from '../../shared/objects/kube-object.ts';
+import { CONFIG_MAPS } from '../../shared/objects/resources.ts';
+import { parseYaml } from '../../shared/objects/yaml.ts';
+import { variableOf, type Config } from '../../shared/runtime/config.ts';
+import { withContext, type Runtime } from '../../shared/runtime/context.ts';
+import { connect, type ClusterFlags } from './cluster-command.ts';
+import { remark } from './terminal.ts';
+
+const RBAC = 'rbac.authorization.k8s.io';
+const labelSelector = 'app.kubernetes.io/name=kube-ripple';
+
+/** The settings that decide what a plan says. Addresses, paths and tokens are never taken from a cluster. */
+const PLAN_SETTINGS = [
+  'namespaces',
+  'secrets',
+  'grace',
+  'compat',
+  'trustedSources',
+  'referrers',
+  'templateRules',
+  'maxRollouts',
+  'rolloutInterval',
+] satisfies (keyof Config)[];
+
+const subjectSchema = z.object({ kind: z.string(), name: z.string(), namespace: z.string().optional() });
+export type Subject = z.infer<typeof subjectSchema>;
+
+/** One identity that the chart or the Terraform module has given one of our roles. */
+export interface Holder {
+  release: string;
+  role: string;
+  subject: Subject;
+  /** Where the role holds. Undefined: everywhere. */
+  namespace?: string;
+}
+
+function holdersOf(binding: KubeObject): Holder[] {
+  const { name, namespace } = binding.metadata;
+  const [release = '', role = ''] = name.split(':');
+  return listAt(binding, ['subjects'])
+    .flatMap((subject) => subjectSchema.safeParse(subject).data ?? [])
+    .map((subject) => ({ release, role, subject, namespace }));
+}
+
+export async function roleHolders(
+  cluster: Cluster,
+  resource: 'clusterrolebindings' | 'rolebindings',
+): Promise<Holder[]> {
+  return (await cluster.list({ group: RBAC, resource }, { labelSelector })).flatMap(holdersOf);
+}
+
+/** Rethrows all but "you may not read that". */
+export function unlessForbidden(error: unknown): undefined {
+  if (!hasStatus(error, 403)) throw error;
+  return undefined;
+}
+
+/** Found through a ClusterRoleBinding, which no tenant can forge. With two releases, none is guessed. */
+async function chartConfig(cluster: Cluster): Promise<KubeObject | undefined> {
+  const holders = await roleHolders(cluster, 'clusterrolebindings');
+  const [bind, another] = holders.filter(({ role, subject }) => role === 'bind' && subject.namespace);
+  if (!bind || another) return undefined;
+  return cluster.get(
+    keyOf(CONFIG_MAPS, { namespace: bind.subject.namespace, name: `${bind.release}-config` }),
+  );
+}
+
+/** Like `connect`, but with no config file given, it plans with the settings of the chart's release. */
+export async function connectAsInstalled(
+  flags: ClusterFlags,
+  overrides: Record<string, unknown>,
+): Promise<Runtime> {
+  const quiet = { logLevel: 'error', logFormat: 'text', ...overrides };
+  const runtime = connect(flags, quiet);
+  if (flags.config ?? process.env.RIPPLE_CONFIG) return runtime;
+  const found = await withContext(runtime, ({ cluster }) => chartConfig(cluster).catch(unlessForbidden));
+  const written = found && parseYaml(stringAt(found, ['data', 'config.yaml']) ?? '', describeObject(found));
+  if (!found || !isRecord(written)) return runtime;
+  remark(`Using the settings in ${describeObject(found)}.`);
+  if (written.dryRun === true) remark('They have dryRun on, so the functions write nothing.');
+  const taken = PLAN_SETTINGS.filter((key) => !process.env[variableOf(key)]);
+  return connect(flags, { ...Object.fromEntries(taken.map((key) => [key, written[key]])), ...quiet });
+}

@@ -1,0 +1,106 @@
+import pLimit from 'p-limit';
+import { stringAt } from '../../../shared/objects/fields.ts';
+import { keyOf } from '../../../shared/objects/key.ts';
+import { isTerminating } from '../../../shared/objects/kube-object.ts';
+import { configResources, EVENTS, NAMESPACES } from '../../../shared/objects/resources.ts';
+import { Agenda } from '../../../shared/replication/agenda.ts';
+import { PULLS } from '../../../shared/replication/marks.ts';
+import { FEW_NAMESPACES } from '../../../shared/replication/observe.ts';
+import { honoursPeers } from '../../../shared/replication/policy.ts';
+import { addEverything, addListed } from '../../../shared/replication/survey.ts';
+import type { Context } from '../../../shared/runtime/context.ts';
+import { EVENT_LABEL } from '../../../shared/runtime/notices.ts';
+import { BulkCluster } from '../bulk-cluster.ts';
+import { unlessForbidden } from '../installation.ts';
+import { progress } from '../terminal.ts';
+import { addArtifacts } from './artifacts.ts';
+import { addCopies } from './copies.ts';
+import { flatten, Forest, idOf, through, type Identity, type Link } from './tree.ts';
+import { addVersions } from './versions.ts';
+import { addWorkloads } from './workloads.ts';
+
+/** With neither, the whole cluster. */
+export interface Focus {
+  namespace?: string;
+  object?: Identity;
+}
+
+export interface Status {
+  sources: Link[];
+  /** What the reader must know to judge the trees. */
+  notes: string[];
+}
+
+function focused(roots: Link[], { namespace, object }: Focus): Link[] {
+  if (object) return through(roots, (link) => idOf(link) === idOf(object));
+  return namespace === undefined ? roots : through(roots, (link) => link.namespace === namespace);
+}
+
+async function readCopies(context: Context, forest: Forest, { namespace }: Focus): Promise<true> {
+  const agenda = new Agenda(context);
+  await addEverything(context, agenda, namespace);
+  if (namespace && honoursPeers(context.config.compat))
+    for (const resource of configResources(context.config))
+      await addListed(context, agenda, resource, { labelSelector: PULLS });
+  await addCopies(context, forest, agenda);
+  return true;
+}
+
+/** A change in one namespace ripples on in each that has a copy. */
+async function namespacesFor({ cluster }: Context, forest: Forest, focus: Focus): Promise<string[]> {
+  if (!focus.namespace && !focus.object)
+    return (await cluster.listMetadata(NAMESPACES)).map(({ metadata }) => metadata.name);
+  const copies = flatten(focused(forest.roots, focus)).filter(({ role }) => role === 'copy');
+  return [...new Set([focus, ...copies].flatMap(({ namespace }) => namespace ?? []))];
+}
+
+async function readNamespaces(live: Context, forest: Forest, names: string[]): Promise<void> {
+  const context = names.length > FEW_NAMESPACES ? { ...live, cluster: new BulkCluster(live.cluster) } : live;
+  const done = progress('Reading namespaces', names.length);
+  await pLimit(live.config.concurrency).map(names, async (name) => {
+    const namespace = await context.cluster.getMetadata(keyOf(NAMESPACES, { name }));
+    if (namespace && !isTerminating(namespace)) {
+      await Promise.all([addVersions(context, forest, namespace), addArtifacts(context, forest, name)]);
+      await addWorkloads(context, forest, name);
+    }
+    done();
+  });
+}
+
+/** A plan cannot know that its write will be refused; the Event of the last attempt does. */
+async function explainRefusals({ cluster }: Context, behind: Link[], namespace?: string): Promise<void> {
+  const labelSelector = `${EVENT_LABEL}=WriteRefused`;
+  const list = (where?: string): Promise<unknown[] | undefined> =>
+    cluster.list(EVENTS, { namespace: where, labelSelector }).catch(unlessForbidden);
+  const events = (await list()) ?? (namespace ? await list(namespace) : undefined) ?? [];
+  const refusals = new Map(
+    events.map((event) => {
+      const [, write, answer] = /^cannot (\w+ \S+): (.*)/s.exec(stringAt(event, ['message']) ?? '') ?? [];
+      return [write, answer];
+    }),
+  );
+  for (const link of behind) {
+    const answer = link.due && refusals.get(link.due);
+    if (answer) link.fix = `an earlier attempt was refused, so lift this: ${answer}`;
+  }
+}
+
+/**
+ * Reads in the order that a change ripples: copies, versions, workloads. So a change that was made before the
+ * look began is always caught at some link, and the whole chain never looks current too early.
+ */
+export async function surveyStatus(context: Context, focus: Focus): Promise<Status> {
+  const forest = new Forest();
+  const notes: string[] = [];
+  const reading = readCopies(context, forest, focus);
+  if (!(await (focus.namespace ? reading.catch(unlessForbidden) : reading)))
+    notes.push('Copies are left out: you may not list their sources across the cluster.');
+  await readNamespaces(context, forest, (await namespacesFor(context, forest, focus)).filter(context.allows));
+  const sources = focused(forest.roots, focus);
+  const behind = flatten(sources).filter(({ state }) => state === 'behind');
+  if (await context.paused().catch(unlessForbidden)) {
+    notes.push('Everything is paused; "kube-ripple resume --all" ends that.');
+    for (const link of behind) link.state = 'blocked';
+  } else if (behind.length > 0) await explainRefusals(context, behind, focus.namespace);
+  return { sources, notes };
+}

@@ -1,0 +1,107 @@
+import type { Standing } from '../../../shared/binding/decision.ts';
+
+export type State = Standing['state'];
+export const STATES: State[] = ['current', 'behind', 'held', 'pinned', 'blocked'];
+
+export interface Verdict {
+  state: State;
+  reason?: string;
+  fix?: string;
+}
+
+export interface Identity {
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
+/** One link of a chain. It holds names and never content, so all of it may be printed. */
+export interface Link extends Identity, Verdict {
+  role: 'source' | 'copy' | 'version' | 'workload';
+  /** An Artifact's image, or what a workload names now. */
+  value?: string;
+  /** The write that it waits for. */
+  due?: string;
+  children: Link[];
+}
+
+export const CURRENT: Verdict = { state: 'current' };
+
+/** The plans word a fault as "why; the fix". */
+export function blockedBy(message: string): Verdict {
+  const [reason, fix] = message.split(/; (.*)/s);
+  return { state: 'blocked', reason, fix };
+}
+
+export function pausedVerdict({ kind, namespace, name }: Identity): Verdict {
+  const place = namespace === undefined ? '' : ` -n ${namespace}`;
+  const what = `${kind.toLowerCase()}/${name}`;
+  return { state: 'blocked', reason: `${what} is paused`, fix: `kube-ripple resume ${what}${place}` };
+}
+
+export function idOf({ kind, namespace = '', name }: Identity): string {
+  return `${namespace}/${kind}/${name}`;
+}
+
+/** Each link, and then all below it. */
+export function flatten(links: Link[]): Link[] {
+  return links.flatMap((link) => [link, ...flatten(link.children)]);
+}
+
+/** The chains through the links that match: all above them, and all below. */
+export function through(links: Link[], matches: (link: Link) => boolean): Link[] {
+  return links.flatMap((link) => {
+    if (matches(link)) return link;
+    const children = through(link.children, matches);
+    return children.length > 0 ? { ...link, children } : [];
+  });
+}
+
+/** What looks current below a link that is behind has yet to hear of the change. */
+function finished(links: Link[], parent?: Link): Link[] {
+  const rank = (link: Link): string =>
+    `${Number(link.role === 'copy')} ${link.namespace ?? ''} ${idOf(link)}`;
+  return [...links]
+    .sort((one, other) => (rank(one) < rank(other) ? -1 : 1))
+    .map((link) => {
+      const waits = parent?.state === 'behind' && link.state === 'current';
+      const { children, ...own }: Link = waits
+        ? { ...link, state: 'behind', reason: `it waits for its ${parent.role}` }
+        : link;
+      return { ...own, children: finished(children, { ...own, children }) };
+    });
+}
+
+/** Gathers links, so that a ConfigMap that is both a copy and a source of versions is one link. */
+export class Forest {
+  private readonly links = new Map<string, Link>();
+  private readonly placed = new Set<Link>();
+
+  find(identity: Identity): Link | undefined {
+    return this.links.get(idOf(identity));
+  }
+
+  /** The first verdict other than `current` stays: the cause nearest to the source. */
+  add({ kind, namespace, name }: Identity, verdict = CURRENT, role: Link['role'] = 'source'): Link {
+    const identity = { kind, namespace, name };
+    const link = this.find(identity) ?? { role, ...identity, ...CURRENT, children: [] };
+    this.links.set(idOf(identity), link);
+    return link.state === 'current' ? Object.assign(link, verdict) : link;
+  }
+
+  addCopy(source: Link, identity: Identity, verdict: Verdict): Link {
+    // Two sources may want one name. What lies below that name belongs to the one that has it.
+    const rival = this.find(identity);
+    const isOthers = verdict.state === 'blocked' && rival !== undefined;
+    const copy: Link = { role: 'copy', ...identity, ...verdict, children: [] };
+    if (!isOthers) this.links.set(idOf(identity), copy);
+    if (rival?.role === 'source' && !isOthers) copy.children = rival.children;
+    this.placed.add(copy);
+    source.children.push(copy);
+    return copy;
+  }
+
+  get roots(): Link[] {
+    return finished([...this.links.values()].filter((link) => !this.placed.has(link)));
+  }
+}

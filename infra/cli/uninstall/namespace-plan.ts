@@ -1,0 +1,111 @@
+import { decideImages } from '../../../shared/binding/image-plan.ts';
+import type { ObservedNamespace } from '../../../shared/binding/plan.ts';
+import { readStamp } from '../../../shared/binding/records.ts';
+import { sameContent } from '../../../shared/objects/content.ts';
+import { describeObject, isTerminating, type KubeObject } from '../../../shared/objects/kube-object.ts';
+import { withMetadata } from '../../../shared/objects/metadata.ts';
+import type { Plan, Problem } from '../../../shared/objects/plan.ts';
+import type { Create } from '../../../shared/objects/write.ts';
+import type { Family } from '../../../shared/versioning/family.ts';
+import { newVersion, VERSION_SOURCE, type Version } from '../../../shared/versioning/version.ts';
+import { planUnbinding, type Frozen, type Unbinding } from './unbind-plan.ts';
+
+export interface Choices {
+  keepPinned: boolean;
+  secrets: boolean;
+}
+
+/** What uninstalling means in one namespace: the next writes, and the whole of it in words. */
+export interface Departure extends Plan {
+  namespace: string;
+  unbindings: Unbinding[];
+  remade: string[];
+  repointed: string[];
+  otherContent: string[];
+  staying: string[];
+  images: string[];
+}
+
+/** From the newest version that something still names. */
+function remake(family: Family, version: Version): Create {
+  const { apiVersion, kind, metadata, ...body } = withMetadata(
+    newVersion(version.object, family.key.name, 0),
+    {
+      annotations: { [VERSION_SOURCE]: undefined },
+    },
+  );
+  const object = {
+    apiVersion,
+    kind,
+    metadata: { ...metadata, labels: undefined },
+    ...body,
+    immutable: undefined,
+  };
+  return { verb: 'create', resource: family.key, object, summary: `from ${version.name}` };
+}
+
+function remakes(leaving: Frozen[]): Map<Family, Create> {
+  const orphans = new Set(leaving.flatMap(({ family }) => (family.source ? [] : family)));
+  return new Map(
+    [...orphans].flatMap((family) => {
+      const version = family.versions.find((one) => leaving.some((frozen) => frozen.version === one));
+      return version ? [[family, remake(family, version)] as const] : [];
+    }),
+  );
+}
+
+function obstacles({ object, frozen }: Unbinding, remade: Map<Family, Create>, choices: Choices): Problem[] {
+  const messages = frozen.flatMap(({ family, name, id, stays }) => {
+    if (stays) return [];
+    if (family.source && isTerminating(family.source)) return `${id} is being deleted; wait until it is gone`;
+    return family.source || remade.has(family) ? [] : `${name} and ${id} are both gone; create ${id}`;
+  });
+  if (!choices.secrets && Object.keys(readStamp(object)).some((id) => id.startsWith('secret/')))
+    messages.push('it is bound to a Secret, but the "secrets" setting is off; set RIPPLE_SECRETS=true');
+  return messages.map((message) => ({ object, reason: 'UninstallBlocked', message }));
+}
+
+function describeRepoint({ object, frozen, rolls }: Unbinding): string[] {
+  const moves = frozen.flatMap(({ name, family, stays }) => (stays ? [] : `${name} -> ${family.key.name}`));
+  const effect = object.kind === 'CronJob' ? 'from its next Job' : rolls ? 'rolls' : 'no pods roll';
+  return moves.length > 0 ? [`${describeObject(object)}: ${moves.join(', ')} (${effect})`] : [];
+}
+
+export function planDeparture(
+  { namespace, referrers, supply }: ObservedNamespace,
+  choices: Choices,
+): Departure {
+  const living =
+    !namespace || isTerminating(namespace) ? [] : referrers.filter(({ object }) => !isTerminating(object));
+  const unbindings = living.map((referrer) => planUnbinding(referrer, supply, choices.keepPinned));
+  const remade = remakes(unbindings.flatMap(({ frozen }) => frozen.filter(({ stays }) => !stays)));
+  const problems = unbindings.flatMap((unbinding) => obstacles(unbinding, remade, choices));
+  const lines = (describe: (frozen: Frozen) => string | undefined): string[] =>
+    unbindings.flatMap(({ object, frozen }) =>
+      frozen.flatMap((one) => describe(one) ?? []).map((text) => `${describeObject(object)}: ${text}`),
+    );
+  const differs = ({ family, version, keys }: Frozen): boolean => {
+    const source = family.source ?? remade.get(family)?.object;
+    return source !== undefined && version !== undefined && !sameContent(source, version.object, keys);
+  };
+  const imagesOf = (object: KubeObject): string[] =>
+    decideImages(object, supply.artifacts).flatMap(({ fields }) => fields.map(({ value }) => value));
+  const free = unbindings.filter(({ object }) => !problems.some((problem) => problem.object === object));
+  return {
+    namespace: namespace?.metadata.name ?? '',
+    unbindings,
+    writes: [...remade.values(), ...free.flatMap(({ write }) => write ?? [])],
+    problems,
+    remade: [...remade.values()].map(({ object, summary }) => `${describeObject(object)}, ${summary}`),
+    repointed: unbindings.flatMap(describeRepoint),
+    otherContent: lines((one) =>
+      !one.stays && differs(one)
+        ? `${one.restraint ?? 'behind'} at ${one.name}, which differs from ${one.id}`
+        : undefined,
+    ),
+    staying: lines(({ name, stays }) => stays && `${name}, since ${stays}`),
+    images: living.flatMap(({ object }) =>
+      [...new Set(imagesOf(object))].map((image) => `${describeObject(object)}: ${image}`),
+    ),
+  };
+}

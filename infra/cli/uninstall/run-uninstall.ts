@@ -1,0 +1,64 @@
+import { existsSync } from 'node:fs';
+import { timestamp } from '../../../shared/objects/conditions.ts';
+import { formatDuration } from '../../../shared/objects/duration.ts';
+import { InputError } from '../../../shared/objects/input-error.ts';
+import { withContext, type Context, type Runtime } from '../../../shared/runtime/context.ts';
+import type { ClusterFlags } from '../cluster-command.ts';
+import { connectAsInstalled } from '../installation.ts';
+import { counted } from '../sweep-output.ts';
+import { confirm, EXIT, print, remark, reportError } from '../terminal.ts';
+import { letGo, stopFunctions } from './carry-out.ts';
+import { describeInventory, obstaclesOf } from './describe.ts';
+import { openWrites, takeInventory } from './inventory.ts';
+import type { Choices } from './namespace-plan.ts';
+import { removeCrds, saveObjects } from './remove-crds.ts';
+
+export interface UninstallFlags extends ClusterFlags {
+  dryRun?: boolean;
+  yes?: boolean;
+  keepPinned?: boolean;
+  backup?: string;
+  /** In milliseconds. */
+  timeout: number;
+}
+
+/** The CRDs are the whole cluster's, so neither a pause nor the `namespaces` setting may hide anything. */
+function everywhere<Result>(runtime: Runtime, work: (context: Context) => Promise<Result>): Promise<Result> {
+  return withContext(runtime, (context) =>
+    work({ ...context, allows: () => true, paused: () => Promise.resolve(false) }),
+  );
+}
+
+async function uninstall(context: Context, choices: Choices, backup: string): Promise<void> {
+  await stopFunctions(context);
+  const failures = await letGo(context, choices);
+  if (failures.length > 0)
+    throw new Error(`the CRDs stay, because not all is done:\n  ${failures.join('\n  ')}`);
+  const saved = await saveObjects(context, backup);
+  if (saved > 0) print(`\nSaved ${counted(saved, 'object')} to ${backup}.`);
+  await removeCrds(context);
+  print('\nkube-ripple is uninstalled. Versions stay, for pods that still run and for rollbacks.');
+  remark('Now remove the functions (helm uninstall, terraform destroy). Until then they write nothing.');
+}
+
+export async function runUninstall(flags: UninstallFlags): Promise<void> {
+  if (flags.backup && existsSync(flags.backup))
+    throw new InputError(`--backup: ${flags.backup} exists; name another file`);
+  const runtime = await connectAsInstalled(flags, { deadline: `${flags.timeout}ms` });
+  const choices = { keepPinned: flags.keepPinned ?? false, secrets: runtime.config.secrets };
+  const inventory = await everywhere(runtime, (context) => takeInventory(context, choices));
+  if (inventory.crds.length + openWrites(inventory).length + obstaclesOf(inventory).length === 0)
+    return remark('kube-ripple is not installed here, and nothing of it is left to undo.');
+  print(describeInventory(inventory));
+  if (runtime.config.dryRun) return remark('Dry run: nothing was written.');
+  if (!flags.yes) await confirm(`Uninstall kube-ripple from ${runtime.live.transport.credentials.server}?`);
+  const backup = flags.backup ?? `kube-ripple-backup-${timestamp(Date.now()).replace(/[-:]/g, '')}.json`;
+  await everywhere(runtime, (context) =>
+    uninstall(context, choices, backup).catch((error: unknown) => {
+      const { aborted } = context.signal;
+      reportError(aborted ? new Error(`not done within ${formatDuration(flags.timeout)}`) : error);
+      remark('Nothing is lost. Run it again to go on; if the functions were stopped, they stay so.');
+      process.exitCode = aborted ? EXIT.timedOut : EXIT.failed;
+    }),
+  );
+}
