@@ -13,7 +13,9 @@ export interface Manifest {
 export const DNS_LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 const QUOTE_IT = 'must be text; put it in quotes';
 
-const text = z.string({ error: ({ input }) => (input === undefined ? 'is missing' : QUOTE_IT) });
+const text = z.string({
+  error: ({ input }) => (input === undefined || input === null ? 'is missing' : QUOTE_IT),
+});
 const notEmpty = text.min(1, 'is empty');
 /** The API server reads a null entry as empty text. */
 function mapOf(value: z.ZodType<string>): z.ZodType<Record<string, string> | null | undefined> {

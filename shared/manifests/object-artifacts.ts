@@ -8,15 +8,23 @@ import { parseImage } from '../binding/image.ts';
 import { matchesAny } from '../binding/matchers.ts';
 import { isRecord, stringAt } from '../objects/fields.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
-import { CONFIG_MAPS, DEPLOYMENTS, REPLICA_SETS, SECRETS, STATEFUL_SETS } from '../objects/resources.ts';
+import {
+  CONFIG_MAPS,
+  DEPLOYMENTS,
+  REPLICA_SETS,
+  SECRETS,
+  STATEFUL_SETS,
+  type KindId,
+} from '../objects/resources.ts';
 import { kindName } from './manifest.ts';
 
 const KUBERNETES = 'kubernetes/';
 /** Kinds whose API version goes without saying. The artifacts of the others carry theirs in `metadata`. */
 const USUAL_KINDS = [CONFIG_MAPS, SECRETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS];
 
-function typeOf(object: KubeObject): string {
-  if (matchesAny([{ customResourceMatcher: {} }], object)) return KUBERNETES + kindName(object);
+function typeOf(object: KindId): string {
+  if (matchesAny([{ customResourceMatcher: {} }], { ...object, metadata: { name: '' } }))
+    return KUBERNETES + kindName(object);
   if (object.kind === 'HorizontalPodAutoscaler') return KUBERNETES + object.kind.toLowerCase();
   return KUBERNETES + object.kind.replace(/^[A-Z]+?(?=[A-Z][a-z]|[a-z])/, (start) => start.toLowerCase());
 }
@@ -68,6 +76,8 @@ export function referenceOf({ type, name, version, reference }: SpinnakerArtifac
 }
 
 function faultOf(artifact: SpinnakerArtifact): [field: string, message: string] | undefined {
+  if (artifact.type && !/^[\w./-]*\w$/.test(artifact.type))
+    return ['type', 'is not a type, such as docker/image or kubernetes/configMap'];
   const isImage = artifact.type === DOCKER_IMAGE;
   if (!isImage && !artifact.type?.startsWith(KUBERNETES)) return undefined;
   const reference = referenceOf(artifact);
@@ -78,7 +88,20 @@ function faultOf(artifact: SpinnakerArtifact): [field: string, message: string] 
   return parseImage(reference) ? undefined : ['reference', 'is not an image, such as gcr.io/shop/web:1.2'];
 }
 
-const inputSchema = spinnakerArtifactSchema.superRefine((artifact, context) => {
+/** `kubernetes/configmap` can mean only one thing, and would otherwise bind nothing in silence. */
+function withUsualSpelling(artifact: SpinnakerArtifact): SpinnakerArtifact {
+  const types = [DOCKER_IMAGE, ...USUAL_KINDS.map(typeOf)];
+  const type = types.find((usual) => usual.toLowerCase() === artifact.type?.toLowerCase());
+  return type ? { ...artifact, type } : artifact;
+}
+
+export function untypedArtifacts(artifacts: SpinnakerArtifact[]): string[] {
+  return artifacts.flatMap(({ type, name }) =>
+    type ? [] : `the artifact ${name ?? '(no name)'} has no type, and is ignored`,
+  );
+}
+
+const inputSchema = spinnakerArtifactSchema.transform(withUsualSpelling).superRefine((artifact, context) => {
   const [field, message] = faultOf(artifact) ?? [];
   if (field) context.addIssue({ code: 'custom', path: [field], message });
 });

@@ -1,12 +1,15 @@
 import type { TemplateRule } from '../binding/template-rules.ts';
+import { hasStatus } from '../cluster/api-error.ts';
 import { InputError } from '../objects/input-error.ts';
-import { formatKey } from '../objects/key.ts';
+import { formatKey, keyOf } from '../objects/key.ts';
 import { describeObject, isTerminating } from '../objects/kube-object.ts';
+import { NAMESPACES } from '../objects/resources.ts';
 import type { Context } from '../runtime/context.ts';
 import { planDeploy, type DeployPlan } from './deploy-plan.ts';
+import { untypedArtifacts } from './object-artifacts.ts';
 import { distinctScopes, observe, scopeOf } from './observe.ts';
 import { inWaves } from './order.ts';
-import { place, placeFault } from './place.ts';
+import { place, placeFault, type Placed } from './place.ts';
 import { preview } from './preview.ts';
 import { readBundle, type Bundle } from './read.ts';
 import type { Scope } from './record.ts';
@@ -31,6 +34,19 @@ export async function bundleOf(request: DeployRequest): Promise<Bundle> {
   return bundle;
 }
 
+async function requireNamespaces({ cluster }: Context, request: DeployRequest, manifests: Placed[]): Promise<void> {
+  const needed = new Set([request.app.namespace, ...manifests.flatMap(({ object }) => object.metadata.namespace ?? [])]);
+  for (const { object } of manifests) if (object.kind === NAMESPACES.kind) needed.delete(object.metadata.name);
+  for (const name of needed) {
+    // Who may write in a namespace need not be allowed to read it.
+    const exists = await cluster.getMetadata(keyOf(NAMESPACES, { name })).catch((error: unknown) => {
+      if (hasStatus(error, 403)) return true;
+      throw error;
+    });
+    if (!exists) throw new InputError(`there is no namespace ${name}; create it, or add it to the manifests`);
+  }
+}
+
 /** Reads, plans and checks. Writes nothing. */
 export async function prepare(
   context: Context,
@@ -39,6 +55,7 @@ export async function prepare(
   recorded: Scope[],
 ): Promise<Prepared> {
   const manifests = await place(context, request, bundle.manifests);
+  await requireNamespaces(context, request, manifests);
   const rules = [...context.config.templateRules, ...bundle.rules];
   const observed = await observe(context, request, manifests, recorded);
   const plan = planDeploy({ manifests, rules }, request, observed);
@@ -48,15 +65,13 @@ export async function prepare(
     if (step.live && isTerminating(step.live))
       throw new Error(`${describeObject(step.live)} is being deleted; deploy again when it is gone`);
   }
-  await preview(context, plan.steps);
+  await preview(context, request, plan.steps);
   await spareVersionsInUse(context, plan.steps, rules);
   const { offLimits } = observed;
   const warnings = [
     ...bundle.warnings,
     ...manifests.flatMap(ignoredAnnotations),
-    ...request.artifacts
-      .filter(({ type }) => !type)
-      .map(({ name }) => `the artifact ${name ?? ''} has no type`),
+    ...untypedArtifacts(request.artifacts),
     ...offLimits.map((scope) => `${formatKey(scope)} is not pruned: this request may not write there`),
   ];
   const scopes = distinctScopes([...offLimits, ...[...plan.steps, ...observed.owned.values()].map(scopeOf)]);

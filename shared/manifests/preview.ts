@@ -3,12 +3,17 @@ import pLimit from 'p-limit';
 import { ApiError } from '../cluster/api-error.ts';
 import { toObject, writeRequest } from '../cluster/requests.ts';
 import { InputError } from '../objects/input-error.ts';
+import { keyOf } from '../objects/key.ts';
 import { describeObject, type KubeObject } from '../objects/kube-object.ts';
 import type { Apply } from '../objects/write.ts';
 import type { Context } from '../runtime/context.ts';
+import { claimFault } from './app.ts';
 import type { Step } from './deploy-plan.ts';
 import { SET_BY_THE_SERVER } from './manifest.ts';
 import { definedBy } from './place.ts';
+import type { DeployRequest } from './request.ts';
+
+const MAX_ATTEMPTS = 3;
 
 /** The API server answers 500, as if it were at fault, to a field that it does not know or that has the wrong type. */
 export const DOES_NOT_FIT_SCHEMA = /failed to create typed patch object/;
@@ -31,28 +36,34 @@ function isInvalid({ status, message }: ApiError): boolean {
   return [400, 413, 422].includes(status) || DOES_NOT_FIT_SCHEMA.test(message);
 }
 
-async function tryOut(context: Context, step: Step): Promise<void> {
-  const request = writeRequest(step.resource, applyOf(step));
-  const query = { ...request.query, dryRun: 'All' };
-  const result = toObject(
-    step.resource,
-    await context.transport.send({ ...request, query, signal: context.signal }),
-  );
-  if (step.before) step.after = result;
-  if (step.live && isDeepStrictEqual(authored(step.live), authored(result))) step.action = 'unchanged';
+async function tryOut(context: Context, request: DeployRequest, step: Step): Promise<void> {
+  const apply = writeRequest(step.resource, applyOf(step));
+  const query = { ...apply.query, dryRun: 'All' };
+  for (let attempt = 1; ; attempt++) {
+    const result = toObject(step.resource, await context.transport.send({ ...apply, query, signal: context.signal }));
+    if (step.before) step.after = result;
+    if (!step.live) return;
+    if (isDeepStrictEqual(authored(step.live), authored(result))) step.action = 'unchanged';
+    const moved = step.live.metadata.resourceVersion !== result.metadata.resourceVersion;
+    if (step.action === 'unchanged' || !moved || attempt === MAX_ATTEMPTS) return;
+    // What a controller wrote since the object was read is no change of ours.
+    const fresh = await context.cluster.get(keyOf(step.resource, step.object.metadata));
+    if (!fresh || claimFault(request.app, fresh, request.adopt ?? false)) return;
+    step.live = step.before = fresh;
+  }
 }
 
 /**
  * Has the API server try each apply without storing it. That tells an unchanged object from a changed or drifted
  * one, whatever defaults it gets, and finds invalid manifests while nothing is written yet.
  */
-export async function preview(context: Context, steps: Step[]): Promise<void> {
+export async function preview(context: Context, request: DeployRequest, steps: Step[]): Promise<void> {
   const applies = steps.filter(({ action }) => action === 'create' || action === 'update');
   const crds = applies.filter(({ object }) => object.kind === 'CustomResourceDefinition');
   const faults: string[] = [];
   const check = async (step: Step): Promise<void> => {
     try {
-      await tryOut(context, step);
+      await tryOut(context, request, step);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       const message = `${step.origin ?? ''}: ${describeObject(step.object)}: ${error.message}`;

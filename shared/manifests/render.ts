@@ -1,9 +1,11 @@
 import jsonPatch from 'fast-json-patch';
 import type { TemplateRule } from '../binding/template-rules.ts';
 import { isRecord, setAt, valueAt } from '../objects/fields.ts';
+import { InputError } from '../objects/input-error.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { annotation } from '../objects/metadata.ts';
 import { requireExactNumbers } from './manifest.ts';
+import { untypedArtifacts } from './object-artifacts.ts';
 import { documentsOf, isKappConfig, objectsIn, readBundle, textOf, type Source } from './read.ts';
 import { KEEP_ORIGINAL, planVersions, type Naming, type Resolved } from './version-plan.ts';
 import { rewriteDocument, toYaml } from './write-yaml.ts';
@@ -66,6 +68,7 @@ export function render(
   options: RenderOptions,
 ): { text: string; warnings: string[] } {
   const bundle = readBundle(sources);
+  if (bundle.manifests.length === 0) throw new InputError('the manifests hold no objects');
   const manifests = bundle.manifests.map(({ object, origin }) => ({
     origin,
     object: { ...object, metadata: { namespace: options.namespace, ...object.metadata } },
@@ -94,5 +97,8 @@ export function render(
   }
   const documents = texts.filter((one) => one.trim()).map((one) => (one.endsWith('\n') ? one : `${one}\n`));
   const json = (): string => `${JSON.stringify({ apiVersion: 'v1', kind: 'List', items }, undefined, 2)}\n`;
-  return { text: options.output === 'json' ? json() : documents.join('---\n'), warnings: bundle.warnings };
+  return {
+    text: options.output === 'json' ? json() : documents.join('---\n'),
+    warnings: [...bundle.warnings, ...untypedArtifacts(options.artifacts)],
+  };
 }

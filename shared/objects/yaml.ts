@@ -2,8 +2,10 @@ import { Composer, Lexer, Parser, type CST, type Document, type YAMLError } from
 import { InputError } from './input-error.ts';
 import { MAX_DEPTH, YamlValues } from './yaml-value.ts';
 
-/** Bounds the memory of one syntax tree. A line of YAML has about eight tokens. */
+/** Keeps one syntax tree under about 80 MB. A line of YAML has about nine tokens. */
 const MAX_TOKENS = 400_000;
+/** A token that starts a collection or an item takes the memory of several. */
+const TOKEN_WEIGHTS = new Map(Object.entries({ '[': 6, '{': 6, '-': 4, '?': 5, ',': 3 }));
 
 /** Scalars stay text in the tree, and `YamlValues` gives them their types. */
 export const TREE_OPTIONS = { schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false } as const;
@@ -63,16 +65,20 @@ function* boundedTokens(text: string, origin: string): Generator<CST.Token> {
     }
     if (parser.stack.length > MAX_DEPTH + 2)
       throw new InputError(`${origin}: nests more than ${MAX_DEPTH} levels deep`);
-    if (++count > MAX_TOKENS) throw new InputError(`${origin}: a document is too large; split it with ---`);
+    count += TOKEN_WEIGHTS.get(lexeme) ?? 1;
+    if (count > MAX_TOKENS) throw new InputError(`${origin}: a document is too large; split it with ---`);
   }
   yield* parser.end();
 }
 
 function syntaxError(text: string, origin: string, offset: number, fault = ''): InputError {
   const before = text.slice(0, offset).split('\n');
-  return new InputError(
-    `${origin}: line ${before.length}, column ${(before.at(-1)?.length ?? 0) + 1}: ${fault}`,
-  );
+  const start = before.at(-1) ?? '';
+  const line = start + (text.slice(offset).split('\n', 1)[0] ?? '');
+  const hint = line.includes('\u00a0')
+    ? '; the line holds a no-break space, which YAML takes for a letter'
+    : '';
+  return new InputError(`${origin}: line ${before.length}, column ${start.length + 1}: ${fault}${hint}`);
 }
 
 /** The documents of a file, one in memory at a time. Positions in a tree are those of `cleanText(written)`. */

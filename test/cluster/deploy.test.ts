@@ -329,6 +329,7 @@ describe('faults', () => {
       {},
       'document 2: kind: the cluster serves no ConfigMapp',
     ],
+    ['a missing namespace', configMap('nowhere', 'lost'), {}, 'there is no namespace nowhere'],
     ['one object written twice', flags('b'), {}, 'is also in app.yaml: document 1'],
     [
       'a number in a Secret',
@@ -409,6 +410,15 @@ describe('faults', () => {
     await run(flags('first', {}), { kubeconfig: proxy.kubeconfig }).finally(() => proxy.stop());
     expect(await second).toEqual(['update ConfigMap/flags']);
     expect((await cluster.get('configmaps', ns, 'flags')).data).toEqual({ value: 'second' });
+  });
+
+  test('what a controller writes while the plan is made does not count as a change', async () => {
+    const { ns, run } = await newApp();
+    await run(flags('a', {}));
+    const proxy = await ApiProxy.start(cluster);
+    const annotate = () => cluster.patch('configmaps', ns, 'flags', { metadata: { annotations: { seen: 'yes' } } });
+    proxy.intercept = ({ url }) => url.includes('dryRun') && annotate();
+    expect(await run(flags('a', {}), { kubeconfig: proxy.kubeconfig }).finally(() => proxy.stop())).toEqual([]);
   });
 
   test('a hand edit is put right, and fields that others added stay', async () => {

@@ -58,6 +58,7 @@ describe('reading', () => {
       'metadata.labels.version: must be text; put it in quotes',
     ],
     [{ ...a, metadata: { name: '../b' } }, 'metadata.name: must not hold /'],
+    ['# a failed export', 'hold no objects'],
     ['<html>Sign in</html>', 'app.yaml: is not a Kubernetes object'],
     [{ ...a, spec: { id: 2 ** 60 } }, 'spec.id: is above 2^53'],
     [
@@ -88,6 +89,7 @@ describe('reading', () => {
   test.each([
     [{ type: 'docker/image', name: 'shop' }, '[0].reference: is missing'],
     [[shop, image('shop', 'Shop 2')], '[1].reference: is not an image'],
+    [[{ ...shop, type: 'docker/image.' }], '[0].type: is not a type'],
     [[{ ...shop, version: 2.1 }], '[0].version: must be text'],
   ])('a bad artifact is refused: %#', (value, message) => {
     expect(() => parseInput(inputArtifactsSchema, value, 'artifacts.json')).toThrow(
@@ -97,6 +99,11 @@ describe('reading', () => {
 });
 
 describe('binding', () => {
+  test("an artifact's type is read whatever its case", () => {
+    const artifacts = inputArtifactsSchema.parse([flagsArtifact({ type: 'Kubernetes/configmap' })]);
+    expect(artifacts).toEqual([flagsArtifact()]);
+  });
+
   const boundImage = (written, options) =>
     containerOf(objects(deployment(_, 'web', [], { container: { image: written } }), options)).image;
   test.each([

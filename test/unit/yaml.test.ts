@@ -38,6 +38,7 @@ test.each([
   ['a: {b: 1, b: 2}', 'file.yaml: a.b: is written twice'],
   ['a: {{ .Values.a }}', 'a: has a key that is empty, a map or a list'],
   ['a: &a [*a]', 'a[0]: is an alias'],
+  ['a:\u00a01\nb: 2', 'no-break space'],
   ['a: .inf', 'a: is not a finite number'],
   ['a:\n\tb: 1', 'use spaces'],
 ])('%j is refused with its place', (text, message) => expect(() => read(text)).toThrow(message));
@@ -128,9 +129,16 @@ describe('within a heap of 192 MB', () => {
       `l0: &l0 x\n${levels((alias) => `${'['.repeat(50)}${alias}${']'.repeat(50)}`)}`,
       'levels deep',
     ],
+    ['many small nests', many('[[[[]]]]', 13_500), 'too large'],
     ['two million items', many('1', 2e6), 'too large'],
   ])('%s are refused', async (_name, input, message) => {
     const result = await exec(process.execPath, ['--max-old-space-size=192', CLI, 'render'], { input });
     expect(result).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining(message) });
+  });
+
+  test('a document just under the size limit is read', async () => {
+    const input = `apiVersion: v1\nkind: A\nmetadata: {name: a}\nx: ${many('[[[[]]]]', 12_800)}\n`;
+    const result = await exec(process.execPath, ['--max-old-space-size=192', CLI, 'render'], { input });
+    expect([result.code, result.stdout === input]).toEqual([0, true]);
   });
 });
