@@ -34,9 +34,17 @@ export async function bundleOf(request: DeployRequest): Promise<Bundle> {
   return bundle;
 }
 
-async function requireNamespaces({ cluster }: Context, request: DeployRequest, manifests: Placed[]): Promise<void> {
-  const needed = new Set([request.app.namespace, ...manifests.flatMap(({ object }) => object.metadata.namespace ?? [])]);
-  for (const { object } of manifests) if (object.kind === NAMESPACES.kind) needed.delete(object.metadata.name);
+async function requireNamespaces(
+  { cluster }: Context,
+  request: DeployRequest,
+  manifests: Placed[],
+): Promise<void> {
+  const needed = new Set([
+    request.app.namespace,
+    ...manifests.flatMap(({ object }) => object.metadata.namespace ?? []),
+  ]);
+  for (const { object } of manifests)
+    if (object.kind === NAMESPACES.kind) needed.delete(object.metadata.name);
   for (const name of needed) {
     // Who may write in a namespace need not be allowed to read it.
     const exists = await cluster.getMetadata(keyOf(NAMESPACES, { name })).catch((error: unknown) => {

@@ -40,7 +40,10 @@ async function tryOut(context: Context, request: DeployRequest, step: Step): Pro
   const apply = writeRequest(step.resource, applyOf(step));
   const query = { ...apply.query, dryRun: 'All' };
   for (let attempt = 1; ; attempt++) {
-    const result = toObject(step.resource, await context.transport.send({ ...apply, query, signal: context.signal }));
+    const result = toObject(
+      step.resource,
+      await context.transport.send({ ...apply, query, signal: context.signal }),
+    );
     if (step.before) step.after = result;
     if (!step.live) return;
     if (isDeepStrictEqual(authored(step.live), authored(result))) step.action = 'unchanged';

@@ -416,9 +416,12 @@ describe('faults', () => {
     const { ns, run } = await newApp();
     await run(flags('a', {}));
     const proxy = await ApiProxy.start(cluster);
-    const annotate = () => cluster.patch('configmaps', ns, 'flags', { metadata: { annotations: { seen: 'yes' } } });
+    const annotate = () =>
+      cluster.patch('configmaps', ns, 'flags', { metadata: { annotations: { seen: 'yes' } } });
     proxy.intercept = ({ url }) => url.includes('dryRun') && annotate();
-    expect(await run(flags('a', {}), { kubeconfig: proxy.kubeconfig }).finally(() => proxy.stop())).toEqual([]);
+    expect(await run(flags('a', {}), { kubeconfig: proxy.kubeconfig }).finally(() => proxy.stop())).toEqual(
+      [],
+    );
   });
 
   test('a hand edit is put right, and fields that others added stay', async () => {
