@@ -42,7 +42,7 @@ resource "google_cloudfunctions2_function" "this" {
 
   service_config {
     service_account_email = google_service_account.function[each.key].email
-    environment_variables = { for name, value in local.environment[each.key] : name => value if value != "" }
+    environment_variables = local.environment[each.key]
     ingress_settings      = "ALLOW_INTERNAL_ONLY"
     timeout_seconds       = local.timeout_seconds
 

@@ -37,7 +37,7 @@ locals {
     playbook = local.operator_settings
     deploy = {
       deployNamespaces = try(var.deploy.namespaces, [])
-      deployBuckets    = distinct(concat(tolist(local.deploy_bucket), try(tolist(var.settings.deployBuckets), [])))
+      deployBuckets    = distinct(concat(tolist(local.deploy_bucket), try(tolist(var.settings.deployBuckets), regexall("[^,\\s]+", var.settings.deployBuckets), [])))
     }
   }
 
@@ -46,7 +46,7 @@ locals {
     { GOOGLE_CLOUD_PROJECT = var.project_id },
     {
       for key, value in merge(local.common_settings, local.platform_settings, try(local.own_settings[name], {})) :
-      local.names.variables[key] => try(tostring(value), jsonencode(value)) if value != null
+      local.names.variables[key] => try(tostring(value), jsonencode(value)) if value != null && value != ""
     },
   ) }
 }
