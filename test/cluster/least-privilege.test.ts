@@ -24,11 +24,15 @@ test('the example operator needs no more than its shipped roles, and the feed re
   try {
     await cluster.apply(read('app-service.yaml'));
     const owner = () => cluster.get('appservices.app.example.com', 'default', 'storefront');
-    await expect.poll(async () => JSON.stringify((await owner()).status), { timeout: 150_000 }).toContain('Successful');
+    await expect
+      .poll(async () => JSON.stringify((await owner()).status), { timeout: 150_000 })
+      .toContain('Successful');
     expect(await cluster.names('services', 'default')).toContain('storefront');
 
     const ingest = await cluster.kubeconfigOf('kube-ripple', 'kube-ripple-ingest');
-    await expect(cluster.kubectl(['get', '--raw=/api/v1/secrets', `--kubeconfig=${ingest}`])).rejects.toThrow('forbidden');
+    await expect(cluster.kubectl(['get', '--raw=/api/v1/secrets', `--kubeconfig=${ingest}`])).rejects.toThrow(
+      'forbidden',
+    );
   } finally {
     verdict = await stop().catch(({ message }) => message);
   }
