@@ -424,6 +424,14 @@ describe('faults', () => {
     );
   });
 
+  test('every character reaches the cluster as it was written', async () => {
+    const { ns, run } = await newApp();
+    const value = 'a \u2028 b\u0085c\u007f\u009f\ufeff\uffff\u0000 é 😀 \\/ \t\r\n';
+    await run(flags(value));
+    expect((await cluster.get('configmaps', ns, 'flags-ver-1')).data).toEqual({ value });
+    expect(await run(flags(value))).toEqual([]);
+  });
+
   test('a hand edit is put right, and fields that others added stay', async () => {
     const { ns, run } = await newApp();
     await run(flags('a', {}));
