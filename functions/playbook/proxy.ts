@@ -3,10 +3,11 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { stringAt } from '../../shared/objects/fields.ts';
 import { messageOf } from '../../shared/objects/input-error.ts';
 import { sameResource } from '../../shared/objects/key.ts';
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { NAMESPACES, SECRETS } from '../../shared/objects/resources.ts';
+import { NAMESPACES, SECRETS, type KindId } from '../../shared/objects/resources.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { senderFault } from '../../shared/runtime/sender.ts';
 import { marked, needsMark, parseBody, targetOf, type Target } from './api-call.ts';
@@ -18,6 +19,8 @@ export interface Proxy {
   /** The text of a kubeconfig that leads here. */
   kubeconfig: string;
   secrets: SeenSecrets;
+  /** The kind of each object that was given the owner's mark. */
+  marked: KindId[];
   stop(): void;
 }
 
@@ -56,6 +59,7 @@ function asBearer(authorization = ''): string {
 /** One run's way to the API server. */
 class Relay {
   readonly secrets = new SeenSecrets();
+  readonly marked: KindId[] = [];
 
   constructor(
     private readonly context: Context,
@@ -108,6 +112,8 @@ class Relay {
     if (!(await needsMark(this.context, this.owner, { method: request.method, contentType }, target)))
       return body;
     const owned = marked(manifest, target, this.owner);
+    const [apiVersion, kind] = [stringAt(owned, ['apiVersion']), stringAt(owned, ['kind'])];
+    if (apiVersion && kind) this.marked.push({ apiVersion, kind });
     return owned && Buffer.from(JSON.stringify(owned));
   }
 }
@@ -143,6 +149,7 @@ export async function startProxy(context: Context, owner: KubeObject): Promise<P
   return {
     kubeconfig: JSON.stringify(kubeconfig),
     secrets: relay.secrets,
+    marked: relay.marked,
     stop() {
       server.close();
       server.closeAllConnections();

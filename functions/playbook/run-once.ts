@@ -2,6 +2,7 @@ import { formatDuration } from '../../shared/objects/duration.ts';
 import { messageOf } from '../../shared/objects/input-error.ts';
 import { describeObject, isTerminating, type KubeObject } from '../../shared/objects/kube-object.ts';
 import type { ApiResource } from '../../shared/objects/resources.ts';
+import { unwatchedAdvice } from '../../shared/ownership/dependent-kinds.ts';
 import { extraVars, extraVarsFile } from '../../shared/ownership/extra-vars.ts';
 import { findAnsible, missingAnsible } from '../../shared/ownership/find-ansible.ts';
 import type { Watched } from '../../shared/ownership/owner-finder.ts';
@@ -72,6 +73,8 @@ async function play(
     await keepArtifacts(context.config, job.key, files, limit).catch((error: unknown) =>
       context.log.warn(`the output of a run was not kept: ${messageOf(error)}`),
     );
+    const advice = unwatchedAdvice(watch, proxy.marked);
+    if (advice) await new OwnerEdits(context, job, owner).tell('DependentNotWatched', advice);
     return verdict;
   } finally {
     proxy.stop();

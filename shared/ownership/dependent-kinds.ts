@@ -65,3 +65,16 @@ export function chainKinds(watches: Watch[], settings: { secrets: boolean }): Ki
   const dependents = watches.flatMap((watch) => dependentKinds(watch, settings));
   return distinctKinds([...owners, ...CONTROLLERS, ...dependents]);
 }
+
+/** Advice for a playbook that has made kinds of which the watch says nothing; the operator SDK would watch them. */
+export function unwatchedAdvice(watch: Watch, made: KindId[]): string | undefined {
+  const named = [
+    ...DEFAULT_DEPENDENTS,
+    known.EVENTS,
+    ...[...watch.dependents, ...watch.blacklist].map(kindIdOf),
+  ].map(groupKind);
+  const unwatched = distinctKinds(made).filter((kind) => !named.includes(groupKind(kind)));
+  if (!watch.watchDependentResources || unwatched.length === 0) return undefined;
+  const kinds = unwatched.map(({ apiVersion, kind }) => `${kind} (${apiVersion})`).sort();
+  return `its playbook makes ${kinds.join(', ')}, whose changes wake nobody; list them under the watch's dependents, or its blacklist`;
+}

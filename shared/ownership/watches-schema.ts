@@ -2,7 +2,9 @@ import * as z from 'zod';
 import { addressSchema } from '../events/destination.ts';
 import { durationSchema } from '../objects/duration.ts';
 import { labelSelectorSchema } from '../objects/selector.ts';
-import { flagSetting, textSetting } from '../objects/setting.ts';
+import { countSetting, flagSetting, textSetting } from '../objects/setting.ts';
+
+const KEPT_RUNS = 20;
 
 const required = z
   .string({ error: ({ input }) => (input === undefined ? 'is required' : 'must be text; put it in quotes') })
@@ -55,10 +57,8 @@ const entrySchema = z
         .default(true)
         .describe("Whether the owner's text is kept from being evaluated as a template."),
       maxRunnerArtifacts: z
-        .int({ error: 'must be a whole number' })
-        .min(0, 'must not be negative')
-        .default(20)
-        .transform((count) => count || 20)
+        .preprocess((count) => (count === 0 || count === '0' ? KEPT_RUNS : count), countSetting)
+        .default(KEPT_RUNS)
         .describe('How many past runs are kept for each owner.'),
       blacklist: kindList.default([]).describe('Kinds of dependents that are not watched.'),
       dependents: kindList.default([]).describe('Kinds of dependents to watch besides the default ones.'),

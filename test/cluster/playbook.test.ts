@@ -83,6 +83,17 @@ test("runs never overlap across instances, a wake during one is kept, and a kill
   expect(await runLeases()).toEqual([]);
 });
 
+test('a kind that a playbook applies is owned, and if nothing watches it the owner is told', async () => {
+  const { namespace, start, request } = await setUp({ playbook: 'budget.yml' });
+  expect((await request(await start())).body).toEqual({ result: 'succeeded' });
+  expect((await cluster.get('resourcequotas', namespace, 'budget')).metadata.ownerReferences).toMatchObject([
+    { kind: 'Till' },
+  ]);
+  expect(await cluster.events(namespace, 'main')).toMatchObject([
+    { reason: 'DependentNotWatched', message: expect.stringContaining('ResourceQuota (v1)') },
+  ]);
+});
+
 test('a run is stopped at its time limit, and another is owed', async () => {
   const { start, request, runLeases } = await setUp();
   gates();

@@ -34,6 +34,18 @@ const FILES = {
       cause: '{{ kube_ripple_cause }}'
       token: '{{ lookup("env", "RIPPLE_TOKEN") }}'
 `,
+  'budget.yml': `
+- hosts: localhost
+  gather_facts: false
+  tasks:
+    - kubernetes.core.k8s:
+        server_side_apply: { field_manager: till }
+        apply: true
+        definition:
+          apiVersion: v1
+          kind: ResourceQuota
+          metadata: { name: budget, namespace: '{{ ansible_operator_meta.namespace }}' }
+`,
   'again.yml': `[{ hosts: localhost, gather_facts: false, tasks: [{ operator_sdk.util.requeue_after: { time: 1h } }] }]`,
   // Stands in for the collection, of which we rely on this module's name and its `period` alone.
   'sdk/ansible_collections/operator_sdk/util/plugins/modules/requeue_after.py': `#!/usr/bin/python

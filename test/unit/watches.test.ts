@@ -34,6 +34,7 @@ test.each([
   ['MANAGESTATUS: off', { manageStatus: false }],
   ['manageStatus:', { manageStatus: true }],
   ['reconcilePeriod: 2h45m', { reconcilePeriod: 9_900_000 }],
+  ['maxRunnerArtifacts: "30"', { maxRunnerArtifacts: 30 }],
   ['maxRunnerArtifacts: 0', { maxRunnerArtifacts: 20 }],
   ['vars: {KeepCase: null}', { vars: { KeepCase: null } }],
   [
