@@ -34,20 +34,43 @@ function problemOf({ write, message }: Setback): Problem {
 /** The state of one reconcile across its rounds. */
 class Rounds {
   readonly report = emptyReport();
-  readonly setbacks = new Map<string, Setback>();
+  private readonly setbacks = new Map<string, Setback>();
   private readonly attempts = new Map<string, number>();
 
-  constructor(private readonly context: Context) {}
+  private readonly settling: Settling;
+
+  constructor(private readonly context: Context) {
+    this.settling = new Settling(context.config.dryRun ? 0 : context.config.settle);
+  }
+
+  /** One look and its writes; false when nothing is left. Its plan is let go before the next look is taken. */
+  async play<Observed, Subject>(concern: Concern<Observed, Subject>, subject: Subject): Promise<boolean> {
+    const { context, settling } = this;
+    const { config, signal } = context;
+    const observedAt = Date.now();
+    const plan = concern.plan(await concern.observe(context, subject), [...this.setbacks.values()]);
+    const open = this.open(plan);
+    if (open.length === 0 && plan.resumeInMs === undefined) return this.finish(plan).then(() => false);
+    if (!config.dryRun && (await context.paused())) {
+      context.log.info('everything is paused: nothing is written');
+      return false;
+    }
+    const waits = open.map((write) => settling.remainingMs(write, observedAt));
+    const due = open.filter((_, index) => waits[index] === 0);
+    if (due.length > 0) await pLimit(config.concurrency).map(due, (write) => this.attempt(write));
+    else await sleep(Math.min(plan.resumeInMs ?? Infinity, ...waits), undefined, { signal });
+    return true;
+  }
 
   /** The `namespaces` setting is enforced here for every concern, whatever its plan says. */
-  open(plan: Plan): Write[] {
+  private open(plan: Plan): Write[] {
     return plan.writes.filter(
       (write) =>
         this.context.allows(write.object.metadata.namespace) && !this.setbacks.has(describeWrite(write)),
     );
   }
 
-  async attempt(write: Write): Promise<void> {
+  private async attempt(write: Write): Promise<void> {
     const id = describeWrite(write);
     const attempts = (this.attempts.get(id) ?? 0) + 1;
     this.attempts.set(id, attempts);
@@ -59,7 +82,7 @@ class Rounds {
     else if (outcome.result !== 'conflict') this.setbacks.set(id, outcome);
   }
 
-  async finish(plan: Plan): Promise<void> {
+  private async finish(plan: Plan): Promise<void> {
     const { context, report } = this;
     const problems = [...plan.problems];
     for (const [id, setback] of this.setbacks) {
@@ -75,36 +98,6 @@ class Rounds {
   }
 }
 
-async function converge<Observed, Subject>(
-  context: Context,
-  concern: Concern<Observed, Subject>,
-  subject: Subject,
-  rounds: Rounds,
-): Promise<void> {
-  const { config, signal } = context;
-  const settling = new Settling(config.dryRun ? 0 : config.settle);
-  for (;;) {
-    const observedAt = Date.now();
-    const plan = concern.plan(await concern.observe(context, subject), [...rounds.setbacks.values()]);
-    const open = rounds.open(plan);
-    const waits = [
-      plan.resumeInMs ?? [],
-      open.map((write) => settling.remainingMs(write, observedAt)),
-    ].flat();
-    if (waits.length === 0) return rounds.finish(plan);
-    if (!config.dryRun && (await context.paused()))
-      return context.log.info('everything is paused: nothing is written');
-    const due = open.filter((write) => settling.remainingMs(write, observedAt) === 0);
-    if (due.length > 0) await pLimit(config.concurrency).map(due, (write) => rounds.attempt(write));
-    else
-      await sleep(
-        waits.reduce((one, other) => Math.min(one, other)),
-        undefined,
-        { signal },
-      );
-  }
-}
-
 /**
  * The one loop: observe, plan, write, and go round until a fresh look finds nothing to do. That last look is
  * what makes racing invocations safe. Never throws; one bad target never stops the others.
@@ -115,8 +108,10 @@ export async function reconcile<Observed, Subject>(
   subject: Subject,
 ): Promise<Report> {
   const rounds = new Rounds(context);
-  await converge(context, concern, subject, rounds).catch((error: unknown) => {
+  try {
+    while (await rounds.play(concern, subject));
+  } catch (error) {
     rounds.report.failures.push(messageOf(context.signal.aborted ? context.signal.reason : error));
-  });
+  }
   return rounds.report;
 }
