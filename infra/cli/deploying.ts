@@ -1,4 +1,3 @@
-import { createInterface } from 'node:readline';
 import { dnsLabelSchema } from '../../shared/manifests/app.ts';
 import { deploy, type Review } from '../../shared/manifests/deploy.ts';
 import type { DeployRequest } from '../../shared/manifests/request.ts';
@@ -11,7 +10,7 @@ import { connect, namespaceOf, type ClusterFlags } from './cluster-command.ts';
 import { describeSteps } from './deploy-report.ts';
 import type { ManifestFlags } from './manifest-flags.ts';
 import { readInputs, readSources, readsStdin } from './manifest-input.ts';
-import { print, remark } from './terminal.ts';
+import { confirm, print, remark } from './terminal.ts';
 
 export interface DeployFlags extends ClusterFlags, ManifestFlags {
   app: string;
@@ -21,19 +20,6 @@ export interface DeployFlags extends ClusterFlags, ManifestFlags {
   adopt?: boolean;
   pruneData?: boolean;
   delete?: boolean;
-}
-
-/** The end of input is a no. */
-async function confirm(question: string): Promise<void> {
-  process.stderr.write(`${question} [y/N] `);
-  const lines = createInterface({ input: process.stdin });
-  const answer: unknown = (await lines[Symbol.asyncIterator]().next()).value;
-  lines.close();
-  if (!process.stdin.isTTY) remark('');
-  if (typeof answer === 'string' && /^y(es)?$/i.test(answer.trim())) return;
-  throw new Error(
-    `not confirmed, so nothing was written${answer === undefined ? '; pass -y to go on unasked' : ''}`,
-  );
 }
 
 function reviewer(flags: DeployFlags, asks: boolean, server: string): Review {
