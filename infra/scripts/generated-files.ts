@@ -6,6 +6,7 @@ import { PAUSE_SWITCH } from '../../shared/runtime/pause.ts';
 import { followedKinds } from '../access/followed.ts';
 import { GRANTS } from '../access/grants.ts';
 import { CRD_MANIFESTS } from '../cli/crds.ts';
+import { jsonSchemas } from './json-schemas.ts';
 
 const HEADER = '# Written by `npm run generate`. Do not edit.\n';
 
@@ -41,5 +42,6 @@ export async function generatedFiles(): Promise<Record<string, string>> {
       rules: webhookRules({ referrers: [] }),
     }),
     'infra/chart/generated/crds.yaml': yaml({ items: CRD_MANIFESTS }),
+    ...jsonSchemas(),
   };
 }
