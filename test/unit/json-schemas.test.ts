@@ -12,7 +12,9 @@ const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 
 /** Whether the schema and the product's own reader take the text. */
 function verdicts(name, reader) {
-  const validate = new Ajv({ strict: false }).compile(JSON.parse(jsonSchemas()[`docs/schemas/${name}.schema.json`]));
+  const validate = new Ajv({ strict: false }).compile(
+    JSON.parse(jsonSchemas()[`docs/schemas/${name}.schema.json`]),
+  );
   return (text) => {
     const schema = validate(parseYaml(text, name) ?? null);
     try {

@@ -78,15 +78,17 @@ export function outline(links: Link[], everything: boolean, parent?: Link): Entr
   });
   if (everything || links.length <= LISTED_ALIKE) return links.map(entryOf);
   const alike = new Map<string, Link[]>([['', []]]);
-  for (const link of links) {
+  const isVersion = ({ role }: Link): boolean => role === 'version';
+  for (const link of links.filter((one) => !isVersion(one))) {
     const troubles = troublesOf(link);
     const group = alike.get(troubles) ?? [];
     group.push(link);
     alike.set(troubles, group);
   }
-  return [...alike].flatMap(([troubles, group]) => {
+  const summed = [...alike].flatMap(([troubles, group]) => {
     if (group.length <= LISTED_ALIKE) return group.map(entryOf);
     const listed = troubles ? LISTED_ALIKE : 0;
     return [...group.slice(0, listed).map(entryOf), sumOf(group.slice(listed), troubles)];
   });
+  return [...links.filter(isVersion).map(entryOf), ...summed];
 }

@@ -61,11 +61,11 @@ async function depart(
   const reports: Report[] = [];
   for (let started = maxRollouts; ; started += maxRollouts) {
     const later = new Set(rolling.slice(started));
-    const plan = ({ writes }: Plan): Plan => ({
+    const plan = ({ writes }: Departure): Plan => ({
       writes: writes.filter((write) => !later.has(formatKey(targetOf(write)))),
       problems: [],
     });
-    const observe = async (): Promise<Plan> =>
+    const observe = async (): Promise<Departure> =>
       planDeparture(await observeNamespace(context, { namespace }), choices);
     reports.push(await reconcile(context, { observe, plan }, undefined));
     if (later.size === 0) return mergeReports(reports);

@@ -14,16 +14,14 @@ function describeCopies(objects: KubeObject[]): string[] {
     if (origin === undefined) continue;
     const { name } = object.metadata;
     const source = origin === homeOf({}) ? `${origin} ${name}` : `${object.kind} ${origin}/${name}`;
-    const isCertificate = object.kind === 'Secret' ? ' (if it expires, renew each copy some other way)' : '';
-    counts.set(source + isCertificate, (counts.get(source + isCertificate) ?? 0) + 1);
+    const advice = object.kind === 'Secret' ? ' (if it expires, renew each copy some other way)' : '';
+    counts.set(source + advice, (counts.get(source + advice) ?? 0) + 1);
   }
   return [...counts].map(([source, count]) => `${count} of ${source}`);
 }
 
 export function obstaclesOf({ departures }: Inventory): string[] {
-  return departures.flatMap(({ problems }) =>
-    problems.map(({ object, message }) => `${describeObject(object)}: ${message}`),
-  );
+  return departures.flatMap(({ obstacles }) => obstacles);
 }
 
 /** Everything that uninstalling will do, in order, and what the user must see to. */

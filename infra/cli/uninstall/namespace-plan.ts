@@ -4,8 +4,7 @@ import { readStamp } from '../../../shared/binding/records.ts';
 import { sameContent } from '../../../shared/objects/content.ts';
 import { describeObject, isTerminating, type KubeObject } from '../../../shared/objects/kube-object.ts';
 import { withMetadata } from '../../../shared/objects/metadata.ts';
-import type { Plan, Problem } from '../../../shared/objects/plan.ts';
-import type { Create } from '../../../shared/objects/write.ts';
+import type { Create, Write } from '../../../shared/objects/write.ts';
 import type { Family } from '../../../shared/versioning/family.ts';
 import { newVersion, VERSION_SOURCE, type Version } from '../../../shared/versioning/version.ts';
 import { planUnbinding, type Frozen, type Unbinding } from './unbind-plan.ts';
@@ -16,8 +15,11 @@ export interface Choices {
 }
 
 /** What uninstalling means in one namespace: the next writes, and the whole of it in words. */
-export interface Departure extends Plan {
+export interface Departure {
   namespace: string;
+  writes: Write[];
+  /** What the user must mend first. */
+  obstacles: string[];
   unbindings: Unbinding[];
   remade: string[];
   repointed: string[];
@@ -54,7 +56,7 @@ function remakes(leaving: Frozen[]): Map<Family, Create> {
   );
 }
 
-function obstacles({ object, frozen }: Unbinding, remade: Map<Family, Create>, choices: Choices): Problem[] {
+function obstaclesTo({ object, frozen }: Unbinding, remade: Map<Family, Create>, choices: Choices): string[] {
   const messages = frozen.flatMap(({ family, name, id, stays }) => {
     if (stays) return [];
     if (family.source && isTerminating(family.source)) return `${id} is being deleted; wait until it is gone`;
@@ -62,7 +64,7 @@ function obstacles({ object, frozen }: Unbinding, remade: Map<Family, Create>, c
   });
   if (!choices.secrets && Object.keys(readStamp(object)).some((id) => id.startsWith('secret/')))
     messages.push('it is bound to a Secret, but the "secrets" setting is off; set RIPPLE_SECRETS=true');
-  return messages.map((message) => ({ object, reason: 'UninstallBlocked', message }));
+  return messages.map((message) => `${describeObject(object)}: ${message}`);
 }
 
 function describeRepoint({ object, frozen, rolls }: Unbinding): string[] {
@@ -79,7 +81,6 @@ export function planDeparture(
     !namespace || isTerminating(namespace) ? [] : referrers.filter(({ object }) => !isTerminating(object));
   const unbindings = living.map((referrer) => planUnbinding(referrer, supply, choices.keepPinned));
   const remade = remakes(unbindings.flatMap(({ frozen }) => frozen.filter(({ stays }) => !stays)));
-  const problems = unbindings.flatMap((unbinding) => obstacles(unbinding, remade, choices));
   const lines = (describe: (frozen: Frozen) => string | undefined): string[] =>
     unbindings.flatMap(({ object, frozen }) =>
       frozen.flatMap((one) => describe(one) ?? []).map((text) => `${describeObject(object)}: ${text}`),
@@ -90,12 +91,13 @@ export function planDeparture(
   };
   const imagesOf = (object: KubeObject): string[] =>
     decideImages(object, supply.artifacts).flatMap(({ fields }) => fields.map(({ value }) => value));
-  const free = unbindings.filter(({ object }) => !problems.some((problem) => problem.object === object));
+  const obstacles = (unbinding: Unbinding): string[] => obstaclesTo(unbinding, remade, choices);
+  const free = unbindings.filter((unbinding) => obstacles(unbinding).length === 0);
   return {
     namespace: namespace?.metadata.name ?? '',
     unbindings,
     writes: [...remade.values(), ...free.flatMap(({ write }) => write ?? [])],
-    problems,
+    obstacles: unbindings.flatMap(obstacles),
     remade: [...remade.values()].map(({ object, summary }) => `${describeObject(object)}, ${summary}`),
     repointed: unbindings.flatMap(describeRepoint),
     otherContent: lines((one) =>

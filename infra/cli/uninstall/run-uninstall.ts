@@ -50,6 +50,10 @@ export async function runUninstall(flags: UninstallFlags): Promise<void> {
   if (inventory.crds.length + openWrites(inventory).length + obstaclesOf(inventory).length === 0)
     return remark('kube-ripple is not installed here, and nothing of it is left to undo.');
   print(describeInventory(inventory));
+  if (runtime.config.referrers.length === 0)
+    remark(
+      '\nOnly the built-in kinds were read. If the functions ran with "referrers", pass their --config.',
+    );
   if (runtime.config.dryRun) return remark('Dry run: nothing was written.');
   if (!flags.yes) await confirm(`Uninstall kube-ripple from ${runtime.live.transport.credentials.server}?`);
   const backup = flags.backup ?? `kube-ripple-backup-${timestamp(Date.now()).replace(/[-:]/g, '')}.json`;
