@@ -55,7 +55,10 @@ export class BulkCluster extends ScanningCluster {
     const isBulky =
       !metadataOnly && configResources({ secrets: true }).some((one) => sameResource(one, resource));
     const isHeld = isBulky ? labelSelector.startsWith(VERSION_OF) : !sameResource(resource, EVENTS);
-    if (!namespace || name || !isHeld) return yield* this.live.scan(resource, query);
+    if (!namespace || name || !isHeld) {
+      yield* this.live.scan(resource, query);
+      return;
+    }
     const all = await this.grouped(resource, {
       metadataOnly,
       labelSelector: isBulky ? VERSION_OF : undefined,

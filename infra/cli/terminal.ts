@@ -3,7 +3,7 @@ import { InputError, messageOf } from '../../shared/objects/input-error.ts';
 import { printable } from '../../shared/objects/text.ts';
 import { paletteFor } from '../../shared/runtime/log.ts';
 
-export const EXIT = { failed: 1, badInput: 2, timedOut: 3, problems: 4 };
+export const EXIT = { failed: 1, badInput: 2, timedOut: 3, problems: 4, interrupted: 130 };
 
 /** For results on stdout. Pass text from the cluster through `printable` before painting it. */
 export const paint = paletteFor(process.stdout);
@@ -64,7 +64,7 @@ export function interrupted(): Promise<void> {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
       process.on(signal, () => {
         // npm passes on the Ctrl-C that the terminal has already sent us.
-        if (Date.now() - (firstAt ??= Date.now()) > 500) process.exit(130);
+        if (Date.now() - (firstAt ??= Date.now()) > 500) process.exit(EXIT.interrupted);
         resolve();
       });
     }

@@ -44,7 +44,7 @@ test('Ctrl-C during the probe removes it too', async () => {
   });
   await expect.poll(() => leftovers(shop)).toHaveLength(2);
   child.kill('SIGINT');
-  expect((await once(child, 'exit'))[0]).toBe(1);
+  expect((await once(child, 'exit'))[0]).toBe(130);
   expect(await leftovers(shop)).toEqual([]);
 });
 

@@ -60,8 +60,16 @@ test('--wait times out with 3, and otherwise ends only when the last workload ha
   const late = await wait('1s');
   expect(late).toMatchObject({ code: 3, stdout: expect.stringContaining('it has not been made yet') });
   expect(late.stderr).toContain('Timed out');
-  const waiting = wait('2m');
+
+  // The first look is followed by an outage.
+  const proxy = await ApiProxy.start(cluster);
+  let refused = 0;
+  proxy.intercept = () =>
+    proxy.calls.slice(0, -1).some(({ path }) => path.endsWith('/events')) && refused++ < 4 ? 503 : undefined;
+  const waiting = wait(`2m --kubeconfig ${proxy.kubeconfig}`).finally(() => proxy.stop());
+  await expect.poll(() => refused).toBeGreaterThan(4);
   await sweep(shop);
+  expect((await waiting).stderr).toContain('Could not look');
   expect(await waiting).toMatchObject({ code: 0, stdout: expect.stringContaining('all current') });
 });
 

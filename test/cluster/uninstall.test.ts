@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { ApiProxy } from '../support/api-proxy.ts';
 import { artifact } from '../support/artifacts.ts';
-import { configOf, holdsFields, podSpec } from '../support/bindings.ts';
+import { configOf, holdsFields, podSpec, replicaSetsOf } from '../support/bindings.ts';
 import { scratchFolder } from '../support/commands.ts';
 import { configMap, deployment, encoded, secret, VERSIONED, workload } from '../support/objects.ts';
 import { replicatedConfigMap, replicationOn, TO } from '../support/replication.ts';
@@ -164,7 +164,7 @@ test('install and the backup bring it back', async () => {
   });
 });
 
-test('in many namespaces, and in waves within one, every workload is let go', async () => {
+test('in many namespaces, and in waves within one, every workload is let go but those that --keep-pinned keeps', async () => {
   const shops = await Promise.all(Array.from({ length: 17 }, () => cluster.namespace('many')));
   for (const namespace of shops) {
     await cluster.create(configMap(namespace, 'conf', { a: '1' }, VERSIONED));
@@ -176,8 +176,19 @@ test('in many namespaces, and in waves within one, every workload is let go', as
       .filter(({ metadata }) => shops.includes(metadata.namespace))
       .flatMap(configOf);
   await expect.poll(config).toEqual(Array(18).fill('conf-ver-1'));
+  await replicaSetsOf(cluster, shops[2], 'web');
+  const [, held, undone] = shops;
+  for (const namespace of [held, undone])
+    await cluster.patch('configmaps', namespace, 'conf', { data: { a: '2' } });
+  const web = async (namespace) => cluster.get('deployments.apps', namespace, 'web');
+  await expect.poll(async () => (await config()).filter((name) => name === 'conf-ver-2')).toHaveLength(2);
+  await cluster.cli(`rollback configmap/conf -n ${held}`);
+  await replicaSetsOf(cluster, undone, 'web');
+  await cluster.kubectl(`rollout undo deployment/web -n ${undone}`);
+  await expect.poll(async () => configOf(await web(held))).toEqual(['conf-ver-1']);
   const env = { RIPPLE_MAX_ROLLOUTS: '1', RIPPLE_ROLLOUT_INTERVAL: '100ms' };
-  const { code, stderr } = await cluster.cli('uninstall -y', { env, cwd: scratchFolder() });
+  const { code, stderr } = await cluster.cli('uninstall -y --keep-pinned', { env, cwd: scratchFolder() });
   expect([code, stderr]).toEqual([0, expect.stringContaining(`${shops[0]}: 1 more to roll`)]);
-  expect(await config()).toEqual(Array(18).fill('conf'));
+  expect((await config()).filter((name) => name === 'conf')).toHaveLength(16);
+  expect([await web(held), await web(undone)].flatMap(configOf)).toEqual(['conf-ver-1', 'conf-ver-1']);
 });

@@ -9,7 +9,7 @@ import { SOURCE } from '../../../shared/replication/marks.ts';
 import { withContext, type Context, type Runtime } from '../../../shared/runtime/context.ts';
 import { VERSION_OF } from '../../../shared/versioning/scheme.ts';
 import { requireNamespace } from '../cluster-command.ts';
-import { interrupted, remark } from '../terminal.ts';
+import { EXIT, interrupted, remark } from '../terminal.ts';
 import type { Result } from './finding.ts';
 import { newProbe, removeProbe, type Probe } from './probe-objects.ts';
 import { probeWebhook } from './webhook.ts';
@@ -98,7 +98,10 @@ export async function runProbe(runtime: Runtime, context: Context, options: Prob
   }
   const probe = newProbe(namespace);
   const stop = new AbortController();
-  void interrupted().then(() => stop.abort());
+  void interrupted().then(() => {
+    process.exitCode = EXIT.interrupted;
+    stop.abort();
+  });
   remark(`Probing in namespace ${namespace}, for up to ${formatDuration(timeoutMs)}`);
   try {
     // The referrer first: `admit` then has nothing to bind it to, so the answer is that of `bind`.

@@ -31,10 +31,10 @@ async function* examine(runtime: Runtime, context: Context, flags: DoctorFlags):
   yield* await runCheck('permissions', () => checkPermissions(context));
   const webhook = await runCheck('webhook', () => checkWebhook(context));
   yield* webhook;
-  if (!flags.probe) return yield { check: 'probe', result: 'skipped', message: '--no-probe was given' };
   const admit = webhook.some(({ result }) => result === 'ok' || result === 'warning');
   const options = { namespace: namespaceOf(runtime, flags), timeoutMs: flags.timeout, admit };
-  yield* await runCheck('probe', () => runProbe(runtime, context, options));
+  if (flags.probe) yield* await runCheck('probe', () => runProbe(runtime, context, options));
+  else yield { check: 'probe', result: 'skipped', message: '--no-probe was given' };
 }
 
 function printFinding({ check, result, message, fix }: Finding): void {
@@ -56,5 +56,5 @@ export async function runDoctor(flags: DoctorFlags): Promise<void> {
     findings.filter(({ result }) => result === wanted).length;
   if (flags.output) printJson({ healthy: count('failed') === 0, findings });
   else print(`\n${counted(count('failed'), 'failure')}, ${counted(count('warning'), 'warning')}.`);
-  if (count('failed') > 0) process.exitCode = EXIT.failed;
+  if (count('failed') > 0) process.exitCode ??= EXIT.failed;
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
-import { InputError } from '../../../shared/objects/input-error.ts';
+import { ApiError, UnreachableError } from '../../../shared/cluster/api-error.ts';
+import { InputError, messageOf } from '../../../shared/objects/input-error.ts';
 import { INGRESSES, NAMESPACES, SERVICE_ACCOUNTS } from '../../../shared/objects/resources.ts';
 import { printable } from '../../../shared/objects/text.ts';
 import { withContext, type Context, type Runtime } from '../../../shared/runtime/context.ts';
@@ -39,6 +40,13 @@ function focusOn({ resource, key }: Target): Focus {
   };
 }
 
+/** An API server that restarts in the middle of a wait must not fail the pipeline. */
+function remarkIfPassing(error: unknown): void {
+  const passing = error instanceof UnreachableError || (error instanceof ApiError && error.passing);
+  if (!passing) throw error;
+  remark(`Could not look: ${messageOf(error)}`);
+}
+
 /** Looks again and again until nothing is behind. At the time limit, the last whole look is the answer. */
 async function settled(runtime: Runtime, focus: Focus, first: Status, timeoutMs: number): Promise<Status> {
   let [status, said, tookMs] = [first, '', 0];
@@ -52,7 +60,10 @@ async function settled(runtime: Runtime, focus: Focus, first: Status, timeoutMs:
         // A large cluster gets as long a rest as the look took.
         await sleep(Math.max(SHORTEST_PAUSE_MS, tookMs), undefined, { signal });
         const startedAt = Date.now();
-        status = await surveyStatus(context, focus);
+        const fresh = await surveyStatus(context, focus).catch((error: unknown) => {
+          if (!signal.aborted) remarkIfPassing(error);
+        });
+        status = fresh ?? status;
         tookMs = Date.now() - startedAt;
       }
     } catch (error) {

@@ -82,7 +82,7 @@ async function pass(context: Context, departures: Departure[], choices: Choices)
     ...(await pLimit(context.config.concurrency).map(due, (one) =>
       depart(context, one, choices).finally(done),
     )),
-    await writeAll(context, releases),
+    await writeAll(context, () => releases(context, choices)),
     await writeAll(context, leaseRemovals),
   ]);
 }

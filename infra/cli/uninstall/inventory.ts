@@ -47,11 +47,13 @@ export async function webhookRemovals({ cluster }: Context): Promise<Write[]> {
 }
 
 /** Looks at every object and trusts no label: a copy that keeps its owner is deleted along with the CRD. */
-export async function releases({ cluster, config }: Context): Promise<Patch[]> {
+export async function releases({ cluster, config }: Context, { keepPinned }: Choices): Promise<Patch[]> {
   const patches: Patch[] = [];
   for (const resource of configResources(config)) {
     for await (const object of cluster.scan(resource, { metadataOnly: true })) {
-      const desired = withMetadata(released(object), { annotations: { [HOLD]: undefined } });
+      const desired = withMetadata(released(object), {
+        annotations: keepPinned ? {} : { [HOLD]: undefined },
+      });
       patches.push(...patchIfChanged({ resource, object, desired, summary: 'make it an ordinary object' }));
     }
   }
@@ -94,7 +96,7 @@ export async function takeInventory(context: Context, choices: Choices): Promise
   return {
     webhooks: await webhookRemovals(context),
     departures: await departures(context, choices),
-    releases: await releases(context),
+    releases: await releases(context, choices),
     leases: await leaseRemovals(context),
     crds: await installedCrds(context),
     runningOnce: [...(await boundAtCreation(context, JOBS)), ...(await boundAtCreation(context, PODS))],

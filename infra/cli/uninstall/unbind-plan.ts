@@ -3,7 +3,13 @@ import { keysReadBy, type Decision, type Supply } from '../../../shared/binding/
 import { BIND_MANAGER, handedBack } from '../../../shared/binding/hand-back-plan.ts';
 import { modeOf } from '../../../shared/binding/mode.ts';
 import type { Referrer } from '../../../shared/binding/plan.ts';
-import { isRecordName, RESTARTED_FOR, templateAnnotationPath } from '../../../shared/binding/records.ts';
+import {
+  BOUND_LABEL,
+  isRecordName,
+  labelFor,
+  RESTARTED_FOR,
+  templateAnnotationPath,
+} from '../../../shared/binding/records.ts';
 import { ObjectReferences, type Reference } from '../../../shared/binding/references.ts';
 import { rewrite } from '../../../shared/binding/rewrite.ts';
 import { sameTemplate } from '../../../shared/binding/workload-plan.ts';
@@ -90,13 +96,21 @@ function decisionsFor(leaving: Frozen[]): Decision[] {
 }
 
 /** Records on the pod template go only if it changes anyway: they are not worth a rollout. */
-function unbound(object: KubeObject, leaving: Frozen[]): KubeObject {
-  const desired = rewrite(object, decisionsFor(leaving));
+function unbound(object: KubeObject, frozen: Frozen[]): KubeObject {
+  // A rollback that is kept is known by its records alone, and must still be known on the next look.
+  const kept = frozen.filter(({ stays, restraint }) => stays && restraint !== 'pinned');
+  const keptLabels = kept.map(({ id }) => labelFor(BOUND_LABEL, id));
+  const desired = rewrite(object, [
+    ...decisionsFor(frozen.filter(({ stays }) => !stays)),
+    ...kept.map(({ id, name }): Decision => ({ id, value: name, fields: [], state: 'held' })),
+  ]);
   if (!sameTemplate(object, desired))
     setAt(desired, templateAnnotationPath(desired, RESTARTED_FOR), undefined);
   const records = (entries: object = {}): Entries =>
     Object.fromEntries(
-      Object.keys(entries).flatMap((name) => (isRecordName(name) ? [[name, undefined]] : [])),
+      Object.keys(entries).flatMap((name) =>
+        isRecordName(name) && !keptLabels.includes(name) ? [[name, undefined]] : [],
+      ),
     );
   const { labels, annotations } = desired.metadata;
   return withMetadata(desired, { labels: records(labels), annotations: records(annotations) });
@@ -108,7 +122,7 @@ export function planUnbinding(referrer: Referrer, supply: Supply, keepPinned: bo
   const references = new ObjectReferences(object, supply.templateRules);
   const frozen = supply.families.flatMap((family) => frozenOn(object, references, family, keepPinned));
   const leaving = frozen.filter(({ stays }) => !stays);
-  const desired = unbound(object, leaving);
+  const desired = unbound(object, frozen);
   const plan = { ...referrer, frozen, rolls: !sameTemplate(object, desired) };
   if (leaving.some(({ family }) => !family.source)) return plan;
   const patch = { resource, object, fieldManager: BIND_MANAGER };
