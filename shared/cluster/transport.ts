@@ -11,6 +11,8 @@ import { Session } from './session.ts';
 const ATTEMPTS = 4;
 const LONGEST_PAUSE_MS = 10_000;
 const MAX_IN_FLIGHT = 32;
+/** A TLS handshake costs as much as several reads, so a cold start shares few connections at first. */
+const SLOW_START = { inFlight: 2, forMs: 150 };
 
 export interface ApiRequest {
   method?: string;
@@ -54,7 +56,8 @@ function queryString(query: ApiRequest['query'] = {}): string {
 export class Transport {
   private readonly session: Session;
   private readonly url: URL;
-  private readonly limit = pLimit(MAX_IN_FLIGHT);
+  private readonly limit = pLimit(SLOW_START.inFlight);
+  private slowStart?: NodeJS.Timeout;
 
   constructor(
     readonly credentials: Credentials,
@@ -110,6 +113,7 @@ export class Transport {
 
   /** Retries briefly on what may pass. Safe for writes too, since ours are guarded. */
   async send(request: ApiRequest): Promise<unknown> {
+    this.slowStart ??= setTimeout(() => (this.limit.concurrency = MAX_IN_FLIGHT), SLOW_START.forMs).unref();
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.limit(() => this.attempt(request));

@@ -16,6 +16,8 @@ const detailSchema = z.object({
   ...ownership,
   /** Who owned the object before this change. */
   previous: z.object(ownership).optional(),
+  /** The kinds (`plural.group`) of which the namespace has objects that could name this one. Saves lists. */
+  referrers: z.array(z.string()).optional(),
   /** The fields that changed, without their values. */
   paths: z.array(z.string()).optional(),
 });

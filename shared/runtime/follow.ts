@@ -66,8 +66,10 @@ export async function follow(
   const [first] = delivery.changes;
   if (first && changes.length === 0 && !switched)
     context.log.info(`ignored: ${formatKey(first)} does not concern ${name}`);
-  const results =
-    changes.length > 0 ? [await runTasks(context, await follower.tasksFor(context, changes))] : [];
+  const tasks = changes.length > 0 ? await follower.tasksFor(context, changes) : [];
+  // Asked alongside the first reads, so that the first write need not wait for the answer.
+  if (tasks.length > 0) context.paused().catch(() => undefined);
+  const results = [await runTasks(context, tasks)];
   for (const sweep of sweeps) results.push(await sweepOnce(context, name, follower, sweep));
   const { failures, revisits } = mergeReports(results);
   if (failures.length > 0) {

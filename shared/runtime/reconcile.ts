@@ -38,6 +38,7 @@ class Rounds {
   private readonly attempts = new Map<string, number>();
 
   private readonly settling: Settling;
+  private hadConflict = false;
 
   constructor(private readonly context: Context) {
     this.settling = new Settling(context.config.dryRun ? 0 : context.config.settle);
@@ -48,7 +49,9 @@ class Rounds {
     const { context, settling } = this;
     const { config, signal } = context;
     const observedAt = Date.now();
-    const plan = concern.plan(await concern.observe(context, subject), [...this.setbacks.values()]);
+    const plan = concern.plan(await concern.observe(context, subject, this.hadConflict), [
+      ...this.setbacks.values(),
+    ]);
     const open = this.open(plan);
     if (open.length === 0 && plan.resumeInMs === undefined) return this.finish(plan).then(() => false);
     if (!config.dryRun && (await context.paused())) {
@@ -79,7 +82,8 @@ class Rounds {
         ? { result: 'failed', write, reason: 'Contended', message: 'the object keeps changing' }
         : await execute(this.context, write);
     if (outcome.result === 'written') this.report.written.push({ write: id, summary: write.summary });
-    else if (outcome.result !== 'conflict') this.setbacks.set(id, outcome);
+    else if (outcome.result === 'conflict') this.hadConflict = true;
+    else this.setbacks.set(id, outcome);
   }
 
   private async finish(plan: Plan): Promise<void> {

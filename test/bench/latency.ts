@@ -5,6 +5,7 @@ import { configOf } from '../support/bindings.ts';
 import { configMap, deployment, VERSIONED } from '../support/objects.ts';
 import { bareClient, medianOf, row, timed, withCluster, withRipple } from './measure.ts';
 
+const KEPT = 5;
 const SAMPLES = { runs: 31, warmUps: 20 };
 
 async function startWatch(cluster, resource, resourceVersion, onChange) {
@@ -36,6 +37,8 @@ async function editToRepoint(cluster, namespace) {
     [named] = configOf(object);
   });
   const measure = async () => {
+    // As pruning would once grace had passed, so that a family has its usual size.
+    await cluster.delete('configmaps', namespace, `conf-ver-${edits - KEPT}`).catch(() => {});
     // Each edit meets an idle system.
     await sleep(300);
     return timed(() =>

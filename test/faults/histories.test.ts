@@ -33,7 +33,7 @@ function mutant(code, replacement) {
   for (const name of ['dist', 'package.json'])
     cpSync(join(ROOT, name), join(root, name), { recursive: true });
   symlinkSync(join(ROOT, 'node_modules'), join(root, 'node_modules'));
-  const files = readdirSync(join(root, 'dist/cli')).map((name) => join(root, 'dist/cli', name));
+  const files = readdirSync(join(root, 'dist/chunks')).map((name) => join(root, 'dist/chunks', name));
   const [file, ...others] = files.filter((one) => code.test(readFileSync(one, 'utf8')));
   expect({ found: Boolean(file), others }).toEqual({ found: true, others: [] });
   writeFileSync(file, readFileSync(file, 'utf8').replace(code, replacement));
