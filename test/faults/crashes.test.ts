@@ -69,7 +69,8 @@ async function endState() {
   const plain = JSON.parse(
     text
       .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, 'TIME')
-      .replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, 'UID').replace(/UID [\d.]+/g, 'HEARTBEAT'),
+      .replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, 'UID')
+      .replace(/UID [\d.]+/g, 'HEARTBEAT'),
   );
   for (const { metadata } of plain)
     metadata.managedFields?.sort((one, other) => (JSON.stringify(one) < JSON.stringify(other) ? -1 : 1));
