@@ -1,5 +1,6 @@
 import { Agent, type OutgoingHttpHeaders } from 'node:http';
-import type { RequestOptions } from 'node:https';
+import { Agent as TlsAgent, type RequestOptions } from 'node:https';
+import { createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import type { Credentials } from './credentials.ts';
 
@@ -42,6 +43,11 @@ export class Session {
     const identity = [ca, cert, key];
     if (!this.pool || !isDeepStrictEqual(this.pool.identity, identity)) {
       this.dropIdleConnections();
+      // Else the certificates are parsed for each connection, and made into a pool key for each request.
+      if (agent instanceof TlsAgent) {
+        const secureContext = createSecureContext(agent.options);
+        Object.assign(agent.options, { secureContext, ca: undefined, cert: undefined, key: undefined });
+      }
       this.pool = { agent: Object.assign(agent, { keepAlive: true }), identity };
     }
     return { agent: this.pool.agent, headers: Object.fromEntries(Object.entries(headers ?? {})), auth };

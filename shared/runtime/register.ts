@@ -35,16 +35,26 @@ async function answerWebhook(context: Context, webhook: WebhookFunction, request
 }
 
 /**
+ * The framework runs each request in a Node.js domain, which taxes every promise and would tie our keep-alive
+ * connections to the request that opened them. We catch our own errors, so we need none.
+ */
+function leaveDomain(): void {
+  (process as { domain?: { exit(): void } | null }).domain?.exit();
+}
+
+/**
  * Registers with the Functions Framework. One that takes commands is an HTTP function even though events
  * trigger it: a CloudEvent handler can neither see the Authorization header nor answer 401.
  */
 export function register(runtime: Runtime, name: string, definition: RippleFunction): void {
   const log = runtime.log.child({ function: name });
-  const invoke = (work: (context: Context) => Promise<Answer>): Promise<Answer> =>
-    withContext({ ...runtime, log }, work).catch((error: unknown) => {
+  const invoke = (work: (context: Context) => Promise<Answer>): Promise<Answer> => {
+    leaveDomain();
+    return withContext({ ...runtime, log }, work).catch((error: unknown) => {
       log.error(`failed, and asks for redelivery: ${messageOf(error)}`);
       return { status: 500, body: { error: messageOf(error) } };
     });
+  };
 
   if (!('answer' in definition) && !definition.commands) {
     cloudEvent(name, async (received: unknown) => {

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isListening } from '../support/framework.ts';
 import { median, peakMemory, row, timed, WATCHES, withCluster, withRipple } from './measure.ts';
 
-const RUNS = 11;
+const RUNS = 15;
 const TARGETS = ['empty', 'replicate', 'version', 'bind', 'requeue'];
 
 function emptyFunction() {

@@ -85,9 +85,14 @@ export async function showOtherExamples(narrator: Narrator, cluster: Cluster): P
 /** Waits for a request that a dependent caused. */
 export async function showWake(narrator: Narrator, sink: Sink): Promise<void> {
   await narrator.step('requeue', 'a reconcile request for AppService storefront', () => {
-    const { owner, cause } =
-      sink.received.find((request) => request.cause?.dependent?.kind === 'Deployment') ?? {};
-    const because = cause && describeCause({ ...cause, paths: [] });
-    return Promise.resolve(owner && `${describeReference(owner)} is asked to reconcile: ${because ?? ''}`);
+    // One request may stand for several causes, such as the Deployment and then its ReplicaSets.
+    const lines = sink.received.flatMap(({ owner, cause, earlierCauses = [] }) =>
+      [...earlierCauses, cause].flatMap((one) =>
+        one?.dependent?.kind === 'Deployment'
+          ? `${describeReference(owner)} is asked to reconcile: ${describeCause({ ...one, paths: [] })}`
+          : [],
+      ),
+    );
+    return Promise.resolve(lines[0]);
   });
 }
