@@ -72,11 +72,13 @@ const SEE_PAUSES = [
 ];
 const SEE_NAMES_IN_USE = may('list', [...REFERRERS, ...OTHER_USERS]);
 const TELL_USERS = may('get create', [EVENTS]);
+const SEE_FIGHTS = may('list', [EVENTS]);
 
 export const GRANTS: Record<RoleName, Grant[]> = {
   replicate: [
     ...SEE_PAUSES,
     ...TELL_USERS,
+    ...SEE_FIGHTS,
     ...may(MANAGE, CONFIG),
     ...may('get list', [NAMESPACES, REPLICATED_CONFIG_MAPS]),
     ...may('patch', [REPLICATED_CONFIG_MAPS], STATUS),
@@ -85,7 +87,7 @@ export const GRANTS: Record<RoleName, Grant[]> = {
   bind: [
     ...SEE_PAUSES,
     ...TELL_USERS,
-    ...may('list', [EVENTS]),
+    ...SEE_FIGHTS,
     ...may('get list', [...CONFIG, ARTIFACTS]),
     ...may('get list patch', REFERRERS),
     ...may('patch', [ARTIFACTS], STATUS),

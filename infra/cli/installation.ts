@@ -9,7 +9,7 @@ import { parseYaml } from '../../shared/objects/yaml.ts';
 import { variableOf, type Config } from '../../shared/runtime/config.ts';
 import { withContext, type Runtime } from '../../shared/runtime/context.ts';
 import { connect, type ClusterFlags } from './cluster-command.ts';
-import { remark } from './terminal.ts';
+import { remark, TimeIsUp } from './terminal.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const labelSelector = 'app.kubernetes.io/name=kube-ripple';
@@ -78,11 +78,17 @@ export async function connectAsInstalled(
   const quiet = { logLevel: 'error', logFormat: 'text', ...overrides };
   const runtime = connect(flags, quiet);
   if (flags.config ?? process.env.RIPPLE_CONFIG) return runtime;
-  const found = await withContext(runtime, ({ cluster }) => chartConfig(cluster).catch(unlessForbidden));
+  const found = await withContext(runtime, ({ cluster, signal }) =>
+    chartConfig(cluster).catch((error: unknown) => {
+      if (signal.aborted)
+        throw new TimeIsUp('the API server did not answer in time; try again, or raise --timeout');
+      return unlessForbidden(error);
+    }),
+  );
   const written = found && parseYaml(stringAt(found, ['data', 'config.yaml']) ?? '', describeObject(found));
   if (!found || !isRecord(written)) return runtime;
   remark(`Using the settings in ${describeObject(found)}.`);
   if (written.dryRun === true) remark('They have dryRun on, so the functions write nothing.');
-  const taken = PLAN_SETTINGS.filter((key) => !process.env[variableOf(key)]);
+  const taken = PLAN_SETTINGS.filter((key) => !process.env[variableOf(key)] && !(key in flags));
   return connect(flags, { ...Object.fromEntries(taken.map((key) => [key, written[key]])), ...quiet });
 }

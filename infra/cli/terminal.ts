@@ -48,12 +48,15 @@ export function progress(doing: string, total: number): () => void {
   };
 }
 
+export class TimeIsUp extends Error {}
+
 /** Prints an error without a stack, unless `RIPPLE_DEBUG` is set, and returns the exit code for it. */
 export function reportError(error: unknown): number {
   process.stderr.write(paletteFor(process.stderr).red('error: '));
   remark(
     process.env.RIPPLE_DEBUG && error instanceof Error ? (error.stack ?? error.message) : messageOf(error),
   );
+  if (error instanceof TimeIsUp) return EXIT.timedOut;
   return error instanceof InputError ? EXIT.badInput : EXIT.failed;
 }
 

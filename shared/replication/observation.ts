@@ -16,6 +16,8 @@ export interface Occupant {
   object: KubeObject;
   /** Set if it is our copy: the home of its source. */
   origin?: string;
+  /** On our copy: another field manager that has written its data. */
+  editor?: string;
 }
 
 export interface ObservedPush {
@@ -25,6 +27,8 @@ export interface ObservedPush {
   /** The namespaces that were looked at. Undefined: all. */
   scope?: ReadonlySet<string>;
   occupants: Map<string, Occupant>;
+  /** Our Events about earlier repairs, where a copy needs one now. */
+  repairs?: KubeObject[];
   namespaces: KubeObject[];
   source?: KubeObject;
   /** Undefined if the source is gone or asks for nothing. */

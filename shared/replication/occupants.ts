@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
+import { FIELD_MANAGER } from '../cluster/cluster.ts';
 import { contentOf, type Content } from '../objects/content.ts';
+import { valueAt } from '../objects/fields.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { BODY_COPIES } from '../objects/metadata.ts';
 import { mightBeAdopted } from './adoption.ts';
@@ -19,6 +21,13 @@ export function slimMetadata({ apiVersion, kind, metadata }: KubeObject): KubeOb
   return { apiVersion, kind, metadata: slim };
 }
 
+function editorOf({ metadata }: KubeObject): string | undefined {
+  return metadata.managedFields?.findLast(
+    ({ manager, fieldsV1 }) =>
+      manager !== FIELD_MANAGER && ['f:data', 'f:binaryData'].some((field) => valueAt(fieldsV1, [field])),
+  )?.manager;
+}
+
 /** Collects occupants. Equal contents are held once, so memory is copies plus size, not copies times size. */
 export class Occupants {
   readonly byNamespace = new Map<string, Occupant>();
@@ -33,7 +42,11 @@ export class Occupants {
     const object = slimMetadata(whole);
     if (origin === this.home || mightBeAdopted(whole))
       Object.assign(object, this.shared(contentOf(whole)), { immutable: whole.immutable });
-    this.byNamespace.set(namespace, { object, origin });
+    this.byNamespace.set(namespace, {
+      object,
+      origin,
+      editor: origin === this.home ? editorOf(whole) : undefined,
+    });
   }
 
   private shared(content: Content): Content {

@@ -5,11 +5,13 @@ import type { KubeObject } from '../objects/kube-object.ts';
 import { annotation } from '../objects/metadata.ts';
 import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../objects/resources.ts';
 import type { Context } from '../runtime/context.ts';
+import { VERSION_OF } from '../versioning/scheme.ts';
 import { Agenda } from './agenda.ts';
 import { CLUSTER_HOME, COPY_FROM, PROBLEMS, PULLS, SOURCE } from './marks.ts';
 import { FEW_NAMESPACES } from './observe.ts';
 import { honoursPeers, loadPolicy } from './policy.ts';
 import { orFault } from './read-annotation.ts';
+import { rolesOf } from './roles.ts';
 import { targetsOf } from './rule.ts';
 import { storedStatus } from './status-plan.ts';
 import { parseTroubles } from './trouble-list.ts';
@@ -87,9 +89,22 @@ export async function addEverything(context: Context, agenda: Agenda, namespace?
     agenda.push(keyOf(REPLICATED_CONFIG_MAPS, metadata));
 }
 
+/** A new source or pull has none of our labels yet, so a look at one namespace would miss it. */
+async function addUnlabelled({ cluster, config }: Context, agenda: Agenda, namespace: string): Promise<void> {
+  const query = { labelSelector: `!${SOURCE},!${COPY_FROM},!${VERSION_OF}`, metadataOnly: true };
+  for (const resource of configResources(config)) {
+    for await (const object of cluster.scan(resource, query)) {
+      const { pushes, pulls } = rolesOf(object, config.compat);
+      if (pulls) agenda.object(resource, object);
+      else if (pushes) agenda.push(keyOf(resource, object.metadata), namespace);
+    }
+  }
+}
+
 /** Every source, orphaned copy and pull: the subjects for `pushing` and `pulling`. */
 export async function surveyReplication(context: Context, namespace?: string): Promise<Agenda> {
   const agenda = new Agenda(context);
+  if (namespace) await addUnlabelled(context, agenda, namespace);
   await addEverything(context, agenda, namespace);
   return agenda;
 }

@@ -7,6 +7,7 @@ import { planCopy } from './copy-plan.ts';
 import { planLeftover, removal } from './leftover-plan.ts';
 import { ACCEPT_FROM, ADOPT_FROM, belongsElsewhere, homeOf } from './marks.ts';
 import type { ObservedPush, Occupant } from './observation.ts';
+import { planRepair, wasEdited } from './repair-plan.ts';
 import type { Rule } from './rule.ts';
 import type { Standing } from './standing.ts';
 
@@ -33,6 +34,7 @@ function planAccepted(namespace: string, rule: Rule, observed: ObservedPush): Fa
     };
   const write = planCopy(namespace, occupant?.object, rule, observed);
   if (!write) return { reason: 'InSync', message: 'the copy is up to date' };
+  if (occupant && wasEdited(occupant, rule)) return planRepair(write, occupant, observed);
   if (occupant && occupant.origin !== home) write.summary = `adopt it and ${write.summary}`;
   return { reason: 'Outdated', message: occupant ? 'the copy differs' : 'the copy is missing', write };
 }

@@ -3,6 +3,7 @@ replicate:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get"],"names":[]}
   - {"resource":"events","subresource":"","verbs":["get","create"],"names":[]}
+  - {"resource":"events","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"configmaps","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}
   - {"resource":"secrets","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}
   - {"resource":"namespaces","subresource":"","verbs":["get","list"],"names":[]}

@@ -81,6 +81,20 @@ describe('repair', () => {
     await expect.poll(dataOf('configmaps', shop, 'conf')).toEqual(A);
   });
 
+  test('a writer that keeps changing a copy is named on the source, and left alone for a while', async () => {
+    const [hub, shop] = await hubAnd(1);
+    await cluster.create(configMap(hub, 'conf', A, { [TO]: shop }));
+    for (let round = 0; round <= 10; round++) {
+      await expect.poll(dataOf('configmaps', shop, 'conf')).toEqual(A);
+      await expect.poll(() => cluster.events(shop, 'conf')).toHaveLength(round);
+      await cluster.patch('configmaps', shop, 'conf', { data: B });
+    }
+    await expect
+      .poll(warningsOf(hub, 'conf'))
+      .toEqual([expect.stringMatching(/^Conflict: .*test keeps changing/)]);
+    expect(await dataOf('configmaps', shop, 'conf')()).toEqual(B);
+  });
+
   test('a copy that was made immutable is replaced, with a warning', async () => {
     const [hub, shop] = await hubAnd(1);
     await cluster.create(configMap(hub, 'conf', A, { [TO]: shop }));

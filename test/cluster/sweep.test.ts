@@ -74,6 +74,13 @@ test("-n keeps to its namespace, and without it the context's is meant", async (
   expect(stderr).toMatch(/^version, pass 1: 1 checked, \d writes?$/m);
 });
 
+test('-n brings in a source from elsewhere that no function has seen yet', async () => {
+  const hub = await cluster.namespace();
+  const shop = await cluster.namespace('shop', { annotations: { 'kube-ripple.dev/accept-from': hub } });
+  await cluster.create(configMap(hub, 'new', { a: '1' }, { 'kube-ripple.dev/replicate-to': shop }));
+  expect([(await sweep(`-n ${shop}`)).code, await cluster.names('configmaps', shop)]).toEqual([0, ['new']]);
+});
+
 test('a problem is shown with its fix and without values, stops nothing, and fails only --strict', async () => {
   const namespace = await withSources('good');
   await cluster.apply(

@@ -6,13 +6,12 @@ import { InputError, parseInput } from '../../../shared/objects/input-error.ts';
 import { keyOf } from '../../../shared/objects/key.ts';
 import { NAMESPACES } from '../../../shared/objects/resources.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
-import { clusterCommand, connect, namespaceOf, withExamples, type ClusterFlags } from '../cluster-command.ts';
+import { clusterCommand, namespaceOf, withExamples, type ClusterFlags } from '../cluster-command.ts';
 import { parseFollowers } from '../followers.ts';
+import { connectAsInstalled } from '../installation.ts';
 import { sweepCluster, type SweepResult } from '../sweep-cluster.ts';
 import { counted, printSweep, sweepDocument } from '../sweep-output.ts';
-import { EXIT, print, remark } from '../terminal.ts';
-
-const EXIT_PROBLEMS = 4;
+import { EXIT, print, printJson, remark } from '../terminal.ts';
 
 interface SweepFlags extends ClusterFlags {
   namespace?: string;
@@ -43,14 +42,14 @@ function exitCodeOf(
 ): number {
   if (signal.aborted) return EXIT.timedOut;
   if (failures.length > 0) return EXIT.failed;
-  return strict && problems.length > 0 ? EXIT_PROBLEMS : 0;
+  return strict && problems.length > 0 ? EXIT.problems : 0;
 }
 
 async function sweep(flags: SweepFlags): Promise<void> {
   if (parseInput(durationSchema, flags.timeout, '--timeout') === 0)
     throw new InputError('--timeout: must be more than 0');
   // The result says all that the log would.
-  const runtime = connect(flags, { deadline: flags.timeout, logLevel: 'error', logFormat: 'text' });
+  const runtime = await connectAsInstalled(flags, { deadline: flags.timeout });
   const namespace = flags.allNamespaces ? undefined : namespaceOf(runtime, flags);
   await withContext(runtime, async (context) => {
     context.signal.addEventListener('abort', () =>
@@ -69,7 +68,7 @@ async function sweep(flags: SweepFlags): Promise<void> {
     });
     const setting = { dryRun: context.config.dryRun, namespace };
     const document = sweepDocument(result, setting);
-    if (flags.output === 'json') print(JSON.stringify(document, undefined, 2));
+    if (flags.output === 'json') printJson(document);
     else if (flags.output === 'yaml') print(stringify(document).trimEnd());
     else printSweep(result, setting);
     if (!flags.allNamespaces && !flags.namespace) remark('Use -A to sweep every namespace.');
@@ -87,12 +86,12 @@ export function addSweep(program: Command): void {
     .option('--settle <duration>', 'changes this close together make one rollout (default: 1s)')
     .option('--grace <duration>', 'keep superseded versions and orphaned copies this long (default: 10m)')
     .option('--timeout <duration>', 'give up after this long', '1h')
-    .option('--strict', `exit with ${EXIT_PROBLEMS} if an object has a problem`)
+    .option('--strict', `exit with ${EXIT.problems} if an object has a problem`)
     .addOption(new Option('-o, --output <format>', 'print the result as data').choices(['json', 'yaml']))
     .addHelpText(
       'after',
-      '\nPass the --config that the functions run with: other settings lead to other writes.' +
-        `\nExit codes: 0 done, 1 something failed, 2 bad input, 3 timed out, ${EXIT_PROBLEMS} problems (--strict).`,
+      '\nOther settings lead to other writes: unless the chart runs the functions, pass their --config.' +
+        `\nExit codes: 0 done, 1 something failed, 2 bad input, 3 timed out, ${EXIT.problems} problems (--strict).`,
     );
   withExamples(command, {
     'See what is out of date anywhere': 'kube-ripple sweep -A --dry-run',

@@ -2,15 +2,11 @@ import pLimit from 'p-limit';
 import { stringAt } from '../../../shared/objects/fields.ts';
 import { keyOf } from '../../../shared/objects/key.ts';
 import { isTerminating } from '../../../shared/objects/kube-object.ts';
-import { configResources, EVENTS, NAMESPACES } from '../../../shared/objects/resources.ts';
-import { Agenda } from '../../../shared/replication/agenda.ts';
-import { COPY_FROM, SOURCE } from '../../../shared/replication/marks.ts';
+import { EVENTS, NAMESPACES } from '../../../shared/objects/resources.ts';
 import { FEW_NAMESPACES } from '../../../shared/replication/observe.ts';
-import { rolesOf } from '../../../shared/replication/roles.ts';
-import { addEverything } from '../../../shared/replication/survey.ts';
+import { surveyReplication } from '../../../shared/replication/survey.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { EVENT_LABEL } from '../../../shared/runtime/notices.ts';
-import { VERSION_OF } from '../../../shared/versioning/scheme.ts';
 import { BulkCluster } from '../bulk-cluster.ts';
 import { unlessForbidden } from '../installation.ts';
 import { progress } from '../terminal.ts';
@@ -37,23 +33,8 @@ function focused(roots: Link[], { namespace, object }: Focus): Link[] {
   return namespace === undefined ? roots : through(roots, (link) => link.namespace === namespace);
 }
 
-/** A new source or pull has none of our labels yet, and its chain is just the one that is waited for. */
-async function addUnlabelled({ cluster, config }: Context, agenda: Agenda, namespace: string): Promise<void> {
-  const query = { labelSelector: `!${SOURCE},!${COPY_FROM},!${VERSION_OF}`, metadataOnly: true };
-  for (const resource of configResources(config)) {
-    for await (const object of cluster.scan(resource, query)) {
-      const { pushes, pulls } = rolesOf(object, config.compat);
-      if (pulls) agenda.object(resource, object);
-      else if (pushes) agenda.push(keyOf(resource, object.metadata), namespace);
-    }
-  }
-}
-
 async function readCopies(context: Context, forest: Forest, { namespace }: Focus): Promise<true> {
-  const agenda = new Agenda(context);
-  if (namespace) await addUnlabelled(context, agenda, namespace);
-  await addEverything(context, agenda, namespace);
-  await addCopies(context, forest, agenda);
+  await addCopies(context, forest, await surveyReplication(context, namespace));
   return true;
 }
 
