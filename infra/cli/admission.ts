@@ -88,7 +88,10 @@ export async function serveAdmission(
 ): Promise<Admission | undefined> {
   const { config, live, log } = runtime;
   if (options.admitCertDir) return serveWithFiles(runtime, options.admitCertDir, options);
-  if (config.dryRun) return void log.info('would register the webhook');
+  if (config.dryRun) {
+    log.info('would register the webhook');
+    return undefined;
+  }
   const url = publicUrl(options);
   const keys = await selfSigned(url.hostname);
   const server = admitServer(keys);

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord, setAt, stringAt, valueAt } from '../objects/fields.ts';
+import { setAt, stringAt, valueAt } from '../objects/fields.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { withMetadata } from '../objects/metadata.ts';
-import { moves, type Decision, type Supply } from './decision.ts';
+import { moves, type Supply } from './decision.ts';
 import { BOUND, isRecordName, RESTARTED_FOR, templateAnnotationPath } from './records.ts';
-import { imageReferences, ObjectReferences } from './references.ts';
+import { imageReferences, ObjectReferences, type Reference } from './references.ts';
 import { mergedListOf } from './rewrite.ts';
 import type { TemplateRule } from './template-rules.ts';
 import { bindObject, sameTemplate } from './workload-plan.ts';
@@ -32,18 +32,15 @@ export function withRecordsOf(old: KubeObject | undefined, object: KubeObject): 
 }
 
 /** An item of a list keyed by name stays its applier's under the new name, so that the applier can remove it. */
-function renameOwnedItems(desired: KubeObject, decisions: Decision[]): void {
-  for (const { fields, target } of decisions.filter(moves)) {
-    for (const field of fields.filter(({ value }) => value !== target)) {
-      const list = mergedListOf(field)?.map((step) => `f:${step}`);
-      const [from, to] = [field.value, target].map((name) => `k:${JSON.stringify({ name })}`);
-      for (const { fieldsV1 } of desired.metadata.managedFields ?? []) {
-        const items = list && valueAt(fieldsV1, list);
-        if (!isRecord(items) || !from || !to || !items[from]) continue;
-        items[to] = items[from];
-        setAt(items, [from], undefined);
-      }
-    }
+function renameOwnedItem(desired: KubeObject, field: Reference, target: string): void {
+  const list = mergedListOf(field)?.map((step) => `f:${step}`);
+  if (!list || field.value === target) return;
+  const item = (name: string): string[] => ['fieldsV1', ...list, `k:${JSON.stringify({ name })}`];
+  for (const entry of desired.metadata.managedFields ?? []) {
+    const owned = valueAt(entry, item(field.value));
+    if (owned === undefined) continue;
+    setAt(entry, item(target), owned);
+    setAt(entry, item(field.value), undefined);
   }
 }
 
@@ -53,6 +50,7 @@ export function planAdmission(object: KubeObject, old: KubeObject | undefined, s
   // A write that makes a new template in any case needs no restart on top, and may tidy our records.
   const rollingAnyway = !old || (!sameTemplate(object, old) && !sameTemplate(desired, old));
   const admitted = rollingAnyway ? bindObject(object, supply, true).desired : desired;
-  if (admitted !== object) renameOwnedItems(admitted, decisions);
+  for (const { fields, target = '' } of decisions.filter(moves))
+    for (const field of fields) renameOwnedItem(admitted, field, target);
   return admitted;
 }

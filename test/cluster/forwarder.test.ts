@@ -136,6 +136,8 @@ test('failing deliveries turn /readyz red and show in /metrics; a sweep replaces
   expect(page).toMatch(/^# TYPE kube_ripple_delivery_failures_total counter\n.*"version"\} [1-9]/m);
   expect(page).toMatch(/^kube_ripple_watch_up\{resource="configmaps"\} 1$/m);
   receiver.answer = async () => 204;
+  // Or this change could be the one too many.
+  await expect.poll(() => forward.get('/metrics')).toContain('queue_length{function="version"} 0');
   await source('afterwards');
   await expect.poll(told).toContain('create afterwards');
   await expect.poll(() => receiver.sweeps.length).toBeGreaterThan(1);
@@ -185,6 +187,8 @@ test('it outlives a restart of the API server, and so does one that starts while
   });
   expect(await late.get('/readyz')).toMatch(/^503/);
   await cluster.plane.startApiServer();
+  // Or this change could be the one too many.
+  await expect.poll(() => forward.get('/metrics')).toContain('queue_length{function="version"} 0');
   await source('afterwards');
   await expect.poll(told).toEqual(['create afterwards']);
   await expect.poll(ready).toBe(READY);
