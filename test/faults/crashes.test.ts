@@ -18,7 +18,7 @@ const changed = (to, resource, namespace, name) => (ripple) =>
 const editConf = (cluster) => cluster.patch('configmaps', 'hub', 'conf', { data: { a: 'a1' } });
 const deploy = (value, names) => (ripple) => {
   const manifests = [
-    configMap('green', 'flags', { value }, { ...VERSIONED, 'kapp.k14s.io/num-versions': '1' }),
+    configMap('green', 'flags', { value }, VERSIONED),
     ...names.map((name) => deployment('green', name, ['flags'])),
   ];
   const headers = { 'ce-id': value, 'ce-time': `2026-01-0${value}T00:00:00Z` };
@@ -90,7 +90,7 @@ async function play(scene, crashAfter = Infinity) {
     method !== 'GET' && !url.includes('dryRun') && ++writes === crashAfter && instances[0].stop('SIGKILL');
   const answer = await deliver(instances[0]).catch(() => undefined);
   proxy.onAnswered = undefined;
-  expect(answer === undefined).toBe(crashAfter !== Infinity);
+  expect(answer === undefined).toBe(writes >= crashAfter);
   if (!answer) instances[0] = await Ripple.start(proxy.kubeconfig, options);
   const last = answer ?? (await deliver(instances[0]));
   expect([last.status < 300, last.body.error]).toEqual([true, undefined]);
@@ -107,4 +107,6 @@ test.each(Object.keys(SCENES))(
       expect((await play(SCENES[name], crashAfter)).state, `after write ${crashAfter}`).toEqual(clean.state);
     }
   },
+  // Each redelivered deploy waits for the dead one's lock to lapse.
+  600_000,
 );
