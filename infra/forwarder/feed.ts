@@ -9,6 +9,8 @@ import type { Runtime } from '../../shared/runtime/context.ts';
 import { backoffMs } from './timing.ts';
 import type { Sighting, Tracker } from './tracker.ts';
 
+/** A Secret may hold a megabyte, and the forwarder lists every one. */
+const WHOLE_OBJECTS_A_PAGE = 50;
 const LONGEST_BACKOFF_MS = 5000;
 const LOOK_AGAIN_MS = 60_000;
 /** The shortest watch that the API server offers. */
@@ -112,7 +114,9 @@ export class Feed {
     for (const tracker of this.trackers) tracker.listStarted();
     let resourceVersion: string | undefined;
     if (resource) {
-      const objects = this.runtime.live.until(signal).scan(resource, { metadataOnly });
+      const objects = this.runtime.live
+        .until(signal)
+        .scan(resource, { metadataOnly, pageSize: metadataOnly ? undefined : WHOLE_OBJECTS_A_PAGE });
       let next = await objects.next();
       for (; !next.done; next = await objects.next()) this.show(resource, 'listed', next.value);
       resourceVersion = next.value;

@@ -16,6 +16,8 @@ export interface Query {
 
 export interface ScanQuery extends Query {
   metadataOnly?: boolean;
+  /** Fewer objects a page take less memory and more requests. */
+  pageSize?: number;
 }
 
 /**

@@ -42,7 +42,12 @@ export function listRequest(resource: ApiResource, query: ScanQuery, next?: stri
   const fieldSelector = query.name && `metadata.name=${query.name.replace(/[\\,=]/g, '\\$&')}`;
   return {
     path: pathOf(resource, { namespace: query.namespace }),
-    query: { limit: PAGE_SIZE, continue: next, labelSelector: query.labelSelector, fieldSelector },
+    query: {
+      limit: query.pageSize ?? PAGE_SIZE,
+      continue: next,
+      labelSelector: query.labelSelector,
+      fieldSelector,
+    },
     headers: query.metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined,
   };
 }

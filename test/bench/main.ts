@@ -13,6 +13,9 @@ const BENCHMARKS = {
   scale: tenThousandNamespaces,
 };
 
+// Exiting, unlike dying, ends the processes that we started.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
+
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!names.every((name) => name in BENCHMARKS))
   throw new Error(`the benchmarks are ${Object.keys(BENCHMARKS).join(', ')}`);

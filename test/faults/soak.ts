@@ -2,6 +2,9 @@
 import { playHistory, scriptOf } from './history.ts';
 import { Rig } from './rig.ts';
 
+// Exiting, unlike dying, ends the processes that we started.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(130));
+
 const [count = 1000, first = 1] = process.argv.slice(2).map(Number);
 const rig = await Rig.start();
 const totals = {};
