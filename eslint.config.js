@@ -15,6 +15,7 @@ const inputOutput = {
   allowTypeImports: true,
   message: 'Objects and plans do no I/O.',
 };
+const nodeGlobals = Object.fromEntries(Object.getOwnPropertyNames(globalThis).map((name) => [name, false]));
 const forbid = (...patterns) => ({
   '@typescript-eslint/no-restricted-imports': ['error', { paths: [clientNode], patterns }],
 });
@@ -23,7 +24,8 @@ export default defineConfig(
   { ignores: ['dist'] },
   js.configs.recommended,
   typescript.configs.recommended,
-  { rules: { 'no-undef': 'off', ...forbid() } },
+  // No type checker reads tests and scripts, so this is what finds a name that does not exist.
+  { languageOptions: { globals: nodeGlobals }, rules: { 'no-undef': 'error', ...forbid() } },
   {
     files: ['{functions,shared,infra,examples}/**/*.ts'],
     extends: [typescript.configs.strictTypeChecked],

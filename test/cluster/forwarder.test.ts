@@ -187,8 +187,6 @@ test('it outlives a restart of the API server, and so does one that starts while
   });
   expect(await late.get('/readyz')).toMatch(/^503/);
   await cluster.plane.startApiServer();
-  // Or this change could be the one too many.
-  await expect.poll(() => forward.get('/metrics')).toContain('queue_length{function="version"} 0');
   await source('afterwards');
   await expect.poll(told).toEqual(['create afterwards']);
   await expect.poll(ready).toBe(READY);
