@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { parseJson } from '../cluster/transport.ts';
 import { formatPath, isRecord } from '../objects/fields.ts';
 import { InputError } from '../objects/input-error.ts';
 import { parseYaml } from '../objects/yaml.ts';
@@ -6,6 +7,8 @@ import { configSchema, variableOf, type Config } from './config.ts';
 import { readUserFile } from './read-file.ts';
 
 const KEYS = Object.keys(configSchema.shape);
+/** Text, whatever it starts with. A watches.yaml may be valid YAML only once its variables are filled in. */
+const VERBATIM = ['token', 'githubToken', 'watchesText'];
 
 export interface ConfigSources {
   /** Default: `RIPPLE_CONFIG`. */
@@ -33,8 +36,9 @@ function fromEnvironment(env: NodeJS.ProcessEnv): Written[] {
     const origin = variableOf(key);
     const text = env[origin]?.trim();
     if (!text) return [];
-    const structured = key !== 'token' && /^(\[|\{|- )/.test(text);
-    return [[key, { value: structured ? parseYaml(text, origin) : text, origin }]];
+    const structured = !VERBATIM.includes(key) && /^(\[|\{|- )/.test(text);
+    // Terraform and the chart write JSON, which spares a cold start the YAML library.
+    return [[key, { value: structured ? (parseJson(text) ?? parseYaml(text, origin)) : text, origin }]];
   });
 }
 

@@ -55,6 +55,21 @@ test.each([
   expect(() => fromFile(content)).toThrow(message);
 });
 
+test.each([
+  ['watchesText', 'RIPPLE_WATCHES_TEXT', '- { version: v1, kind: App, sink: ${SINK} }'],
+  ['token', 'RIPPLE_TOKEN', '{not-yaml'],
+  ['githubToken', 'RIPPLE_GITHUB_TOKEN', '[not-yaml'],
+])('%s is text in the environment, even where it looks like YAML', (key, variable, text) => {
+  expect(loadConfig({ env: { [variable]: text } })[key]).toBe(text);
+});
+
+test.each(['["a", "b-*"]', '[a, b-*]', '- a\n- b-*', 'a, b-*'])(
+  'a variable may give a list as %j',
+  (text) => {
+    expect(loadConfig({ env: { RIPPLE_NAMESPACES: text } }).namespaces).toEqual(['a', 'b-*']);
+  },
+);
+
 test('a bad value in the environment or a flag is named as it was written', async () => {
   expect(() => loadConfig({ env: { RIPPLE_MAX_ROLLOUTS: 'lots' } })).toThrow(
     'RIPPLE_MAX_ROLLOUTS: must be a whole number',
