@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
@@ -107,9 +107,17 @@ test.each([
   expect(cache()).toEqual([]);
 });
 
-test('two installs at once leave one copy', async () => {
-  const [one, other] = await Promise.all([find(), find()]);
-  expect([one, readFileSync(one, 'utf8'), cache().length]).toEqual([other, 'released', 2]);
+test('installs at once leave one copy', { repeats: 9 }, async () => {
+  const contents = new Set(await Promise.all(Array.from({ length: 16 }, () => content())));
+  expect([...contents]).toEqual(['released']);
+  // The link, and the folder that it names.
+  expect(cache()).toHaveLength(2);
+});
+
+test('a cache whose folder was deleted is filled again', async () => {
+  mkdirSync(join(home, 'kube-ripple'));
+  symlinkSync(join(home, 'deleted'), join(home, 'kube-ripple/set'));
+  expect(await content()).toBe('released');
 });
 
 test('with no way to get a tool, the error says what to install', async () => {
