@@ -154,9 +154,14 @@ test('on SIGTERM it delivers what is waiting, then exits with 0', async () => {
   let release;
   const held = new Promise((resolve) => (release = resolve));
   receiver.answer = () => held;
-  for (const name of 'abcdefgh') await source(name);
-  await expect.poll(() => forward.get('/metrics')).toContain('watch_events_total{resource="configmaps"} 8');
-  expect(await forward.get('/metrics')).toMatch(/^kube_ripple_queue_length.* [1-9]$/m);
+  // One at a time, or they could share a batch and leave one of version's four deliveries free.
+  for (const name of 'abcd') {
+    const { arrived } = receiver;
+    await source(name);
+    await expect.poll(() => receiver.arrived).toBe(arrived + 1);
+  }
+  for (const name of 'efgh') await source(name);
+  await expect.poll(() => forward.get('/metrics')).toContain('queue_length{function="version"} 4');
   const stopped = forward.daemon.stop('SIGTERM');
   await expect.poll(ready).toBe('503 the forwarder is stopping\n');
   release(204);
