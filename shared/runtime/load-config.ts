@@ -1,5 +1,4 @@
 import type * as z from 'zod';
-import { parseJson } from '../cluster/transport.ts';
 import { formatPath, isRecord } from '../objects/fields.ts';
 import { InputError } from '../objects/input-error.ts';
 import { parseYaml } from '../objects/yaml.ts';
@@ -37,8 +36,7 @@ function fromEnvironment(env: NodeJS.ProcessEnv): Written[] {
     const text = env[origin]?.trim();
     if (!text) return [];
     const structured = !VERBATIM.includes(key) && /^(\[|\{|- )/.test(text);
-    // Terraform and the chart write JSON, which spares a cold start the YAML library.
-    return [[key, { value: structured ? (parseJson(text) ?? parseYaml(text, origin)) : text, origin }]];
+    return [[key, { value: structured ? parseYaml(text, origin) : text, origin }]];
   });
 }
 

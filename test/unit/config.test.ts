@@ -70,6 +70,11 @@ test.each(['["a", "b-*"]', '[a, b-*]', '- a\n- b-*', 'a, b-*'])(
   },
 );
 
+test('JSON in a variable meets the same limits as YAML', () => {
+  const env = { RIPPLE_WATCHES: '['.repeat(500) + ']'.repeat(500) };
+  expect(() => loadConfig({ env })).toThrow('RIPPLE_WATCHES: nests more than');
+});
+
 test('a bad value in the environment or a flag is named as it was written', async () => {
   expect(() => loadConfig({ env: { RIPPLE_MAX_ROLLOUTS: 'lots' } })).toThrow(
     'RIPPLE_MAX_ROLLOUTS: must be a whole number',
