@@ -161,6 +161,7 @@ test('on SIGTERM it delivers what is waiting, then exits with 0', async () => {
     await expect.poll(() => receiver.arrived).toBe(arrived + 1);
   }
   for (const name of 'efgh') await source(name);
+  await expect.poll(() => forward.get('/metrics')).toContain('watch_events_total{resource="configmaps"} 8');
   await expect.poll(() => forward.get('/metrics')).toContain('queue_length{function="version"} 4');
   const stopped = forward.daemon.stop('SIGTERM');
   await expect.poll(ready).toBe('503 the forwarder is stopping\n');

@@ -108,8 +108,8 @@ test.each([
 });
 
 test('installs at once leave one copy', { repeats: 9 }, async () => {
-  const contents = new Set(await Promise.all(Array.from({ length: 16 }, () => content())));
-  expect([...contents]).toEqual(['released']);
+  const paths = new Set(await Promise.all(Array.from({ length: 16 }, () => find())));
+  expect([...paths].map((path) => readFileSync(path, 'utf8'))).toEqual(['released']);
   // The link, and the folder that it names.
   expect(cache()).toHaveLength(2);
 });
