@@ -6,8 +6,10 @@ import {
   withRecordsOf,
 } from '../../shared/binding/admission-plan.ts';
 import { BIND_MANAGER, handedBack } from '../../shared/binding/hand-back-plan.ts';
+import { admittedWithHistory } from '../../shared/binding/history-plan.ts';
 import { readBindingInputs } from '../../shared/binding/inputs.ts';
 import { modeOf } from '../../shared/binding/mode.ts';
+import { bindObject } from '../../shared/binding/workload-plan.ts';
 import { DryRunCluster } from '../../shared/cluster/dry-run-cluster.ts';
 import { describeIssues, messageOf } from '../../shared/objects/input-error.ts';
 import { keyOf } from '../../shared/objects/key.ts';
@@ -46,6 +48,7 @@ export const reviewSchema = z.object({
     namespace: z.string().optional(),
     subResource: z.string().optional(),
     dryRun: z.boolean().default(false),
+    userInfo: z.object({ username: z.string().optional() }).nullish(),
     object: admittedSchema.nullish(),
     oldObject: admittedSchema.nullish(),
     options: z.object({ fieldManager: z.string().optional() }).nullish(),
@@ -118,7 +121,13 @@ async function admit(
       message,
     }).catch(() => undefined);
   }
-  return planAdmission(object, old, inputs);
+  return admittedWithHistory(planAdmission(object, old, inputs), {
+    stored: old,
+    decisions: bindObject(object, inputs).decisions,
+    inputs,
+    now: Date.now(),
+    user: request.userInfo?.username,
+  });
 }
 
 async function operationsFor(

@@ -40,7 +40,7 @@ const requestSchema = z
   );
 
 /** What an event asks for, and its place among the others. */
-export type DeployEvent = z.output<typeof requestSchema> & { id: string; sentAt: number };
+export type DeployEvent = z.output<typeof requestSchema> & { id: string; sentAt: number; sender?: string };
 
 /** A request as it is kept between passes. What it fetched is kept too, so that every pass sees the same. */
 const keptRequestSchema = z.object({
@@ -53,7 +53,12 @@ const keptRequestSchema = z.object({
 export function toKept({ id, sentAt, timeout, ...data }: DeployEvent, sources: Source[]): object {
   const manifests = data.delete ? undefined : [];
   const rest = { manifests, manifestArtifact: undefined, manifestArtifacts: [] };
-  return { data: { ...data, ...rest, timeout: timeout && `${timeout}ms` }, id, sentAt, sources };
+  return {
+    data: { ...data, ...rest, sender: undefined, timeout: timeout && `${timeout}ms` },
+    id,
+    sentAt,
+    sources,
+  };
 }
 
 export function fromKept(value: unknown): { requested: DeployEvent; sources: Source[] } | undefined {
@@ -76,6 +81,7 @@ export function readDeployRequest(event: Event): DeployEvent {
     ...data,
     id: JSON.stringify([event.source, event.id ?? randomUUID()]),
     sentAt: sentAt(event.time),
+    sender: event.source,
   };
 }
 
@@ -99,5 +105,10 @@ export function readUpload(event: Event): DeployEvent | undefined {
     scheme: metadata?.scheme,
     manifestArtifact: { type: 'gcs/object', reference: id },
   };
-  return { ...parseInput(requestSchema, data, id), id, sentAt: sentAt(timeCreated ?? event.time) };
+  return {
+    ...parseInput(requestSchema, data, id),
+    id,
+    sentAt: sentAt(timeCreated ?? event.time),
+    sender: id,
+  };
 }

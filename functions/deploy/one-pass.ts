@@ -102,6 +102,7 @@ export async function deployFromEvent(
     wait: requested.wait || requested.rollbackOnFailure,
     resumes,
     onWarning,
+    author: () => Promise.resolve(requested.sender),
     forbids: limitsOf(config),
   };
   try {

@@ -1,6 +1,7 @@
 import { unlessForbidden, whyUnlisted } from '../../shared/cluster/api-error.ts';
 import type { Change } from '../../shared/events/change.ts';
 import { authoredState, namespaceStops, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
+import type { Authorship } from '../../shared/objects/history.ts';
 import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../shared/objects/key.ts';
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
 import { asksForStages } from '../../shared/objects/metadata.ts';
@@ -68,6 +69,15 @@ function taskFor(source: Key): Task {
   return reconcileTask(formatKey(source), versioning, source);
 }
 
+/** The same, where the feed knows who wrote the source. */
+function taskAfter(heard: Authorship | undefined, source: Key): Task {
+  const concern: typeof versioning = {
+    ...versioning,
+    plan: (observed, failed) => versioning.plan({ ...observed, heard }, failed),
+  };
+  return reconcileTask(formatKey(source), concern, source);
+}
+
 function predicatesFor(resource: ResourceId): Predicate[] {
   const deletedVersions: Predicate<true> = {
     resource,
@@ -105,11 +115,15 @@ async function tasksOf(context: Context, change: Change): Promise<Task[]> {
   const { namespace, name } = change;
   if (sameResource(change, NAMESPACES)) return name && change.verb === 'update' ? sweep(context, name) : [];
   if (sameResource(change, REPLICATED_CONFIG_MAPS))
-    return name && !change.subresource ? [taskFor(familyKey(context.config, keyOf(change, { name })))] : [];
+    return name && !change.subresource
+      ? [taskAfter(change.author, familyKey(context.config, keyOf(change, { name })))]
+      : [];
   if (!name || !namespace) return sweep(context, namespace);
   return [name, parseVersionName(name)?.stem ?? []]
     .flat()
-    .map((source) => taskFor(keyOf(change, { namespace, name: source })));
+    .map((source) =>
+      taskAfter(source === name ? change.author : undefined, keyOf(change, { namespace, name: source })),
+    );
 }
 
 export function create(config: Config): EventFunction {

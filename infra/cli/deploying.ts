@@ -4,6 +4,7 @@ import { deploy, type Review } from '../../shared/manifests/deploy.ts';
 import { NotReady } from '../../shared/manifests/pass.ts';
 import type { Prepared } from '../../shared/manifests/prepare.ts';
 import { isWrite, type DeployRequest, type DeployResult } from '../../shared/manifests/request.ts';
+import { stringAt } from '../../shared/objects/fields.ts';
 import { InputError, parseInput } from '../../shared/objects/input-error.ts';
 import { withContext, type Runtime } from '../../shared/runtime/context.ts';
 import { paletteFor } from '../../shared/runtime/log.ts';
@@ -82,6 +83,14 @@ async function deployToTheEnd(
   return { ...first, status, waitingFor: undefined };
 }
 
+/** As `kubectl auth whoami`. Undefined where the API server does not say. */
+async function whoAmI({ live }: Runtime): Promise<string | undefined> {
+  const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
+  const path = `/apis/${body.apiVersion}/selfsubjectreviews`;
+  const review = await live.transport.send({ method: 'POST', path, body }).catch(() => undefined);
+  return stringAt(review, ['status', 'userInfo', 'username']);
+}
+
 export async function runDeploy(flags: DeployFlags): Promise<void> {
   if (!flags.delete && !flags.filename && !flags.manifestArtifact)
     throw new InputError('give the manifests with -f, or pass --delete');
@@ -105,6 +114,7 @@ export async function runDeploy(flags: DeployFlags): Promise<void> {
     rollbackOnFailure: flags.rollbackOnFailure,
     strict: flags.strict,
     onWarning: dialogue.warn,
+    author: () => whoAmI(runtime),
     onProgress: progressTeller(remark),
     // The API server holds the user to their own rights.
     forbids: () => undefined,

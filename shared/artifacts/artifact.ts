@@ -12,6 +12,7 @@ const entrySchema = z.object({
   reference: z.string(),
   cause: z.enum(['Pinned', 'Pushed', 'Held']),
   since: z.string(),
+  by: z.string().optional(),
 });
 const notedPushSchema = z.object({
   reference: z.string(),

@@ -1,6 +1,8 @@
 import { conditionsOf, timestamp, withCondition } from '../objects/conditions.ts';
+import { authorName, lastAuthor } from '../objects/history.ts';
 import { sentence } from '../objects/input-error.ts';
 import { isTerminating } from '../objects/kube-object.ts';
+import { HOLD } from '../objects/metadata.ts';
 import type { EventReason } from '../objects/notice.ts';
 import { earliest, problem, type Plan, type Status } from '../objects/plan.ts';
 import { ARTIFACTS } from '../objects/resources.ts';
@@ -37,7 +39,10 @@ function moved(
   const { status } = artifact;
   if (reference === status.reference) return {};
   const sequence = status.sequence + 1;
-  const entry = reference === undefined ? [] : [{ sequence, reference, cause, since: timestamp(now) }];
+  const field = cause === 'Held' ? ['metadata', 'annotations', HOLD] : ['spec', 'reference'];
+  const by = authorName(lastAuthor(artifact.object, cause === 'Pushed' ? [] : [field])?.by);
+  const entry =
+    reference === undefined ? [] : [{ sequence, reference, cause, since: timestamp(now), ...(by && { by }) }];
   const before = sequence === 1 ? soleImage(artifact, workloads) : status.ranBefore;
   const ranBefore = sequence === 1 && before === reference ? undefined : before;
   return { reference, sequence, ranBefore, history: [...entry, ...status.history].slice(0, historyLimit) };

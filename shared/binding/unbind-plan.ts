@@ -8,6 +8,7 @@ import type { Version } from '../versioning/version.ts';
 import { sameTemplate } from '../workloads/kinds.ts';
 import {
   BOUND_LABEL,
+  CHANGE_CAUSE,
   isRecordName,
   labelFor,
   RESTARTED_FOR,
@@ -17,6 +18,7 @@ import { ObjectReferences, type Reference } from '../workloads/references.ts';
 import { useOf } from './config-plan.ts';
 import { keysReadBy, type BindingInputs, type Decision } from './decision.ts';
 import { BIND_MANAGER, handedBack } from './hand-back-plan.ts';
+import { usersCause } from './history-plan.ts';
 import { modeOf } from './mode.ts';
 import type { Referrer } from './plan.ts';
 import { rewrite } from './rewrite.ts';
@@ -121,7 +123,10 @@ function unbound(object: KubeObject, frozen: Frozen[]): KubeObject {
       ),
     );
   const { labels, annotations } = desired.metadata;
-  return withMetadata(desired, { labels: records(labels), annotations: records(annotations) });
+  return withMetadata(desired, {
+    labels: records(labels),
+    annotations: { ...records(annotations), [CHANGE_CAUSE]: usersCause(desired) },
+  });
 }
 
 /** The next write that takes one object back to its live sources. It waits until each of them exists. */

@@ -1,4 +1,6 @@
+import { FIELD_MANAGER } from '../objects/field-owners.ts';
 import { listAt, stringAt } from '../objects/fields.ts';
+import { authorName } from '../objects/history.ts';
 import { sameResource, type ResourceId } from '../objects/key.ts';
 import { NAMESPACES } from '../objects/resources.ts';
 import type { Change } from './change.ts';
@@ -12,6 +14,9 @@ export interface AuditedRequest extends ResourceId {
   subresource?: string;
   request?: unknown;
   response?: unknown;
+  user?: string;
+  userAgent?: string;
+  time?: string;
 }
 
 const VERBS = new Map<string, Change['verb']>([
@@ -45,6 +50,12 @@ function verbOf(asked: Change['verb'], subresource?: string, object?: CarriedObj
   return asked === 'update' && object && isRemoved(object) ? 'delete' : asked;
 }
 
+/** Our own marks on a source follow its edit at once, and must not be taken for it. */
+function authorOf({ user, userAgent, time = '' }: AuditedRequest): Pick<Change, 'author'> {
+  const [by, at] = [authorName(user), Date.parse(time)];
+  return by && at > 0 && userAgent !== FIELD_MANAGER ? { author: { by, at } } : {};
+}
+
 /** Undefined for a request that changed nothing: a read, a connection, a dry run. */
 export function changeOfRequest(audited: AuditedRequest): Change | undefined {
   const { group, resource, subresource } = audited;
@@ -62,5 +73,6 @@ export function changeOfRequest(audited: AuditedRequest): Change | undefined {
     name: audited.name || object?.metadata.name || undefined,
     subresource: verb === 'delete' ? undefined : subresource || undefined,
     ...(object ? detailOf(object) : { uid: stringAt(audited.response, ['details', 'uid']) }),
+    ...authorOf(audited),
   };
 }

@@ -22,6 +22,8 @@ const detailSchema = z.object({
   droppedLabels: stringMap.optional(),
   /** The fields that changed, without their values. */
   paths: z.array(z.string()).optional(),
+  /** The user who made the change, and when, in epoch milliseconds. It is recorded in history, and decides nothing. */
+  author: z.object({ by: z.string(), at: z.number().min(0).max(1e14) }).optional(),
 });
 
 /** The data of `resource.changed`, and the allow list of what may leave the cluster. */

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isRecord } from '../objects/fields.ts';
+import { isRecord, stringAt } from '../objects/fields.ts';
 import { InputError, parseInput } from '../objects/input-error.ts';
 import { changeOfRequest, type AuditedRequest } from './audited-request.ts';
 import type { Change } from './change.ts';
@@ -46,5 +46,13 @@ export function changeOfLogEntry(entry: unknown): Change | undefined {
   if (status?.code || labels?.[DRY_RUN_LABEL] || method.length < 4) return undefined;
   const target = targetOf(resourceName, method);
   if (!target) throw new InputError(`log entry: protoPayload.resourceName does not fit ${methodName}`);
-  return changeOfRequest({ ...target, verb: method.at(-1) ?? '', request, response });
+  return changeOfRequest({
+    ...target,
+    verb: method.at(-1) ?? '',
+    request,
+    response,
+    user: stringAt(entry, ['protoPayload', 'authenticationInfo', 'principalEmail']),
+    userAgent: stringAt(entry, ['protoPayload', 'requestMetadata', 'callerSuppliedUserAgent']),
+    time: stringAt(entry, ['timestamp']),
+  });
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { stringAt } from '../objects/fields.ts';
 import { parseInput } from '../objects/input-error.ts';
 import { changeOfRequest } from './audited-request.ts';
 import type { Change } from './change.ts';
@@ -38,5 +39,8 @@ export function changeOfAuditEvent(item: unknown): Change | undefined {
     verb: code === 201 && event.verb === 'patch' ? 'create' : event.verb,
     request: event.verb === 'patch' ? undefined : event.requestObject,
     response: event.responseObject,
+    user: stringAt(item, ['impersonatedUser', 'username']) ?? stringAt(item, ['user', 'username']),
+    userAgent: stringAt(item, ['userAgent']),
+    time: stringAt(item, ['requestReceivedTimestamp']),
   });
 }

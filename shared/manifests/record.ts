@@ -3,6 +3,7 @@ import { spinnakerArtifactSchema } from '../artifacts/spinnaker-artifact.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { digest } from '../objects/digest.ts';
 import { stringAt } from '../objects/fields.ts';
+import { keyChangesSchema } from '../objects/history.ts';
 import { InputError } from '../objects/input-error.ts';
 import { keyOf } from '../objects/key.ts';
 import { describeObject, type KubeObject } from '../objects/kube-object.ts';
@@ -26,6 +27,26 @@ const progressSchema = z.object({
   /** The ids of the steps that have been written, and of those that have been seen ready. */
   written: z.array(z.string()),
   ready: z.array(z.string()),
+});
+
+const pastDeploySchema = z.object({
+  n: z.int(),
+  at: z.string(),
+  by: z.string().optional(),
+  /** What it set out to write. `from`: the version before. `images`: those that are new to it. */
+  objects: z.array(
+    keyChangesSchema.extend({
+      action: z.string(),
+      kind: z.string(),
+      namespace: z.string().optional(),
+      name: z.string(),
+      from: z.string().optional(),
+      images: z.array(z.string()),
+    }),
+  ),
+  moreObjects: z.int().optional(),
+  /** Set when the next one starts. */
+  outcome: z.string().optional(),
 });
 
 const stateSchema = z.object({
@@ -53,8 +74,11 @@ const stateSchema = z.object({
   lastGood: z.string().optional(),
   /** The labels of the kapp apps that are being taken over. Their objects lose them on the way. */
   kappApps: z.array(z.string()).optional(),
+  /** The newest first. */
+  history: z.array(pastDeploySchema).optional().catch(undefined),
 });
 
+export type PastDeploy = z.infer<typeof pastDeploySchema>;
 export type Progress = z.infer<typeof progressSchema>;
 export type Scope = z.infer<typeof scopeSchema>;
 export type Outputs = z.infer<typeof outputsSchema>;

@@ -28,6 +28,8 @@ export interface DeployRequest extends Omit<Naming, 'namespace'> {
   strict?: boolean;
   /** An earlier pass of this request has answered `waiting`. */
   resumes?: boolean;
+  /** Who deploys, for the app's history. Asked only if there is something to record. */
+  author?: () => Promise<string | undefined>;
   /** Told of what the manifests ask for in vain, even if the deploy then fails. */
   onWarning?: (warning: string) => void;
   onProgress?: (step: Step, readiness: Readiness) => void;

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { digest } from '../objects/digest.ts';
 import { setAt, stringAt, type Path } from '../objects/fields.ts';
+import { HISTORY } from '../objects/history.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { label } from '../objects/metadata.ts';
 import { podTemplatePath } from './kinds.ts';
@@ -24,6 +25,9 @@ export const RESTARTED_FOR = 'kube-ripple.dev/restarted-for';
 export const RESTARTS = 'kube-ripple.dev/restarts';
 /** When we last started a rollout, for pacing. */
 export const ROLLED_AT = 'kube-ripple.dev/rolled-at';
+
+/** What `kubectl rollout history` shows. It is the user's; we only add to its end. */
+export const CHANGE_CAUSE = 'kubernetes.io/change-cause';
 
 const stampSchema = z.record(z.string(), z.string());
 
@@ -89,7 +93,7 @@ export function readRecord(object: KubeObject, id: string): BindingRecord {
 /** Whether a label or annotation is one of the records above. */
 export function isRecordName(name: string): boolean {
   return (
-    [BOUND, RESTARTED_FOR, RESTARTS, ROLLED_AT].includes(name) ||
+    [BOUND, RESTARTED_FOR, RESTARTS, ROLLED_AT, HISTORY].includes(name) ||
     name.startsWith(BOUND_LABEL) ||
     name.startsWith(DIGEST_LABEL) ||
     name.startsWith(SEEN_LABEL)

@@ -914,6 +914,9 @@ items:
                             type: string
                             format: date-time
                             description: When it became current.
+                          by:
+                            type: string
+                            description: The field manager that pinned or held it.
                     pushes:
                       type: array
                       description: The best pushes that spec.follow matches, best first.
