@@ -9,6 +9,7 @@ import { formatKey, keyOf, sameResource, type Key } from '../../shared/objects/k
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
 import { annotation, asksForStages } from '../../shared/objects/metadata.ts';
 import { ARTIFACTS, NAMESPACES, STAGED_ROLLOUTS } from '../../shared/objects/resources.ts';
+import { tallyAs } from '../../shared/objects/tally.ts';
 import { COPY_FROM, originOf } from '../../shared/replication/marks.ts';
 import { readNamespaces } from '../../shared/replication/observe.ts';
 import { loadPolicy } from '../../shared/replication/policy.ts';
@@ -48,6 +49,7 @@ const copying: Concern<ObservedCopies> = {
     };
   },
   plan: planArtifactCopies,
+  tally: tallyAs('artifact-copies'),
 };
 
 /** The Artifacts whose copies, or whose rollout, these have a part in. */

@@ -15,6 +15,7 @@ import { isTerminating, type KubeObject } from '../../shared/objects/kube-object
 import { annotation } from '../../shared/objects/metadata.ts';
 import { earliest, problem } from '../../shared/objects/plan.ts';
 import { ARTIFACTS, EVENTS, NAMESPACES } from '../../shared/objects/resources.ts';
+import { tallyAs } from '../../shared/objects/tally.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { EVENT_LABEL } from '../../shared/runtime/notices.ts';
 import { reconcile, type Concern } from '../../shared/runtime/reconcile.ts';
@@ -174,6 +175,7 @@ const pushes: Concern<ObservedKeel, Occasion> = { observe, plan: planKeel };
 const polls: Concern<ObservedKeel, Occasion> = {
   ...pushes,
   keyOf: ({ namespace }) => keyOf(NAMESPACES, { name: namespace }),
+  tally: tallyAs('keel'),
 };
 
 export function keelTask(namespace: string, push?: Occasion['push']): Task {

@@ -15,7 +15,7 @@ import { isPaused } from '../../shared/objects/metadata.ts';
 import { NAMESPACES } from '../../shared/objects/resources.ts';
 import type { Config } from '../../shared/runtime/config.ts';
 import type { Context } from '../../shared/runtime/context.ts';
-import { warn } from '../../shared/runtime/notices.ts';
+import { complain } from '../../shared/runtime/notices.ts';
 import { pauseOn } from '../../shared/workloads/gate.ts';
 import type { DeployEvent } from './events.ts';
 
@@ -59,7 +59,7 @@ function logDryRun({ log, config }: Context, { steps }: Prepared): void {
 /** Pub/Sub drops our answer, so a terminal fault is also left where kubectl shows it. */
 async function leaveWarning(context: Context, app: App, error: Error): Promise<void> {
   const record = await readRecord(context.cluster, app).catch(() => undefined);
-  await warn(context, {
+  await complain(context, {
     object: record?.object ?? recordObject(app),
     reason: error instanceof NotReady ? 'DeployFailed' : 'DeployRefused',
     message: error.message,

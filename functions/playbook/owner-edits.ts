@@ -6,7 +6,7 @@ import type { Watched } from '../../shared/ownership/owner-finder.ts';
 import { readOwner } from '../../shared/ownership/owner-state.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { writeOnce } from '../../shared/runtime/loop.ts';
-import { warn } from '../../shared/runtime/notices.ts';
+import { complain } from '../../shared/runtime/notices.ts';
 import { withFinalizer, withRunState, type RunState } from './owner-status-plan.ts';
 
 /** Our writes to the owner of one run. They never touch a later object of the same name. */
@@ -32,7 +32,7 @@ export class OwnerEdits {
   }
 
   async tell(reason: EventReason, message: string): Promise<void> {
-    await warn(this.context, { object: this.owner, reason, message }).catch(() => undefined);
+    await complain(this.context, { object: this.owner, reason, message }).catch(() => undefined);
   }
 
   private async patch(

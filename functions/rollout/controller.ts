@@ -23,12 +23,14 @@ import { sourceKeyOf } from '../../shared/versioning/observe.ts';
 import { parseVersionName } from '../../shared/versioning/scheme.ts';
 import { readVersion } from '../../shared/versioning/version.ts';
 import { observeRollout, type ObservedRollout } from './observe.ts';
-import { planRollout } from './plan.ts';
+import { planRollout, type RolloutPlan } from './plan.ts';
+import { tallyRollout } from './tally-plan.ts';
 
-const rollingOut: Concern<ObservedRollout> = {
+const rollingOut: Concern<ObservedRollout, Key, RolloutPlan> = {
   keyOf: (key) => key,
   observe: (context, key) => observeRollout(context, key),
   plan: planRollout,
+  tally: tallyRollout,
 };
 
 const taskFor = (source: Key): Task => reconcileTask(formatKey(source), rollingOut, source);

@@ -9,6 +9,7 @@ import {
   completed,
   describeValue,
   rejecting,
+  type Phase,
   type RolloutSpec,
   type Value,
 } from '../../shared/rollouts/record.ts';
@@ -21,8 +22,6 @@ import { judge, withBaselines, type Failure, type Verdict } from './verdict-plan
 
 /** After this long, a target that has not been written is said to be waited for. */
 const SLOW_WRITE_MS = 30_000;
-
-export type Phase = 'Progressing' | 'Waiting' | 'Halted' | 'RolledBack' | 'Complete';
 
 /** What one look at a rollout comes to. */
 export interface Step extends Fault {

@@ -21,6 +21,7 @@ import { familyKey, observeSource, sourceKeyOf } from '../../shared/versioning/o
 import { isTidyable, planVersions, type ObservedFamily } from '../../shared/versioning/plan.ts';
 import { parseVersionName } from '../../shared/versioning/scheme.ts';
 import { asksForVersions } from '../../shared/versioning/source.ts';
+import { tallyVersions } from '../../shared/versioning/tally-plan.ts';
 import { readVersion } from '../../shared/versioning/version.ts';
 import { namesInUse } from '../../shared/workloads/uses.ts';
 
@@ -62,6 +63,7 @@ const versioning: Concern<ObservedFamily, Key, Plan & { toMark?: KubeObject }> =
     ...planVersions(observed),
     toMark: currentVersion(observed) && isTidyable(observed) ? observed.namespace : undefined,
   }),
+  tally: tallyVersions,
   act: (context, { toMark }) => markNamespace(context, toMark),
 };
 

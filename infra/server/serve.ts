@@ -7,6 +7,7 @@ import type { Timer } from '../../shared/runtime/timers.ts';
 import { Forwarder } from '../forwarder/forwarder.ts';
 import { openOutbox } from '../forwarder/outbox.ts';
 import { healthRoutes, Metrics } from './metrics.ts';
+import { exposeOutcomes } from './outcome-metrics.ts';
 import { close, listen, ownUrl, routeToFunctions } from './router.ts';
 
 export interface ServeOptions {
@@ -50,6 +51,7 @@ export async function serve(base: Runtime, options: ServeOptions): Promise<Servi
       ([name, definition]) => new Invoker({ ...runtime, timer }, name, definition),
     );
     const metrics = new Metrics(forwarder, [...functions.values()]);
+    exposeOutcomes(metrics.registry, invokers);
     const hooks = { log: runtime.log, onAnswer: metrics.countInvocation };
     return {
       forwarder,

@@ -1,6 +1,7 @@
 import { keyOf } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { ARTIFACTS, NAMESPACES } from '../objects/resources.ts';
+import { tallyAs } from '../objects/tally.ts';
 import { reconcileTask, type Concern } from '../runtime/reconcile.ts';
 import type { Task } from '../runtime/task.ts';
 import { WORKLOADS } from '../workloads/kinds.ts';
@@ -48,6 +49,7 @@ export const artifactStatus: Concern<ObservedArtifacts, string> = {
     return { ...facts, namespace, workloads: workloads.flat() };
   },
   plan: planArtifacts,
+  tally: tallyAs('artifacts'),
 };
 
 export function statusTask(namespace: string): Task {

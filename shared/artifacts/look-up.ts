@@ -1,4 +1,5 @@
 import type { Key } from '../objects/key.ts';
+import { tallyAs } from '../objects/tally.ts';
 import type { Config } from '../runtime/config.ts';
 import type { Context } from '../runtime/context.ts';
 import type { Concern } from '../runtime/reconcile.ts';
@@ -110,6 +111,7 @@ export const lookUp: Concern<ObservedLookUp> = {
     return { artifact, applies, ...(applies && (await observeLookUp(context, artifact))), now: Date.now() };
   },
   plan: planLookUp,
+  tally: tallyAs('look-up'),
 };
 
 /** The push with its digest, where the registry tells it. Undefined if the registry has no such tag. */

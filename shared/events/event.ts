@@ -44,8 +44,10 @@ export async function specificationFault(event: Event): Promise<string | undefin
   }
 }
 
-/** An event before it has an id and a source. */
+/** An event before it has a source. */
 export interface Draft {
+  /** Default: a random one. */
+  id?: string;
   type: string;
   subject?: string;
   time?: string;

@@ -1,5 +1,6 @@
 import { CONDITIONS_SCHEMA, defineCrd, selectorSchema } from '../objects/crd.ts';
 import { ROLLOUT_POLICIES, STAGED_ROLLOUTS } from '../objects/resources.ts';
+import { PHASES } from './record.ts';
 
 const text = (description: string): object => ({ type: 'string', description });
 const integer = (description: string): object => ({ type: 'integer', description });
@@ -149,7 +150,7 @@ const status = map('A report for people and for `kubectl wait`. Nothing is decid
   observedGeneration: integer('The generation that this status describes.'),
   phase: {
     ...text('Where the rollout stands.'),
-    enum: ['Progressing', 'Waiting', 'Halted', 'RolledBack', 'Complete'],
+    enum: PHASES,
   },
   ...cause,
   stable: text('The stable version or image.'),

@@ -73,6 +73,9 @@ export interface Rollout {
   spec: RolloutSpec;
 }
 
+export const PHASES = ['Progressing', 'Waiting', 'Halted', 'RolledBack', 'Complete'] as const;
+export type Phase = (typeof PHASES)[number];
+
 export const STAGEABLE = [CONFIG_MAPS, SECRETS, REPLICATED_CONFIG_MAPS, ARTIFACTS];
 export const EMPTY_SPEC = specSchema.parse({});
 const KEPT_HISTORY = 20;

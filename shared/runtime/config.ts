@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { addressSchema } from '../events/destination.ts';
+import { receiverSchema } from '../events/receiver.ts';
 import { durationSchema } from '../objects/duration.ts';
 import { countSetting, flagSetting, listSetting, textSetting } from '../objects/setting.ts';
 
@@ -31,6 +32,9 @@ export const coreSettings = {
     )
     .optional()
     .describe('Where events for the functions go: a URL or a Pub/Sub topic with {function} in it.'),
+  notify: listSetting(receiverSchema)
+    .default([])
+    .describe('Who is told of rollouts and problems: a list of `{to, format, namespaces}`.'),
   deadline: durationSchema
     .refine((ms) => ms > 0, 'must be more than 0')
     .prefault('8m')
@@ -57,7 +61,9 @@ export const coreSettings = {
   stateNamespace: textSetting
     .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be the name of a namespace')
     .optional()
-    .describe('Where staged ReplicatedConfigMaps keep their versions and records. Default: leaseNamespace.'),
+    .describe(
+      'Where notifications are kept, and the versions and records of staged ReplicatedConfigMaps. Default: leaseNamespace.',
+    ),
   timers: flagSetting
     .default(true)
     .describe('Whether `run` keeps timers for events from others. Without them it sleeps short waits.'),

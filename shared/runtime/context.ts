@@ -14,6 +14,7 @@ import { createLog, type Log } from './log.ts';
 import { isEverythingPaused } from './pause.ts';
 import { queueTimer } from './queue-timer.ts';
 import { Repeats } from './repeats.ts';
+import type { Signals } from './signals/signals.ts';
 import type { Timer } from './timers.ts';
 
 const PAUSE_CHECK_MS = 2000;
@@ -52,6 +53,10 @@ export interface Context {
   timer?: Timer;
   /** The event came straight from the forwarder, which acts on our answer. */
   forwarded?: boolean;
+  /** Takes what each reconcile comes to, for metrics and notifications. Commands have none. */
+  signals?: Signals;
+  /** In a sweep: when this slice of it began. */
+  sweepingSince?: number;
 }
 
 export function createRuntime(config: Config, choice: ClusterChoice = {}): Runtime {

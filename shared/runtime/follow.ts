@@ -104,7 +104,8 @@ async function sweepOnce(
 ): Promise<Progress> {
   await startUp(context, controller);
   try {
-    const progress = await runSweep(context, controller, sweep);
+    const run = (within: Context): Promise<Progress> => runSweep(within, controller, sweep);
+    const progress = await (context.signals?.sweeping(context, sweep, run) ?? run(context));
     const { resumeAfter: after, failures, written } = progress;
     const level = failures.length > 0 ? 'error' : written.length > 0 ? 'info' : 'debug';
     const outcome = failures.length > 0 ? 'failed' : 'done';
@@ -137,6 +138,7 @@ export async function follow(
   delivery: Delivery,
 ): Promise<Reply> {
   const changes = await concerningLearned(context, controller, delivery.changes);
+  context.signals?.changed(changes);
   const switched = delivery.changes.some(touchesPauseSwitch);
   const sweeps = switched ? [{}] : delivery.sweeps;
   const [first] = delivery.changes;

@@ -6,6 +6,7 @@ import { messageOf } from '../objects/input-error.ts';
 import { withContext, type Context, type Runtime } from './context.ts';
 import type { Answer, EventFunction, RippleFunction, WebhookFunction, WebhookRequest } from './module.ts';
 import { receive, type Incoming } from './receive.ts';
+import { Signals } from './signals/signals.ts';
 
 /** A POST to a function. The body is bytes, since the framework parses only two JSON media types and senders use more. */
 export interface Call extends Omit<WebhookRequest, 'body'> {
@@ -31,6 +32,8 @@ async function answerWebhook(context: Context, webhook: WebhookFunction, request
 
 /** One function, ready to be served by the framework or by `run`. No call rejects: a transient failure is a 500. */
 export class Invoker {
+  /** A webhook has none. */
+  readonly signals?: Signals;
   private readonly runtime: Runtime;
 
   constructor(
@@ -39,6 +42,7 @@ export class Invoker {
     private readonly definition: RippleFunction,
   ) {
     this.runtime = { ...runtime, log: runtime.log.child({ function: name }) };
+    this.signals = 'answer' in definition ? undefined : new Signals(this.runtime, name, definition);
   }
 
   call(request: Call): Promise<Answer> {
@@ -52,9 +56,11 @@ export class Invoker {
 
   /** `readsEvents`: the sender takes any body but a CloudEvent for a failure, as Knative's `Prefer: reply` says. */
   async deliver(definition: EventFunction, incoming: Incoming, readsEvents = false): Promise<Answer> {
+    const { signals } = this;
     const answer = await this.invoke((context) =>
-      receive({ ...context, timer: this.runtime.timer }, this.name, definition, incoming),
+      receive({ ...context, timer: this.runtime.timer, signals }, this.name, definition, incoming),
     );
+    await signals?.beforeAnswer();
     return answer.status === 200 && (readsEvents || cameByKnative(incoming.received))
       ? { status: 204 }
       : answer;

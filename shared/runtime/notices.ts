@@ -64,9 +64,17 @@ export async function warn(context: Context, problem: Notice): Promise<void> {
   const { cluster, config, log } = context;
   const object = eventFor(problem, 'Warning');
   const told = !config.dryRun && (await cluster.getMetadata(keyOf(EVENTS, object.metadata)));
+  const write = { verb: 'create', resource: EVENTS, object, summary: problem.reason } as const;
+  const outcome = told || config.dryRun ? undefined : await cluster.write(write);
+  // Of looks that race to tell it, only the one that has made the Event logs it.
+  const level = told || outcome?.result === 'conflict' ? 'debug' : 'warn';
   const about = describeObject(problem.object);
-  log[told ? 'debug' : 'warn']({ object: about, reason: problem.reason }, `${about}: ${problem.message}`);
-  if (told || config.dryRun) return;
-  const outcome = await cluster.write({ verb: 'create', resource: EVENTS, object, summary: problem.reason });
-  if (outcome.result === 'failed') throw new Error(`no Warning Event for ${about}: ${outcome.message}`);
+  log[level]({ object: about, reason: problem.reason }, `${about}: ${problem.message}`);
+  if (outcome?.result === 'failed') throw new Error(`no Warning Event for ${about}: ${outcome.message}`);
+}
+
+/** The same, for a problem that ends a command. No plan finds it, so receivers are told here. */
+export async function complain(context: Context, problem: Notice): Promise<void> {
+  await context.signals?.raise(context, problem);
+  await warn(context, problem);
 }

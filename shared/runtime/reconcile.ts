@@ -2,12 +2,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { messageOf } from '../objects/input-error.ts';
 import { formatKey, type Key } from '../objects/key.ts';
-import { earliest, nextRetry, problem, warningsIn, type Plan, type Problem } from '../objects/plan.ts';
+import {
+  earliest,
+  isProblem,
+  nextRetry,
+  problem,
+  warningsIn,
+  type Plan,
+  type Problem,
+} from '../objects/plan.ts';
+import type { Tally } from '../objects/tally.ts';
 import { targetOf, type FailedWrite, type Write } from '../objects/write.ts';
 import { isClusterState, type Context } from './context.ts';
 import { Attempts, converge } from './loop.ts';
 import { warn } from './notices.ts';
 import { undoneProblem } from './repeats.ts';
+import type { Finished } from './signals/signals.ts';
 import { emptyReport, mergeReports, type Report, type Task } from './task.ts';
 
 /** One job, split so that the deciding half is pure. */
@@ -20,6 +30,8 @@ export interface Concern<Observed, Subject = Key, Planned extends Plan = Plan> {
   observe(context: Context, subject: Subject, hadConflict?: boolean): Promise<Observed>;
   /** `failedWrites`: those of this reconcile that were refused or failed. They are not tried again. */
   plan(observed: Observed, failedWrites: readonly FailedWrite[]): Planned;
+  /** What metrics and notifications keep of a look. Pure, like `plan`. */
+  tally?(plan: Planned, observed: Observed, subject: Subject): Tally;
   /** Work outside the cluster, once all of the plan's writes have landed. */
   act?(context: Context, plan: Planned): Promise<Report>;
 }
@@ -29,6 +41,7 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
   readonly attempts: Attempts;
   readonly reports: Report[] = [];
   private readonly key?: Key;
+  private lastLook: Pick<Finished, 'tally' | 'observedAt' | 'paused'> = { observedAt: 0, paused: false };
 
   constructor(
     private readonly context: Context,
@@ -62,11 +75,14 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
     const observedAt = Date.now();
     const observed = await concern.observe(context, this.subject, attempts.conflicts > 0);
     const plan = concern.plan(observed, [...attempts.failed.values()]);
+    const tally = context.signals && concern.tally?.(plan, observed, this.subject);
+    this.lastLook = { tally, observedAt, paused: false };
     const allowed = plan.writes.filter((write) => attempts.isOpen(write) && this.isAllowed(write));
     const heldUntil = allowed.map((write) => context.repeats.heldUntil(write, observedAt));
     const open = allowed.filter((_, index) => heldUntil[index] === undefined);
     if ((open.length > 0 || plan.holdsWrites) && !context.config.dryRun && (await context.paused())) {
       context.log.info('everything is paused: nothing is written');
+      this.lastLook.paused = true;
       return { ...plan, writes: [], statuses: [], requeueAt: undefined, holdsWrites: false };
     }
     const times =
@@ -114,9 +130,12 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
     }
     const at = earliest([plan.requeueAt, refusals.length > 0 ? nextRetry(Date.now()) : undefined]);
     if (key && at !== undefined) report.requeues.push({ key, at });
-    report.problems = warningsIn([...plan.statuses, ...refusals]).filter(({ object }) =>
-      context.allows(object.metadata.namespace),
-    );
+    const problems = [...plan.statuses, ...refusals]
+      .filter(isProblem)
+      .filter(({ object }) => context.allows(object.metadata.namespace));
+    report.problems = warningsIn(problems);
+    const wrote = this.attempts.written.length > 0;
+    await context.signals?.finished(context, { ...this.lastLook, key, wrote, problems });
     if (report.problems.length === 0 || (await context.paused())) return;
     await pLimit(context.config.concurrency).map(report.problems, (notice) =>
       warn(context, notice).catch((error: unknown) => report.failures.push(messageOf(error))),

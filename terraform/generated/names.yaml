@@ -35,6 +35,7 @@ variables:
   token: RIPPLE_TOKEN
   trustPlatform: RIPPLE_TRUST_PLATFORM
   deliverTo: RIPPLE_DELIVER_TO
+  notify: RIPPLE_NOTIFY
   deadline: RIPPLE_DEADLINE
   requestTimeout: RIPPLE_REQUEST_TIMEOUT
   concurrency: RIPPLE_CONCURRENCY

@@ -1,9 +1,9 @@
-import type { Phase } from '../../../functions/rollout/run-plan.ts';
 import type { StageSummary } from '../../../functions/rollout/status-plan.ts';
 import type { KubeObject } from '../../../shared/objects/kube-object.ts';
 import { asksForStages } from '../../../shared/objects/metadata.ts';
 import { CURRENT, type Assessment, type State, type Status } from '../../../shared/objects/plan.ts';
 import { describeWrite } from '../../../shared/objects/write.ts';
+import type { Phase } from '../../../shared/rollouts/record.ts';
 import type { Health } from '../../../shared/workloads/health.ts';
 
 /** A status as it is printed. In this output `reason` is the words for people. */

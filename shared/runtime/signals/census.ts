@@ -1,0 +1,39 @@
+import { earliest } from '../../objects/plan.ts';
+import type { Log } from '../log.ts';
+import type { Entry } from './ledger.ts';
+
+/** Somebody asked for these, or the rollout's own alert tells of them. The chart's rules name the same. */
+export const QUIET_WHEN_BLOCKED = ['Paused', 'Waiting', 'RolledBack', 'RolloutHalted'];
+/** These wait for a staged rollout or a restore, which may rightly take hours. */
+export const QUIET_WHEN_BEHIND = ['Waiting', 'AwaitingAdmission', 'Restoring', 'Staged'];
+
+/** What alerts go by, where there is a log and no Prometheus. */
+export interface Census {
+  blocked: number;
+  behindSeconds: number;
+  halted: number;
+  rolledBack: number;
+}
+
+export function censusOf(entries: Entry[], now: number): Census {
+  const count = (test: (entry: Entry) => boolean): number => entries.filter(test).length;
+  const since = earliest(
+    entries.map(({ reason, behindSince }) => (QUIET_WHEN_BEHIND.includes(reason) ? undefined : behindSince)),
+  );
+  return {
+    blocked: count(({ state, reason }) => state === 'blocked' && !QUIET_WHEN_BLOCKED.includes(reason)),
+    behindSeconds: Math.round((now - (since ?? now)) / 1000),
+    halted: count(({ phase }) => phase === 'Halted'),
+    rolledBack: count(({ phase, state }) => phase === 'RolledBack' && state === 'blocked'),
+  };
+}
+
+/** Nothing while all is well. */
+export function logCensus(log: Log, census: Census): void {
+  const { blocked, behindSeconds, halted, rolledBack } = census;
+  if (Object.values(census).some((figure) => figure > 0))
+    log.info(
+      { census },
+      `after the sweep: ${blocked} blocked, ${halted} halted, ${rolledBack} rolled back, behind for up to ${behindSeconds}s`,
+    );
+}
