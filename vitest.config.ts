@@ -1,11 +1,14 @@
 import { defineConfig } from 'vitest/config';
+import SlowestFirst from './test/support/slowest-first.ts';
 
 // Limits are for a hung test, not for speed: tests wait on conditions.
 const onCluster = {
+  // A worker keeps its modules and its control plane (test/support/shared-plane.ts) for its next file.
+  isolate: false,
   testTimeout: 180_000,
   hookTimeout: 180_000,
   globalSetup: 'test/support/install-tools.ts',
-  expect: { poll: { timeout: 60_000, interval: 50 } },
+  expect: { poll: { timeout: 60_000, interval: 100 } },
 };
 
 /** The same walkthroughs run once for each way of feeding the functions (test/support/feeds). */
@@ -13,7 +16,9 @@ const feeds = ['forwarder', 'audit', 'gke', 'least-privilege'];
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // More than the two cores of a small machine, since many tests mostly wait.
+    maxWorkers: 3,
+    sequence: { sequencer: SlowestFirst },
     reporters: [
       'default',
       ...(process.env.GITHUB_ACTIONS ? ['github-actions'] : []),

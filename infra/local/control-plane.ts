@@ -87,6 +87,10 @@ export class ControlPlane {
     ]);
   }
 
+  async stopControllers(): Promise<void> {
+    await this.daemons.get('kube-controller-manager')?.stop();
+  }
+
   /** The data is thrown away, so nothing needs a graceful end. */
   async stop(): Promise<void> {
     await Promise.all([...this.daemons.values()].map((daemon) => daemon.stop()));

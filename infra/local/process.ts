@@ -10,6 +10,11 @@ const START_LIMIT_MS = 120_000;
 const running = new Set<ChildProcess>();
 process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')));
 
+export async function stopDaemons(isChosen: (child: ChildProcess) => boolean): Promise<void> {
+  const chosen = [...running].filter(isChosen).filter((child) => child.kill('SIGKILL'));
+  await Promise.all(chosen.map((child) => once(child, 'exit')));
+}
+
 /** A child process that ends when this process does. */
 export class Daemon {
   readonly child: ChildProcess;

@@ -1,4 +1,5 @@
 // A hub whose source is staged over a few shops, each with a Deployment that reads it.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { configMap, encoded, secret, workload } from './objects.ts';
 
 export const ROLLOUT = 'kube-ripple.dev/rollout';
@@ -22,6 +23,7 @@ export async function fleet(
     annotations = {},
     labels = () => ({}),
     workloads,
+    copiesFirst = false,
   } = {},
 ) {
   const hub = await cluster.namespace('hub');
@@ -42,6 +44,9 @@ export async function fleet(
   const staging = policy === false ? {} : { [ROLLOUT]: typeof policy === 'object' ? hub : policy };
   const marks = { 'kube-ripple.dev/replicate-to': `${hub}-*`, ...staging, ...annotations };
   await cluster.create((kind === 'Secret' ? secret : configMap)(hub, 'conf', data, marks));
+  // A Pod that starts before its copy is there fails for a moment, and a wait for healthy Pods would end with that.
+  if (copiesFirst)
+    for (const shop of shops) while (!(await cluster.get(resource, shop, 'conf'))) await sleep(50);
   const made = shops.flatMap(
     (shop, index) => workloads?.(shop, index) ?? workload('Deployment', shop, 'web', reading),
   );
@@ -52,6 +57,7 @@ export async function fleet(
     shops,
     addShop,
     record,
+    remove: () => cluster.delete(resource, hub, 'conf'),
     edit: (values) =>
       cluster.patch(resource, hub, 'conf', { data: kind === 'Secret' ? encoded(values) : values }),
     command: (verb, flags = '') => cluster.cli(`${verb} ${kind}/conf -n ${hub} ${flags}`.trim()),
