@@ -58,6 +58,7 @@ export function scratchFolder() {
 export function removeScratch() {
   if (scratch) rmSync(scratch, { recursive: true, force: true });
   scratch = undefined;
+  process.off('exit', removeScratch);
 }
 
 /** Writes text, or anything else as JSON, and returns the path. */

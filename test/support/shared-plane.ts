@@ -11,10 +11,9 @@ const FORGET_LIMIT_MS = 10_000;
 const ITS_OWN =
   /^\/registry\/(leases\/kube-system\/apiserver-|configmaps\/kube-system\/(extension-apiserver|kube-apiserver)|(flowschemas|prioritylevelconfigurations|priorityclasses|servicecidrs)\/|apiregistration)/;
 
-let spare: SharedPlane | undefined;
-
 /** A control plane that can be put back to what it held when it was new. */
 export class SharedPlane {
+  private static spare?: SharedPlane;
   private stored: Map<string, string>;
   private served: string;
 
@@ -28,15 +27,15 @@ export class SharedPlane {
   }
 
   static take() {
-    const taken = spare;
-    spare = undefined;
+    const taken = SharedPlane.spare;
+    SharedPlane.spare = undefined;
     return taken;
   }
 
   /** One that cannot be made as new is stopped, and the next file starts its own. */
   async giveBack() {
     await this.plane.stopControllers();
-    if ((await this.reset().catch(() => false)) && !spare) spare = this;
+    if ((await this.reset().catch(() => false)) && !SharedPlane.spare) SharedPlane.spare = this;
     else await this.plane.stop();
   }
 
