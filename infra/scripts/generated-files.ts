@@ -12,6 +12,7 @@ import { PAUSE_SWITCH } from '../../shared/runtime/pause.ts';
 import { toYaml } from '../../shared/yaml/write.ts';
 import { followedKinds } from './followed-kinds.ts';
 import { jsonSchemas } from './json-schemas.ts';
+import { referencePage } from './reference.ts';
 
 const HEADER = '# Written by `npm run generate`. Do not edit.\n';
 
@@ -51,5 +52,6 @@ export async function generatedFiles(): Promise<Record<string, string>> {
     }),
     'infra/chart/generated/crds.yaml': yaml({ items: CRD_MANIFESTS }),
     ...jsonSchemas(),
+    'docs/reference.md': await referencePage(),
   };
 }
