@@ -46,6 +46,11 @@ export function parsePort(text: string): number {
   throw new InvalidArgumentError('It must be a number from 0 to 65535.');
 }
 
+export function parseCount(text: string): number {
+  if (/^\d{1,15}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number, 0 or more.');
+}
+
 /** Throws unless the namespace exists and the functions act there. Either would look like a settled one. */
 export async function requireNamespace({ cluster, allows }: Context, name: string): Promise<KubeObject> {
   if (!allows(name))

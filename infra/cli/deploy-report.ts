@@ -4,6 +4,7 @@ import { isWrite, summaryOf, type DeployRequest } from '../../shared/manifests/r
 import { describeObject } from '../../shared/objects/kube-object.ts';
 import { printable } from '../../shared/objects/text.ts';
 import type { paletteFor } from '../../shared/runtime/log.ts';
+import { alignedLines } from './table.ts';
 
 type Palette = ReturnType<typeof paletteFor>;
 
@@ -18,19 +19,16 @@ function diffLines(step: Step, { bold, green, red }: Palette): string[] {
 
 function tableLines(steps: Step[], { bold, dim, green, red, yellow }: Palette): string[] {
   const header = ['ACTION', 'NAMESPACE', 'KIND', 'NAME', steps.some(({ note }) => note) ? 'NOTE' : ''];
-  const rows = steps.map(({ action, note = '', object: { kind, metadata } }) =>
-    [action, metadata.namespace ?? '(cluster)', kind, metadata.name, note].map(printable),
-  );
-  const widths = header.map((title, column) =>
-    Math.max(title.length, ...rows.map((row) => row[column]?.length ?? 0)),
-  );
-  const line = (row: string[]): string =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-      .join('  ')
-      .trimEnd();
+  const rows = steps.map(({ action, note = '', object: { kind, metadata } }) => [
+    action,
+    metadata.namespace ?? '(cluster)',
+    kind,
+    metadata.name,
+    note,
+  ]);
+  const [title = '', ...lines] = alignedLines([header, ...rows]);
   const colours: Record<string, typeof dim> = { create: green, update: yellow, replace: red, delete: red };
-  return [bold(line(header)), ...rows.map((row) => (colours[row[0] ?? ''] ?? dim)(line(row))), ''];
+  return [bold(title), ...lines.map((line, index) => (colours[rows[index]?.[0] ?? ''] ?? dim)(line)), ''];
 }
 
 /** Tells each change in how an object stands, once. */

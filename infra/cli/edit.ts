@@ -7,23 +7,34 @@ import {
 import { InputError } from '../../shared/objects/input-error.ts';
 import { keyOf } from '../../shared/objects/key.ts';
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { APP, isPaused, label } from '../../shared/objects/metadata.ts';
-import { configResources, CRDS, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/objects/resources.ts';
+import { APP, isPaused, label, parseList } from '../../shared/objects/metadata.ts';
+import {
+  configResources,
+  CRDS,
+  NAMESPACES,
+  REPLICATED_CONFIG_MAPS,
+  type ApiResource,
+} from '../../shared/objects/resources.ts';
 import { printable } from '../../shared/objects/text.ts';
 import { patchIfChanged } from '../../shared/objects/write.ts';
-import type { Context, Runtime } from '../../shared/runtime/context.ts';
+import { withContext, type Context, type Runtime } from '../../shared/runtime/context.ts';
 import { Attempts, converge, mustWrite } from '../../shared/runtime/loop.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/pause.ts';
 import { clusterCommand, connect, namespaceOf, type ClusterFlags } from './cluster-command.ts';
 import { connectAsInstalled } from './installation.ts';
 import {
+  HOLDABLE,
   isNamedBy,
-  parseObjectArgument,
+  parseObjectArguments,
   PAUSABLE,
   requireObject,
+  selectObjects,
+  SELECTOR_FLAG,
+  SELECTOR_HELP,
+  withObjects,
   type ObjectArgument,
 } from './object-argument.ts';
-import { print, remark } from './terminal.ts';
+import { print, remark, reportError } from './terminal.ts';
 
 /** Patches the object into what `change` makes of it; false if it was that already. No pause stops a person's command. */
 export function edit(
@@ -46,26 +57,72 @@ export function printResult({ config }: Context, line: string): void {
 export interface ObjectFlags extends ClusterFlags {
   namespace?: string;
   all?: boolean;
+  selector?: string;
+  allNamespaces?: boolean;
 }
 
-/** A subcommand that edits the one object that its arguments name. */
-export function objectCommand(program: Command, name: string, description: string): Command {
-  return clusterCommand(program, name, description)
-    .argument('[object...]', 'KIND/NAME or KIND NAME')
+/** A subcommand that edits the one source that its arguments name, or several objects of `kinds`. */
+export function objectCommand(
+  program: Command,
+  name: string,
+  description: string,
+  kinds?: ApiResource[],
+): Command {
+  const command = withObjects(
+    clusterCommand(program, name, description),
+    kinds ?? HOLDABLE,
+    kinds ? 'KIND/NAME... or KIND NAME...' : 'KIND/NAME or KIND NAME',
+  )
     .option('-n, --namespace <name>', "the object's namespace (default: the context's)")
     .option('--dry-run', 'say what would happen, and write nothing');
+  return kinds
+    ? command
+        .option(SELECTOR_FLAG, SELECTOR_HELP)
+        .option('-A, --all-namespaces', 'with -l, look in every namespace')
+    : command;
 }
 
-export function objectToPause(runtime: Runtime, words: string[], flags: ObjectFlags): ObjectArgument {
-  if (!flags.all) return parseObjectArgument(words, PAUSABLE, namespaceOf(runtime, flags));
-  if (words.length > 0 || flags.namespace !== undefined)
+async function objectsToPause(
+  context: Context,
+  words: string[],
+  flags: ObjectFlags,
+  namespace: string,
+): Promise<ObjectArgument[]> {
+  const { all, selector, allNamespaces } = flags;
+  if (all && (words.length > 0 || (flags.namespace ?? selector) !== undefined))
     throw new InputError(
       '--all means the whole cluster, and takes no object or namespace; for one namespace, name namespace/NAME',
     );
-  return { resource: CRDS, key: PAUSE_SWITCH, label: 'kube-ripple' };
+  if (all) return [{ resource: CRDS, key: PAUSE_SWITCH, label: 'kube-ripple' }];
+  if (selector === undefined) {
+    if (allNamespaces) throw new InputError('-A goes with -l', 'for everything, pass --all');
+    return parseObjectArguments(words, PAUSABLE, namespace);
+  }
+  const found = await selectObjects(context, words, PAUSABLE, {
+    selector,
+    namespace: allNamespaces ? undefined : namespace,
+  });
+  return found.map((one) =>
+    allNamespaces && one.key.namespace ? { ...one, label: `${one.label} -n ${one.key.namespace}` } : one,
+  );
 }
 
-/** Tells of each pause that keeps a command from taking effect. */
+/** Runs `work` on each object that the command line means. As with kubectl, one that fails stops no other. */
+export function forEachObject(
+  runtime: Runtime,
+  words: string[],
+  flags: ObjectFlags,
+  work: (context: Context, target: ObjectArgument) => Promise<void>,
+): Promise<void> {
+  return withContext(runtime, async (context) => {
+    for (const target of await objectsToPause(context, words, flags, namespaceOf(runtime, flags)))
+      await work(context, target).catch((error: unknown) => (process.exitCode = reportError(error)));
+  });
+}
+
+const toldPauses = new Set<unknown>();
+
+/** Tells once of each pause that keeps a command from taking effect. */
 export async function remarkOnPauses(
   context: Context,
   namespace: string | undefined,
@@ -85,7 +142,10 @@ export async function remarkOnPauses(
       isPaused(object) &&
       `${object.kind.toLowerCase()}/${object.metadata.name} -n ${namespace ?? ''}`,
   ];
-  for (const what of resumes) if (what) remark(`Nothing moves until: kube-ripple resume ${what}`);
+  for (const what of resumes) {
+    if (what && !toldPauses.has(what)) remark(`Nothing moves until: kube-ripple resume ${what}`);
+    toldPauses.add(what);
+  }
 }
 
 /** The versions that `deploy` made under this name, unless another's object has it. */
@@ -118,9 +178,8 @@ export async function repointDeployed(
 
 /** Only a ReplicatedConfigMap needs the functions' settings, which say where its versions are. */
 export function connectFor(words: string[], flags: ObjectFlags): Promise<Runtime> {
-  const isClusterSource = isNamedBy(
-    words.join('/').split('/')[0]?.toLowerCase() ?? '',
-    REPLICATED_CONFIG_MAPS,
-  );
+  const isClusterSource = words
+    .flatMap(parseList)
+    .some((word) => isNamedBy(word.split('/')[0]?.toLowerCase() ?? '', REPLICATED_CONFIG_MAPS));
   return isClusterSource ? connectAsInstalled(flags, {}) : Promise.resolve(connect(flags));
 }

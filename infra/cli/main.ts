@@ -3,11 +3,15 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { addApprove } from './commands/approve.ts';
 import { addBootstrap } from './commands/bootstrap.ts';
+import { addCompletion } from './commands/completion.ts';
 import { addDeploy } from './commands/deploy.ts';
+import { addDiff } from './commands/diff.ts';
 import { addDoctor } from './commands/doctor.ts';
 import { addForward } from './commands/forward.ts';
+import { addHistory } from './commands/history.ts';
 import { addInstall } from './commands/install.ts';
 import { addPause, addResume } from './commands/pause.ts';
+import { addPreview } from './commands/preview.ts';
 import { addPromote } from './commands/promote.ts';
 import { addRender } from './commands/render.ts';
 import { addRollback } from './commands/rollback.ts';
@@ -28,6 +32,9 @@ for (const add of [
   addRun,
   addForward,
   addStatus,
+  addPreview,
+  addHistory,
+  addDiff,
   addSweep,
   addRender,
   addDeploy,
@@ -38,6 +45,7 @@ for (const add of [
   addPromote,
   addDoctor,
   addUninstall,
+  addCompletion,
   addBootstrap,
 ]) {
   add(program);

@@ -18,15 +18,19 @@ function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
-/** The flags that `deploy` and `render` share. */
-export function withManifestFlags(command: Command, schemeHelp: string): Command {
+export function withFileFlags(command: Command): Command {
   return command
     .option(
       '-f, --filename <path>',
       'a file, a folder, an http(s) or gs URL, or - for stdin; may be repeated',
       collect,
     )
-    .option('-R, --recursive', 'also read the folders inside a folder')
+    .option('-R, --recursive', 'also read the folders inside a folder');
+}
+
+/** The flags that `deploy` and `render` share. */
+export function withManifestFlags(command: Command, schemeHelp: string): Command {
+  return withFileFlags(command)
     .option('--manifest-artifact <file>', 'artifacts that hold manifests, such as github/file', collect)
     .option('--artifacts <file>', 'artifacts to bind, or the JSON output of an earlier deploy', collect)
     .option('--required-artifacts <file>', 'artifacts that must each bind somewhere', collect)

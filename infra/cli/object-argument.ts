@@ -1,6 +1,7 @@
-import { InputError } from '../../shared/objects/input-error.ts';
+import { InputError, orFault } from '../../shared/objects/input-error.ts';
 import { keyOf, type Key } from '../../shared/objects/key.ts';
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
+import { label, parseList } from '../../shared/objects/metadata.ts';
 import {
   ARTIFACTS,
   CONFIG_MAPS,
@@ -9,16 +10,24 @@ import {
   SECRETS,
   type ApiResource,
 } from '../../shared/objects/resources.ts';
+import { parseSelector } from '../../shared/objects/selector.ts';
 import type { Context } from '../../shared/runtime/context.ts';
+import type { Command } from 'commander';
+import { VERSION_OF } from '../../shared/versioning/scheme.ts';
 import { KINDS, WORKLOADS } from '../../shared/workloads/kinds.ts';
 
 export const HOLDABLE = [ARTIFACTS, CONFIG_MAPS, SECRETS, REPLICATED_CONFIG_MAPS];
 export const PAUSABLE = [...HOLDABLE, ...WORKLOADS, NAMESPACES];
 
+/** An app of `deploy` is no kind of the cluster's: its record is a ConfigMap. */
+export const APPS: ApiResource = { ...CONFIG_MAPS, kind: 'App' };
+export const WITH_HISTORY = [...HOLDABLE, ...WORKLOADS, APPS];
+
 const SHORT_NAMES = new Map([
   [CONFIG_MAPS, 'cm'],
   [REPLICATED_CONFIG_MAPS, 'rcm'],
   [NAMESPACES, 'ns'],
+  [APPS, 'apps'],
   ...KINDS.map(({ resource, shortName }) => [resource, shortName] as const),
 ]);
 
@@ -37,6 +46,21 @@ export function isNamedBy(word: string, named: ApiResource): boolean {
   return names.some((name) => suffixes.some((suffix) => word === name + suffix));
 }
 
+function kindNamed(word: string, kinds: ApiResource[]): ApiResource {
+  const resource = kinds.find((kind) => isNamedBy(word.toLowerCase(), kind));
+  if (resource) return resource;
+  const choices = kinds.map(({ kind }) => kind.toLowerCase()).join(', ');
+  throw new InputError(`"${word}" is not a kind that this command takes; use one of ${choices}`);
+}
+
+function argumentFor(resource: ApiResource, name: string, namespace: string | undefined): ObjectArgument {
+  return {
+    resource,
+    key: keyOf(resource, { name, namespace: resource.namespaced ? namespace : undefined }),
+    label: `${resource.kind.toLowerCase()}/${name}`,
+  };
+}
+
 /** Reads `KIND/NAME` or `KIND NAME`, with the spellings that kubectl takes for a kind. */
 export function parseObjectArgument(
   words: string[],
@@ -48,16 +72,65 @@ export function parseObjectArgument(
     throw new InputError(
       `name one object as KIND/NAME, such as artifact/web${word ? `, not "${words.join(' ')}"` : ''}`,
     );
-  const resource = kinds.find((kind) => isNamedBy(word.toLowerCase(), kind));
-  if (!resource) {
-    const choices = kinds.map(({ kind }) => kind.toLowerCase()).join(', ');
-    throw new InputError(`"${word}" is not a kind that this command takes; use one of ${choices}`);
-  }
-  return {
-    resource,
-    key: keyOf(resource, { name, namespace: resource.namespaced ? namespace : undefined }),
-    label: `${resource.kind.toLowerCase()}/${name}`,
-  };
+  return argumentFor(kindNamed(word, kinds), name, namespace);
+}
+
+/** Reads `KIND/NAME...` or `KIND NAME...`. */
+export function parseObjectArguments(
+  words: string[],
+  kinds: ApiResource[],
+  namespace: string,
+): ObjectArgument[] {
+  const [first = '', ...rest] = words;
+  if (rest.length === 0) return [parseObjectArgument(words, kinds, namespace)];
+  const each = first.includes('/') ? words.map((word) => [word]) : rest.map((name) => [first, name]);
+  const all = each.map((one) => parseObjectArgument(one, kinds, namespace));
+  return [...new Map(all.map((one) => [one.label, one])).values()];
+}
+
+export const SELECTOR_FLAG = '-l, --selector <labels>';
+export const SELECTOR_HELP = 'choose objects by label, such as app=web; name kinds to narrow it';
+
+/**
+ * The objects with these labels: of the kinds that `words` name, else of every namespaced one. Without a namespace, in all.
+ * Throws if there is none, since a typing error must not look like success.
+ */
+export async function selectObjects(
+  { cluster, config, allows }: Context,
+  words: string[],
+  kinds: ApiResource[],
+  { selector, namespace }: { selector: string; namespace?: string },
+): Promise<ObjectArgument[]> {
+  const parsed = orFault(() => parseSelector(selector));
+  if (parsed instanceof InputError) throw parsed.at('--selector');
+  if (!parsed.matchExpressions?.length)
+    throw new InputError('--selector: is empty', 'write one such as app=web');
+  if (words.some((word) => word.includes('/')))
+    throw new InputError(
+      '-l takes kinds, and no names',
+      'write, for example: deployment,configmap -l app=web',
+    );
+  const named = words.flatMap(parseList).map((word) => kindNamed(word, kinds));
+  const usual = kinds.filter((kind) => kind.namespaced && (config.secrets || kind !== SECRETS));
+  const query = { namespace, labelSelector: selector.replace(/\s+/g, ' ').trim() };
+  const lists = [...new Set(named.length > 0 ? named : usual)].map(async (resource) =>
+    (await cluster.listMetadata(resource, query))
+      .filter((object) => allows(object.metadata.namespace) && label(object, VERSION_OF) === undefined)
+      .map(({ metadata }) => argumentFor(resource, metadata.name, metadata.namespace)),
+  );
+  const found = (await Promise.all(lists)).flat();
+  if (found.length > 0) return found;
+  throw new InputError(
+    `nothing matches ${query.labelSelector}${namespace ? ` in namespace ${namespace}` : ''}`,
+  );
+}
+
+/** The kinds that each command's objects may have, for the shell's completion. */
+export const KINDS_TAKEN = new WeakMap<Command, ApiResource[]>();
+
+export function withObjects(command: Command, kinds: ApiResource[], description: string): Command {
+  KINDS_TAKEN.set(command, kinds);
+  return command.argument('[object...]', description);
 }
 
 export async function requireObject(

@@ -1,11 +1,12 @@
 import { timestamp } from '../objects/conditions.ts';
 import { contentOf } from '../objects/content.ts';
+import { digest } from '../objects/digest.ts';
 import { authorName, KEPT_CHANGES, keyChanges } from '../objects/history.ts';
 import { imageReferences } from '../workloads/references.ts';
 import type { Step } from './deploy-plan.ts';
 import { isConfig } from './manifest.ts';
 import type { AppState, PastDeploy } from './record.ts';
-import { isWrite } from './request.ts';
+import { isWrite, type DeployRequest } from './request.ts';
 
 const OBJECTS_NAMED = 20;
 const LONGEST_LINE = 200;
@@ -43,12 +44,7 @@ export function pastDeploys(state: AppState): PastDeploy[] {
   return [{ ...newest, outcome: outcomeOfState(state) }, ...earlier];
 }
 
-/** The history with a deploy that is starting. */
-export function withDeploy(
-  before: AppState | undefined,
-  steps: Step[],
-  by: string | undefined,
-): PastDeploy[] {
+function withDeploy(before: AppState | undefined, steps: Step[], by: string | undefined): PastDeploy[] {
   const [last, ...earlier] = before ? pastDeploys(before) : [];
   const isCutShort = before?.phase === 'applying' || before?.phase === 'waiting';
   const writes = steps.filter(isWrite);
@@ -63,4 +59,15 @@ export function withDeploy(
   const kept = [deploy, ...past, ...earlier].slice(0, KEPT_CHANGES);
   while (kept.length > 1 && JSON.stringify(kept).length > MOST_BYTES) kept.pop();
   return kept;
+}
+
+/** The history with a deploy that is starting. A later pass, or a redelivery, is the same deploy. */
+export async function historyWith(
+  request: DeployRequest,
+  steps: Step[],
+  before: AppState | undefined,
+): Promise<AppState['history']> {
+  return before?.request === digest(request.id)
+    ? before.history
+    : withDeploy(before, steps, await request.author?.());
 }

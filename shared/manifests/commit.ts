@@ -1,7 +1,7 @@
 import { digest } from '../objects/digest.ts';
 import { InputError, messageOf } from '../objects/input-error.ts';
 import { announce } from '../runtime/notices.ts';
-import { withDeploy } from './app-history.ts';
+import { historyWith } from './app-history.ts';
 import { belongsTo } from './app.ts';
 import type { Run } from './carry-out.ts';
 import { isHome } from './deploy-plan.ts';
@@ -134,10 +134,7 @@ export async function commit(given: Run, plan: Prepared, pass: Pass, record?: Ap
   const { context, request } = given;
   const { app } = request;
   const claim = claimOf(request, plan, record?.state);
-  claim.history =
-    record?.state.request === claim.request
-      ? record.state.history
-      : withDeploy(record?.state, plan.steps, await request.author?.());
+  claim.history = await historyWith(request, plan.steps, record?.state);
   const lastGood = await lastGoodFor(given, plan, claim);
   // The record needs its namespace, so that one object is made outside the lock.
   const home = plan.steps.find((step) => isHome(app, step) && step.action === 'create');

@@ -45,17 +45,17 @@ export function versionHistory(
 ): Entries {
   const [previous] = family.versions;
   const earlier = recordedChanges(previous?.object);
-  const isResumed = next.object !== undefined && earlier[0]?.cause === 'rollback';
-  const cause = heldAt(family) ? 'rollback' : isResumed ? 'resume' : undefined;
-  const author =
-    cause === 'rollback'
+  const wasHeld = earlier[0]?.cause === 'rollback';
+  const cause = heldAt(family) ? 'rollback' : wasHeld && next.object ? 'resume' : undefined;
+  const { by, at } =
+    (cause === 'rollback'
       ? lastAuthor(source, [['metadata', 'annotations', HOLD]])
-      : contentAuthor(source, previous, family.heard);
+      : contentAuthor(source, previous, family.heard)) ?? {};
   const record: ChangeRecord = {
     n: next.sequence,
     // An edit that was made during a hold takes effect when that ends.
-    at: timestamp(author?.at && earlier[0]?.cause !== 'rollback' ? author.at : family.now),
-    by: cause === 'resume' ? undefined : authorName(author?.by),
+    at: timestamp(at && !wasHeld ? at : family.now),
+    by: cause === 'resume' ? undefined : authorName(by),
     to: next.name,
     cause,
     ...keyChanges(previous && contentOf(previous.object), contentOf(next.object ?? source)),

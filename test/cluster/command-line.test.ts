@@ -11,6 +11,7 @@ const STACK = /\n\s+at /;
 
 /** What each command needs before it looks for a cluster. */
 const ARGUMENTS = {
+  completion: ['bash'],
   deploy: ['-a', 'shop', '--delete', '-y'],
   forward: ['--deliver-to', 'http://127.0.0.1:9/{function}'],
   pause: ['cm/conf'],
@@ -31,7 +32,7 @@ test.concurrent.for(COMMANDS)(
 
     const unknown = await cli([name, ...(ARGUMENTS[name] ?? []), '--no-such-flag']);
     expect(unknown).toEqual({ code: 2, stdout: '', stderr: expect.stringMatching(/^error: /) });
-    if (name === 'render') return;
+    if (name === 'render' || name === 'completion') return;
     const lost = await cli([
       name,
       ...(ARGUMENTS[name] ?? []),

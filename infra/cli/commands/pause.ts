@@ -12,27 +12,25 @@ import {
 } from '../../../shared/objects/metadata.ts';
 import { resumeCommand } from '../../../shared/objects/plan.ts';
 import { CRDS, identifies } from '../../../shared/objects/resources.ts';
-import { withContext, type Context } from '../../../shared/runtime/context.ts';
+import type { Context } from '../../../shared/runtime/context.ts';
 import { RESUMED_AT } from '../../../shared/runtime/pause.ts';
 import { connect, withExamples } from '../cluster-command.ts';
 import {
   connectFor,
   edit,
   findDeployed,
+  forEachObject,
   objectCommand,
-  objectToPause,
   printResult,
   remarkOnPauses,
   repointDeployed,
   type ObjectFlags,
 } from '../edit.ts';
-import { HOLDABLE, type ObjectArgument } from '../object-argument.ts';
+import { HOLDABLE, PAUSABLE, type ObjectArgument } from '../object-argument.ts';
 import { remark } from '../terminal.ts';
 
 async function pause(words: string[], flags: ObjectFlags): Promise<void> {
-  const runtime = connect(flags);
-  const target = objectToPause(runtime, words, flags);
-  await withContext(runtime, async (context) => {
+  await forEachObject(connect(flags), words, flags, async (context, target) => {
     const changed = await edit(context, target, 'pause', (object) =>
       isPaused(object) ? object : withMetadata(object, { annotations: { [PAUSED]: 'true' } }),
     );
@@ -44,10 +42,12 @@ export function addPause(program: Command): void {
   const command = objectCommand(
     program,
     'pause',
-    'leave a source, workload, Artifact or Namespace as it is',
+    'leave sources, workloads, Artifacts or Namespaces as they are',
+    PAUSABLE,
   ).option('--all', 'stop every function, in every namespace');
   withExamples(command, {
     'Keep one workload from rolling': 'kube-ripple pause deployment/web -n shop',
+    'Freeze one team, everywhere': 'kube-ripple pause deployment,statefulset -l team=web -A',
     'Stop everything, with no redeploy': 'kube-ripple pause --all',
   }).action(pause);
 }
@@ -93,9 +93,7 @@ async function resumeRollout(context: Context, target: ObjectArgument, flags: Re
 }
 
 async function resume(words: string[], flags: ResumeFlags): Promise<void> {
-  const runtime = await connectFor(words, flags);
-  const target = objectToPause(runtime, words, flags);
-  await withContext(runtime, async (context) => {
+  await forEachObject(await connectFor(words, flags), words, flags, async (context, target) => {
     const steers = flags.retry ?? flags.now;
     const source = HOLDABLE.includes(target.resource)
       ? await context.cluster.getMetadata(target.key)
@@ -115,7 +113,7 @@ async function resume(words: string[], flags: ResumeFlags): Promise<void> {
 }
 
 export function addResume(program: Command): void {
-  const command = objectCommand(program, 'resume', 'end a rollback or a pause, and catch up')
+  const command = objectCommand(program, 'resume', 'end a rollback or a pause, and catch up', PAUSABLE)
     .option('--all', 'end `pause --all`; holds and pauses of single objects stay')
     .option('--retry', 'try a staged change again that was rolled back or halted')
     .option('--now', 'for emergencies: skip the stages, approvals and windows of a staged change');

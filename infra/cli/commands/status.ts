@@ -1,14 +1,15 @@
 import { Option, type Command } from 'commander';
 import { clusterCommand, timeoutOption, withExamples } from '../cluster-command.ts';
+import { PAUSABLE, SELECTOR_FLAG, SELECTOR_HELP, withObjects } from '../object-argument.ts';
 import type { StatusFlags } from '../status/run-status.ts';
 
 export function addStatus(program: Command): void {
-  const command = clusterCommand(
-    program,
-    'status',
-    'show each source with its copies, versions and workloads',
+  const command = withObjects(
+    clusterCommand(program, 'status', 'show each source with its copies, versions and workloads'),
+    PAUSABLE,
+    'only the chains through KIND/NAME... or KIND NAME...',
   )
-    .argument('[object...]', 'only the chains through KIND/NAME')
+    .option(SELECTOR_FLAG, SELECTOR_HELP)
     .option('-n, --namespace <name>', "the chains through this namespace (default: the context's)")
     .option('-A, --all-namespaces', 'every chain in the cluster')
     .addOption(

@@ -4,16 +4,18 @@ import { withContext, type Context } from '../../../shared/runtime/context.ts';
 import { timerMs } from '../../../shared/runtime/timers.ts';
 import { namespaceOf, requireNamespace, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
-import { parseObjectArgument, PAUSABLE, type ObjectArgument } from '../object-argument.ts';
+import { parseObjectArguments, PAUSABLE, selectObjects, type ObjectArgument } from '../object-argument.ts';
 import { paint, print, printData, remark } from '../terminal.ts';
 import { drawMermaid, drawTrees } from './draw.ts';
 import { countPods, countStates, outline, totals } from './outline.ts';
-import { surveyStatus, type Focus, type Survey } from './survey.ts';
+import { namespaceAround, surveyStatus, type Focus, type Survey } from './survey.ts';
+import { flatten, idOf, type Identity } from './tree.ts';
 import { keepLooking, Waiting } from './wait.ts';
 
 export interface StatusFlags extends ClusterFlags {
   namespace?: string;
   allNamespaces?: boolean;
+  selector?: string;
   output?: 'json' | 'yaml' | 'mermaid';
   full?: boolean;
   wait?: boolean;
@@ -24,18 +26,29 @@ export interface StatusFlags extends ClusterFlags {
   timeout: number;
 }
 
-async function targetOf(context: Context, words: string[], namespace: string): Promise<ObjectArgument> {
+async function targetsNamed(
+  context: Context,
+  words: string[],
+  { selector, allNamespaces }: StatusFlags,
+  namespace: string,
+): Promise<ObjectArgument[]> {
+  if (words.length === 0 && selector === undefined) return [];
   const referrers = await Promise.all(context.config.referrers.map((id) => context.cluster.resolve(id)));
   const kinds = [...PAUSABLE, INGRESSES, SERVICE_ACCOUNTS, ...referrers.filter((kind) => kind !== undefined)];
-  return parseObjectArgument(words, kinds, namespace);
+  return selector === undefined
+    ? parseObjectArguments(words, kinds, namespace)
+    : selectObjects(context, words, kinds, { selector, namespace: allNamespaces ? undefined : namespace });
 }
 
-function focusOn({ resource, key }: ObjectArgument): Focus {
-  if (resource === NAMESPACES) return { namespace: key.name };
-  return {
-    namespace: key.namespace,
-    object: { kind: resource.kind, namespace: key.namespace, name: key.name },
-  };
+function identityNamed({ resource, key }: ObjectArgument): Identity {
+  return { kind: resource.kind, namespace: key.namespace, name: key.name };
+}
+
+function focusOn(targets: ObjectArgument[]): Focus {
+  const objects = targets.map(identityNamed);
+  const [namespace, ...others] = new Set(objects.map(namespaceAround));
+  if (others.length > 0) return { objects };
+  return objects.some(({ kind }) => kind === NAMESPACES.kind) ? { namespace } : { namespace, objects };
 }
 
 /** Shows each look that differs from the last, in its place on a terminal. */
@@ -58,33 +71,45 @@ function show({ sources, notes }: Survey, { output, full = false }: StatusFlags)
   for (const note of notes) remark(note);
 }
 
-async function firstLook(
-  context: Context,
-  target: ObjectArgument | undefined,
-  focus: Focus,
-): Promise<Survey> {
-  if (focus.namespace !== undefined) await requireNamespace(context, focus.namespace);
+/** `named`: the objects that were asked for by name. Each must exist, or `--wait` would pass over a typing error. */
+async function firstLook(context: Context, named: ObjectArgument[], focus: Focus): Promise<Survey> {
+  const namespaces = named.map(identityNamed).map(namespaceAround);
+  for (const name of new Set([focus.namespace, ...namespaces]))
+    if (name !== undefined) await requireNamespace(context, name);
   const status = await surveyStatus(context, focus);
-  if (status.sources.length > 0) return status;
-  const place = focus.namespace === undefined ? '' : ` in namespace ${focus.namespace}`;
-  if (!target || !focus.object)
-    remark(`Nothing is replicated, versioned or bound${place && `${place}; try -A`}.`);
-  else if (await context.cluster.getMetadata(target.key))
-    remark(`${target.label}${place} is in no chain: it is not a source, and follows none.`);
-  else throw new InputError(`${target.label} not found${place}`);
+  const found = new Set(flatten(status.sources).map(idOf));
+  const within = (namespace: string | undefined): string =>
+    namespace === undefined ? '' : ` in namespace ${namespace}`;
+  const objects = named.filter(({ resource }) => resource !== NAMESPACES);
+  for (const { key, label } of objects.filter((one) => !found.has(idOf(identityNamed(one))))) {
+    if (!(await context.cluster.getMetadata(key)))
+      throw new InputError(`${label} not found${within(key.namespace)}`);
+    remark(`${label}${within(key.namespace)} is in no chain: it is not a source, and follows none.`);
+  }
+  const place = within(focus.namespace);
+  if (found.size === 0 && objects.length === 0)
+    remark(
+      focus.objects
+        ? 'None of these objects is in a chain.'
+        : `Nothing is replicated, versioned or bound${place && `${place}; try -A`}.`,
+    );
   return status;
 }
 
 export async function runStatus(words: string[], flags: StatusFlags): Promise<void> {
-  if (words.length > 0 && flags.allNamespaces)
+  if (words.length > 0 && flags.allNamespaces && flags.selector === undefined)
     throw new InputError('an object cannot be found by name across namespaces; use -n in place of -A');
   if (flags.healthy && !flags.wait) throw new InputError('--healthy says what --wait waits for', 'pass both');
   const runtime = await connectAsInstalled(flags, { dryRun: false });
   const namespace = namespaceOf(runtime, flags);
   const { focus, first } = await withContext(runtime, async (context) => {
-    const target = words.length > 0 ? await targetOf(context, words, namespace) : undefined;
-    const chosen = target ? focusOn(target) : { namespace: flags.allNamespaces ? undefined : namespace };
-    return { focus: chosen, first: await firstLook(context, target, chosen) };
+    const targets = await targetsNamed(context, words, flags, namespace);
+    const chosen =
+      targets.length > 0 ? focusOn(targets) : { namespace: flags.allNamespaces ? undefined : namespace };
+    return {
+      focus: chosen,
+      first: await firstLook(context, flags.selector === undefined ? targets : [], chosen),
+    };
   });
   const [view, waiting] = [liveView(flags), new Waiting(flags)];
   const goesOn = (survey: Survey): boolean => {

@@ -16,7 +16,8 @@ import { addWorkloads } from './workloads.ts';
 /** With neither, the whole cluster. */
 export interface Focus {
   namespace?: string;
-  object?: Identity;
+  /** A Namespace among them stands for all that is in it. */
+  objects?: Identity[];
 }
 
 export interface Survey {
@@ -25,9 +26,18 @@ export interface Survey {
   notes: string[];
 }
 
-function focused(roots: Link[], { namespace, object }: Focus): Link[] {
-  if (object) return through(roots, (link) => idOf(link) === idOf(object));
+function focused(roots: Link[], { namespace, objects }: Focus): Link[] {
+  const ids = new Set(objects?.map(idOf));
+  if (objects)
+    return through(
+      roots,
+      (link) => ids.has(idOf(link)) || ids.has(idOf({ kind: NAMESPACES.kind, name: link.namespace ?? '' })),
+    );
   return namespace === undefined ? roots : through(roots, (link) => link.namespace === namespace);
+}
+
+export function namespaceAround({ kind, namespace, name }: Identity): string | undefined {
+  return kind === NAMESPACES.kind ? name : namespace;
 }
 
 async function readCopies(context: Context, forest: Forest, { namespace }: Focus): Promise<true> {
@@ -37,10 +47,11 @@ async function readCopies(context: Context, forest: Forest, { namespace }: Focus
 
 /** A change in one namespace ripples on in each that has a copy. */
 async function namespacesFor({ cluster }: Context, forest: Forest, focus: Focus): Promise<string[]> {
-  if (!focus.namespace && !focus.object)
+  if (!focus.namespace && !focus.objects)
     return (await cluster.listMetadata(NAMESPACES)).map(({ metadata }) => metadata.name);
   const copies = flatten(focused(forest.roots, focus)).filter(({ role }) => role === 'copy');
-  return [...new Set([focus, ...copies].flatMap(({ namespace }) => namespace ?? []))];
+  const names = [focus.namespace, ...[...(focus.objects ?? []), ...copies].map(namespaceAround)];
+  return [...new Set(names.filter((name) => name !== undefined))];
 }
 
 async function addNamespaces(live: Context, forest: Forest, names: string[]): Promise<void> {

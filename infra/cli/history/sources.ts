@@ -1,0 +1,200 @@
+import { isDeepStrictEqual } from 'node:util';
+import { readArtifact } from '../../../shared/artifacts/artifact.ts';
+import { unlessForbidden } from '../../../shared/cluster/api-error.ts';
+import { pastDeploys } from '../../../shared/manifests/app-history.ts';
+import type { DeployedFamily } from '../../../shared/manifests/deployed-versions.ts';
+import { readRecord, type PastDeploy } from '../../../shared/manifests/record.ts';
+import { timestamp } from '../../../shared/objects/conditions.ts';
+import { contentOf } from '../../../shared/objects/content.ts';
+import { FIELD_MANAGER } from '../../../shared/objects/field-owners.ts';
+import {
+  keyChanges,
+  lastAuthor,
+  recordedChanges,
+  type ChangeRecord,
+} from '../../../shared/objects/history.ts';
+import { orFault } from '../../../shared/objects/input-error.ts';
+import type { KubeObject } from '../../../shared/objects/kube-object.ts';
+import { annotation, ROLLOUT } from '../../../shared/objects/metadata.ts';
+import { REPLICATED_CONFIG_MAPS } from '../../../shared/objects/resources.ts';
+import { originOf, sourceKey } from '../../../shared/replication/marks.ts';
+import { sharedContent } from '../../../shared/replication/shape.ts';
+import { readRollout } from '../../../shared/rollouts/record.ts';
+import type { Context } from '../../../shared/runtime/context.ts';
+import { currentVersion, type Family } from '../../../shared/versioning/family.ts';
+import { familyKey, readFamily } from '../../../shared/versioning/observe.ts';
+import { KAPP_VERSIONED, parseVersionName } from '../../../shared/versioning/scheme.ts';
+import { RELEASED_SEQUENCE, type Version } from '../../../shared/versioning/version.ts';
+import { findDeployed } from '../edit.ts';
+import { requireObject, type ObjectArgument } from '../object-argument.ts';
+import { surveyStatus } from '../status/survey.ts';
+import { flatten } from '../status/tree.ts';
+import { withOutcomes, type PastChange, type Timeline } from './timeline.ts';
+
+/** Every record on any version, and one for each version that has none, as those of release 0.1.0. The oldest first. */
+export function changesOfVersions(versions: Version[]): Omit<PastChange, 'outcome'>[] {
+  const records = new Map(
+    versions
+      .toReversed()
+      .flatMap(({ object }) => recordedChanges(object).map((record) => [record.n, record] as const)),
+  );
+  const byNumber = versions.toSorted((one, other) => one.number - other.number);
+  const recorded = new Set([...records.values()].map(({ to }) => to));
+  const unrecorded = byNumber.flatMap(({ object, name, number, sequence }, index): ChangeRecord[] => {
+    if (recorded.has(name)) return [];
+    const before = byNumber[index - 1];
+    const keys = before?.number === number - 1 && keyChanges(contentOf(before.object), contentOf(object));
+    const n = Number(annotation(object, RELEASED_SEQUENCE)) || sequence;
+    return [{ n, at: object.metadata.creationTimestamp ?? '', to: name, ...keys }];
+  });
+  return [...records.values(), ...unrecorded]
+    .sort((one, other) => one.n - other.n)
+    .map(({ n, ...record }) => ({ number: parseVersionName(record.to ?? '')?.number ?? n, ...record }));
+}
+
+/** Who is behind the versions of a copy: for each name, the author of the source's version with that content. */
+export async function authorsBehindCopy(
+  context: Context,
+  { key, source, versions }: Family,
+): Promise<(version: string | undefined) => string | undefined> {
+  const home = source && originOf(source);
+  if (!home) return () => undefined;
+  const origin = await readFamily(context, familyKey(context.config, sourceKey(key, home, key.name))).catch(
+    unlessForbidden,
+  );
+  const { source: original, versions: originals = [] } = origin ?? {};
+  const changes = changesOfVersions(originals);
+  return (name) => {
+    const copy = versions.find((version) => version.name === name)?.object;
+    const isItsContent = ({ to }: { to?: string }): boolean => {
+      const version = originals.find((one) => one.name === to);
+      return Boolean(
+        copy &&
+        original &&
+        version &&
+        isDeepStrictEqual(
+          orFault(() => sharedContent(original, contentOf(version.object))),
+          contentOf(copy),
+        ),
+      );
+    };
+    const madeAt = copy?.metadata.creationTimestamp ?? '';
+    const fitting = changes.filter(isItsContent);
+    const by = (fitting.findLast(({ at }) => at <= madeAt) ?? fitting[0])?.by;
+    return by ? `${by} in ${home}` : `a copy from ${home}`;
+  };
+}
+
+/** How the workloads below a source are doing with what it has now. */
+async function reachOf(context: Context, { resource, key }: ObjectArgument): Promise<string> {
+  const object = { kind: resource.kind, namespace: key.namespace, name: key.name };
+  const survey = await surveyStatus(context, { namespace: key.namespace, objects: [object] }).catch(
+    () => undefined,
+  );
+  const workloads = flatten(survey?.sources ?? []).filter(({ role }) => role === 'workload');
+  const words = workloads.map(({ state, pods }) =>
+    pods?.state === 'failed'
+      ? 'failing'
+      : state === 'current'
+        ? pods?.state === 'progressing'
+          ? 'starting'
+          : 'up to date'
+        : state,
+  );
+  const counts = [...new Set(words)]
+    .sort()
+    .map((word) => `${words.filter((one) => one === word).length} ${word}`);
+  return counts.length > 0 ? `; workloads: ${counts.join(', ')}` : '';
+}
+
+/** Says of the last change where it stands now. */
+export async function withReach(
+  context: Context,
+  target: ObjectArgument,
+  changes: PastChange[],
+): Promise<PastChange[]> {
+  const last = changes.at(-1);
+  if (!last || !['current', 'held'].includes(last.outcome)) return changes;
+  return changes.with(-1, { ...last, outcome: last.outcome + (await reachOf(context, target)) });
+}
+
+export async function artifactTimeline(context: Context, target: ObjectArgument): Promise<Timeline> {
+  const { status } = readArtifact(await requireObject(context, target));
+  const changes = status.history
+    .toReversed()
+    .map(({ sequence, reference, cause, since, by }, index, all) => ({
+      number: sequence,
+      at: since,
+      by: cause === 'Pushed' ? 'a push' : by,
+      from: all[index - 1]?.reference ?? (sequence === 1 ? status.ranBefore : undefined),
+      to: reference,
+      cause: cause === 'Held' ? ('rollback' as const) : undefined,
+    }));
+  return { changes: withOutcomes(changes, await readRollout(context, target.key, false)), notes: [] };
+}
+
+/** The versions that `deploy` made of one name, each with the deploy that made it if that is still on record. */
+async function deployedTimeline(
+  context: Context,
+  { key }: ObjectArgument,
+  { app, kind, history }: DeployedFamily,
+): Promise<Timeline> {
+  const record = await readRecord(context.cluster, app);
+  const deploys = record ? pastDeploys(record.state) : [];
+  const changes: PastChange[] = [];
+  let before: KubeObject | undefined;
+  for (const { name, number } of history.toSorted((one, other) => one.number - other.number)) {
+    const version = await context.cluster.get({ ...key, name });
+    const isIt = (one: PastDeploy['objects'][number]): boolean =>
+      one.action === 'create' && one.kind === kind && one.name === name;
+    const deploy = deploys.find(({ objects }) => objects.some(isIt));
+    const { keys, moreKeys } =
+      deploy?.objects.find(isIt) ??
+      (before && version ? keyChanges(contentOf(before), contentOf(version)) : {});
+    const standing = name === history[0]?.name ? 'current' : 'superseded';
+    const outcome = deploy?.outcome?.startsWith('failed') ? deploy.outcome : standing;
+    changes.push({
+      number,
+      at: version?.metadata.creationTimestamp ?? '',
+      by: deploy?.by,
+      to: name,
+      keys,
+      moreKeys,
+      outcome,
+    });
+    before = version;
+  }
+  return {
+    changes,
+    notes: [`The app ${app.name} deploys it: kube-ripple history app/${app.name} -n ${app.namespace}`],
+  };
+}
+
+function unversionedNote(source: KubeObject): string {
+  const author = lastAuthor(source, [['data'], ['binaryData'], ['spec']]);
+  const last = author ? ` ${author.by} last wrote it at ${timestamp(author.at)}.` : '';
+  const optIn = source.kind === REPLICATED_CONFIG_MAPS.kind ? `${ROLLOUT}=canary` : `${KAPP_VERSIONED}=""`;
+  return `History is kept with versions, and it has none; annotate its source with ${optIn}.${last}`;
+}
+
+export async function configTimeline(context: Context, target: ObjectArgument): Promise<Timeline> {
+  const family = await readFamily(context, familyKey(context.config, target.key));
+  if (family.versions.length === 0) {
+    const deployed = await findDeployed(context, target);
+    if (deployed) return deployedTimeline(context, target, deployed);
+    return { changes: [], notes: [unversionedNote(await requireObject(context, target))] };
+  }
+  const [rollout, authorOf] = await Promise.all([
+    readRollout(context, target.key, false),
+    authorsBehindCopy(context, family),
+  ]);
+  const changes = changesOfVersions(family.versions).map((change) =>
+    change.by === FIELD_MANAGER && !change.cause
+      ? { ...change, by: authorOf(change.to) ?? change.by }
+      : change,
+  );
+  const lag = family.source
+    ? 'The source differs from the last of these, and has no version for that.'
+    : 'The source is gone.';
+  return { changes: withOutcomes(changes, rollout), notes: currentVersion(family) ? [] : [lag] };
+}

@@ -1,0 +1,52 @@
+import type { PastDeploy } from '../../../shared/manifests/record.ts';
+import { stringAt } from '../../../shared/objects/fields.ts';
+import type { ChangeRecord } from '../../../shared/objects/history.ts';
+import { describeValue, type Rollout, type RolloutSpec } from '../../../shared/rollouts/record.ts';
+
+/** One line of a history. It holds names and never content, so all of it may be printed. */
+export interface PastChange
+  extends Omit<ChangeRecord, 'n'>, Partial<Pick<PastDeploy, 'objects' | 'moreObjects'>> {
+  /** What `diff` takes. Of a source, also what `rollback --to` takes. */
+  number: number;
+  outcome: string;
+}
+
+export interface Timeline {
+  /** The oldest first. */
+  changes: PastChange[];
+  /** What the reader must know to judge them. */
+  notes: string[];
+}
+
+function endingOf(
+  run: RolloutSpec['history'][number] | undefined,
+  next: Pick<PastChange, 'cause'> | undefined,
+): string {
+  if (run?.result === 'RolledBack') return `rolled back: ${run.message}`;
+  if (!next) return 'current';
+  if (next.cause === 'rollback') return 'rolled back';
+  return run?.result === 'Complete' ? 'completed' : 'superseded';
+}
+
+/** Each of a source's changes, with how it ended. Only a staged rollout records that; else the next change tells. */
+export function withOutcomes(
+  changes: Omit<PastChange, 'outcome'>[],
+  rollout: Rollout | undefined,
+): PastChange[] {
+  const { candidate, history = [] } = rollout?.spec ?? {};
+  // A value may have had several runs, so they are dealt out from the newest.
+  const runs = [...history];
+  const outcomeOf = ({ to, cause }: Omit<PastChange, 'outcome'>, index: number): string => {
+    const next = changes[index + 1];
+    if (!next && candidate && describeValue(candidate) === to)
+      return `rolling out: ${stringAt(rollout?.object, ['status', 'message']) ?? 'it has just begun'}`;
+    if (!next && cause === 'rollback') return 'held';
+    const at = cause === 'rollback' ? -1 : runs.findIndex(({ value }) => describeValue(value) === to);
+    const [run] = at < 0 ? [] : runs.splice(at, 1);
+    return endingOf(run, next);
+  };
+  return [...changes.entries()]
+    .reverse()
+    .map(([index, change]) => ({ ...change, outcome: outcomeOf(change, index) }))
+    .reverse();
+}

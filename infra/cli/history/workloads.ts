@@ -1,0 +1,83 @@
+import { unlessForbidden } from '../../../shared/cluster/api-error.ts';
+import { timestamp } from '../../../shared/objects/conditions.ts';
+import { FIELD_MANAGER } from '../../../shared/objects/field-owners.ts';
+import { recordedChanges, type ChangeRecord } from '../../../shared/objects/history.ts';
+import { keyOf, type Key } from '../../../shared/objects/key.ts';
+import type { KubeObject } from '../../../shared/objects/kube-object.ts';
+import { annotation, APP, label } from '../../../shared/objects/metadata.ts';
+import { CONFIG_MAPS, SECRETS } from '../../../shared/objects/resources.ts';
+import type { Context } from '../../../shared/runtime/context.ts';
+import { readFamily } from '../../../shared/versioning/observe.ts';
+import { ownedBy } from '../../../shared/workloads/health.ts';
+import { healthOf } from '../../../shared/workloads/kinds.ts';
+import { readRecord, readStamp, ROLLED_AT } from '../../../shared/workloads/records.ts';
+import { readRunning } from '../../../shared/workloads/running.ts';
+import { requireObject, type ObjectArgument } from '../object-argument.ts';
+import { authorsBehindCopy } from './sources.ts';
+import type { Timeline } from './timeline.ts';
+
+/** `configmap/web-conf` as a key; undefined for an image. */
+export function keyOfSource(id: string | undefined, namespace: string | undefined): Key | undefined {
+  const [type, name = ''] = id?.split(/\/(.*)/) ?? [];
+  const resource = [CONFIG_MAPS, SECRETS].find(({ kind }) => kind.toLowerCase() === type);
+  return resource && keyOf(resource, { namespace, name });
+}
+
+/** `kubectl rollout undo` puts an earlier history back. The ReplicaSets still have the later one. The oldest first. */
+function mergedRecords(workload: KubeObject, replicaSets: KubeObject[]): ChangeRecord[] {
+  const records = [workload, ...ownedBy(workload, replicaSets)].flatMap(recordedChanges);
+  const distinct = [...new Map(records.map((one) => [[one.at, one.source, one.n].join(), one])).values()];
+  distinct.sort((one, other) => one.at.localeCompare(other.at) || one.n - other.n);
+  // After an undo, numbers are given again.
+  let last: { was: string; n: number } | undefined;
+  return distinct.map((record) => {
+    const was = `${record.at} ${record.n}`;
+    last = { was, n: last?.was === was ? last.n : Math.max(record.n, (last?.n ?? 0) + 1) };
+    return { ...record, n: last.n };
+  });
+}
+
+/** Release 0.1.0 recorded only what a workload is bound to, and when it last rolled. */
+function lastBinding(workload: KubeObject): ChangeRecord[] {
+  const at = annotation(workload, ROLLED_AT) ?? workload.metadata.creationTimestamp ?? '';
+  return Object.entries(readStamp(workload)).map(([source, to]) => ({
+    n: 1,
+    at: timestamp(Date.parse(at) || 0),
+    source,
+    to,
+  }));
+}
+
+export async function workloadTimeline(context: Context, target: ObjectArgument): Promise<Timeline> {
+  const workload = await requireObject(context, target);
+  const { namespace } = target.key;
+  const running = await readRunning(context.cluster, namespace).catch(unlessForbidden);
+  const recorded = mergedRecords(workload, running?.replicaSets ?? []);
+  const records = recorded.length > 0 ? recorded : lastBinding(workload);
+  const health = running && healthOf(workload, running);
+  const outcomeOf = ({ source = '', to, cause }: ChangeRecord, index: number): string => {
+    const next = records.slice(index + 1).find((one) => one.source === source);
+    const wasUndone = next
+      ? next.from !== undefined && next.from !== to
+      : readRecord(workload, source).rolledBack;
+    if (wasUndone && cause !== 'restart') return 'undone';
+    if (next) return next.cause === 'rollback' ? 'rolled back' : 'superseded';
+    return health ? `${health.state === 'failed' ? 'failing' : 'current'}: ${health.message}` : 'current';
+  };
+  const authors = new Map<string | undefined, (version: string | undefined) => string | undefined>();
+  for (const source of new Set(records.flatMap(({ by, source: id }) => (by === FIELD_MANAGER ? [id] : [])))) {
+    const key = keyOfSource(source, namespace);
+    const family = key && (await readFamily(context, key).catch(unlessForbidden));
+    if (family) authors.set(source, await authorsBehindCopy(context, family));
+  }
+  const changes = records.map((record, index) => {
+    const { n: number, by, ...rest } = record;
+    const behind = by === FIELD_MANAGER ? authors.get(record.source)?.(record.to) : undefined;
+    return { number, ...rest, by: behind ?? by, outcome: outcomeOf(record, index) };
+  });
+  const app = label(workload, APP);
+  const why = app
+    ? `The app ${app} deploys it: kube-ripple history app/${app}`
+    : 'kube-ripple has never rolled it.';
+  return { changes, notes: changes.length > 0 ? [] : [why] };
+}

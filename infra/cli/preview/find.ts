@@ -1,0 +1,175 @@
+import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
+import type { Target } from '../../../functions/rollout/targets.ts';
+import { observeNamespace } from '../../../shared/binding/observe.ts';
+import { planNamespace, type ReferrerPlan } from '../../../shared/binding/plan.ts';
+import { admitRegistrations } from '../../../shared/binding/webhook.ts';
+import { unlessForbidden } from '../../../shared/cluster/api-error.ts';
+import { DryRunCluster } from '../../../shared/cluster/dry-run-cluster.ts';
+import { identityOf, isConfig, type Manifest } from '../../../shared/manifests/manifest.ts';
+import { wholeContent, type Content } from '../../../shared/objects/content.ts';
+import { formatDuration } from '../../../shared/objects/duration.ts';
+import { stringAt } from '../../../shared/objects/fields.ts';
+import { differingKeys } from '../../../shared/objects/history.ts';
+import { formatKey, sameResource } from '../../../shared/objects/key.ts';
+import type { KubeObject } from '../../../shared/objects/kube-object.ts';
+import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/objects/resources.ts';
+import { targetOf, type Write } from '../../../shared/objects/write.ts';
+import { STAGEABLE } from '../../../shared/rollouts/record.ts';
+import type { Context } from '../../../shared/runtime/context.ts';
+import { Debouncer } from '../../../shared/runtime/debounce.ts';
+import { readVersion } from '../../../shared/versioning/version.ts';
+import { identify, idOf } from '../status/tree.ts';
+import { Applier, type Applied, type Applying } from './apply.ts';
+import { inOrder, type Preview, type Roll, type Sides, type StagedRun, type Touched } from './report.ts';
+import { Simulation, type Started } from './simulate.ts';
+import { SnapshotCluster } from './snapshot-cluster.ts';
+import { troublesFound } from './troubles.ts';
+import { isReboundOnly, rollOf, sparedOf, type Comparison, type Moved } from './workloads.ts';
+
+const imageOf = (object: KubeObject | undefined): string | undefined =>
+  stringAt(object, ['status', 'reference']);
+
+function valueOf(object: KubeObject | undefined): Content | string | undefined {
+  return object?.kind === ARTIFACTS.kind ? imageOf(object) : object && wholeContent(object);
+}
+
+function touched({ before, after, object }: Moved): Touched {
+  const action = before ? (after ? 'update' : 'delete') : 'create';
+  if (object.kind === ARTIFACTS.kind)
+    return {
+      ...identify(object),
+      action,
+      image: imageOf(before) === imageOf(after) ? undefined : imageOf(after),
+    };
+  const hasKeys = isConfig(object) || object.kind === REPLICATED_CONFIG_MAPS.kind;
+  const keys = hasKeys && after ? differingKeys(before && wholeContent(before), wholeContent(after)) : [];
+  return { ...identify(object), action, ...(keys.length > 0 && { keys }) };
+}
+
+/** Every source, copy and version that was written, with its two sides. */
+async function writtenSources({ before, after }: Sides<Context>, writes: Write[]): Promise<Moved[]> {
+  const keys = new Map(writes.map(targetOf).map((key) => [formatKey(key), key]));
+  const sources = [...keys.values()].filter((key) =>
+    STAGEABLE.some((resource) => sameResource(resource, key)),
+  );
+  const sides = await pLimit(after.config.concurrency).map(sources, async (key) => ({
+    before: await before.cluster.get(key),
+    after: await after.cluster.get(key),
+  }));
+  return sides.flatMap((one) => {
+    const object = one.after ?? one.before;
+    return object ? { ...one, object } : [];
+  });
+}
+
+function hasMoved({ before, after, object }: Moved): boolean {
+  return !readVersion(object) && !isDeepStrictEqual(valueOf(before), valueOf(after));
+}
+
+/** A version that is made, or made current again. */
+function isReleased({ before, after }: Moved): boolean {
+  const version = after && readVersion(after);
+  return version !== undefined && version.sequence !== (before && readVersion(before)?.sequence);
+}
+
+async function comparisonsIn(
+  contexts: Sides<Context>,
+  namespace: string,
+  applied: Applied[],
+  moved: Moved[],
+): Promise<Comparison[]> {
+  const plansIn = async (context: Context): Promise<ReferrerPlan[]> =>
+    planNamespace(await observeNamespace(context, { namespace })).referrers;
+  const [before, after] = await Promise.all([plansIn(contexts.before), plansIn(contexts.after)]);
+  const earlier = new Map(before.map((plan) => [identityOf(plan.object), plan]));
+  const written = new Map(applied.map((one) => [identityOf(one.after), one.after]));
+  return after.map((plan) => ({
+    before: earlier.get(identityOf(plan.object)),
+    after: plan,
+    applied: written.get(identityOf(plan.object)),
+    moved: moved.filter(({ object }) => object.metadata.namespace === namespace),
+    rules: contexts.after.config.templateRules,
+  }));
+}
+
+function stagedRun({ source, policy, stages }: Started, rolls: Roll[]): StagedRun {
+  const pods = new Map(rolls.map((roll) => [idOf(roll), roll.pods]));
+  const podsIn = (targets: Target[]): number =>
+    targets
+      .flatMap(({ readers }) => readers)
+      .reduce((sum, { object }) => sum + (pods.get(idOf(identify(object))) ?? 0), 0);
+  return {
+    ...identify(source),
+    policy,
+    stages: stages.map(({ stage: { name, approval, soak }, targets, batches }) => ({
+      name,
+      approval,
+      soak: formatDuration(soak),
+      batches: batches
+        .map((end, index) => targets.slice(batches[index - 1] ?? 0, end))
+        .map((batch) => ({ targets: batch.map((target) => target.name), pods: podsIn(batch) })),
+    })),
+  };
+}
+
+function sourcesFound(
+  applied: Applied[],
+  written: Moved[],
+): Pick<Preview, 'changes' | 'copies' | 'versions'> {
+  const own = new Set(applied.map(({ after }) => identityOf(after)));
+  const final = new Map(written.map(({ object }) => [identityOf(object), object]));
+  // An Artifact's image is in the status that it gets afterwards.
+  const changes = applied.map(({ resource, before, after }) =>
+    touched({ before, object: after, after: resource === ARTIFACTS ? final.get(identityOf(after)) : after }),
+  );
+  const copies = written.filter((one) => hasMoved(one) && !own.has(identityOf(one.object)));
+  const versions = written
+    .filter(isReleased)
+    .map(({ before, object }): Touched => ({ ...identify(object), action: before ? 'update' : 'create' }));
+  return { changes: inOrder(changes), copies: inOrder(copies.map(touched)), versions: inOrder(versions) };
+}
+
+async function workloadsFound(
+  { cluster }: Context,
+  comparisons: Comparison[],
+): Promise<Pick<Preview, 'rolls' | 'spared'>> {
+  const webhooks = comparisons.some(isReboundOnly)
+    ? await admitRegistrations(cluster).catch(unlessForbidden)
+    : [];
+  const rolls = comparisons.map((one) => rollOf(one, Boolean(webhooks?.length)));
+  return {
+    rolls: inOrder(rolls.filter((roll) => roll !== undefined)),
+    spared: inOrder(comparisons.filter((_, index) => !rolls[index]).flatMap(sparedOf)),
+  };
+}
+
+/** Applies the manifests to a dry run, lets the functions follow, and compares. It sends nothing but reads. */
+export async function findPreview(live: Context, manifests: Manifest[], options: Applying): Promise<Preview> {
+  const [config, snapshot] = [{ ...live.config, dryRun: true }, new SnapshotCluster(live.cluster)];
+  const before = { ...live, config, cluster: snapshot, debouncer: new Debouncer(0) };
+  const contexts = { before, after: { ...before, cluster: new DryRunCluster(snapshot) } };
+  const applier = new Applier(contexts.after, options);
+  await applier.applyAll(manifests);
+  const applied = [...applier.applied.values()];
+  const simulation = new Simulation(contexts.after, applied);
+  await simulation.run();
+
+  const { writes } = contexts.after.cluster;
+  const written = await writtenSources(contexts, writes);
+  const moved = written.filter(hasMoved);
+  const namespaces = new Set(
+    writes.flatMap(({ object }) => object.metadata.namespace ?? []).filter(live.allows),
+  );
+  const comparisons = (
+    await pLimit(config.concurrency).map(namespaces, (name) => comparisonsIn(contexts, name, applied, moved))
+  ).flat();
+  const workloads = await workloadsFound(before, comparisons);
+  return {
+    ...sourcesFound(applied, written),
+    ...workloads,
+    rollouts: inOrder([...simulation.started.values()].map((one) => stagedRun(one, workloads.rolls))),
+    ...(await troublesFound(contexts, applier, simulation, comparisons)),
+    failures: [...simulation.failures],
+  };
+}
