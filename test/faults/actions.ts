@@ -4,16 +4,18 @@ import { conf, foreign, mailer, push, RCM, SECRET_MARK, SHOPS, web } from './sho
 
 // What users do. Each action changes the cluster and the model, and knows nothing of the product's state.
 
+/** A webhook may also have made it immutable. */
 const ifThere = (request) =>
-  request.catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
+  request.catch((error) => ([404, 422].includes(error.status) ? undefined : Promise.reject(error)));
 const toggle = (set, item) => !set.delete(item) && Boolean(set.add(item));
-const mayReturn = (model, ...parts) => (model.returned = new Set([...(model.returned ?? []), ...parts]));
+const mayReturn = (model, ...parts) => parts.forEach((part) => model.returned.add(part));
 
 function editConf(key) {
   return async ({ cluster, model, step }) => {
     const data = { a: `a${step}`, b: `b${step}`, ...model.conf, [key]: key + step };
-    await (model.conf ? cluster.patch('configmaps', 'hub', 'conf', { data }) : cluster.create(conf(data)));
-    model.conf = data;
+    const exists = model.conf ?? model.isBare;
+    await (exists ? cluster.patch('configmaps', 'hub', 'conf', conf(data)) : cluster.create(conf(data)));
+    Object.assign(model, { conf: data, isBare: false });
   };
 }
 
@@ -52,12 +54,13 @@ export const ACTIONS = {
 
   async deleteSource({ cluster, model }) {
     await ifThere(cluster.delete('configmaps', 'hub', 'conf'));
-    model.conf = undefined;
+    Object.assign(model, { conf: undefined, isBare: false });
   },
 
   async relabel({ cluster, model, random }) {
     const shop = random.pick(SHOPS);
     mayReturn(model, 'conf', 'login');
+    model.mayLose.add(shop);
     await cluster.patch('namespaces', shop, {
       metadata: { labels: { tier: toggle(model.targets, shop) ? 'web' : null } },
     });
@@ -76,7 +79,9 @@ export const ACTIONS = {
   /** As `kube-ripple rollback` does it, or `resume` if it is held. */
   async hold({ cluster, model, random }) {
     const config = await readConfig(cluster);
-    const versions = [...config].filter(([id, object]) => id.startsWith('red/conf-ver-') && !isAged(object));
+    const versions = [...config].filter(
+      ([id, object]) => id.startsWith('red/conf-ver-') && !isAged(object) && !object.data.injected,
+    );
     const isHeld = config.get('red/conf')?.metadata.annotations['kube-ripple.dev/hold'];
     const hold = isHeld ? null : (random.pick(versions)?.[1].metadata.name ?? null);
     mayReturn(model, 'conf');

@@ -1,7 +1,9 @@
+import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { ACTIONS } from './actions.ts';
-import { checkEveryMoment, checkNoLeak } from './invariants.ts';
+import { checkDeletions, checkEveryMoment, checkNoLeak } from './invariants.ts';
+import { MISHAPS } from './mishaps.ts';
 import { checkModel } from './model.ts';
 import { Post } from './post.ts';
 import { seeded } from './random.ts';
@@ -11,8 +13,12 @@ const FAULT_RATE = 0.04;
 const HANG_RATE = 0.0003;
 const DROP_RATE = 0.6;
 
+/** Each of two instances gives a write up after a dozen tries, and an action leads to a few different writes. */
+const MOST_REWRITTEN_PER_ACTION = 80;
+
+const MOVES = { ...ACTIONS, ...MISHAPS };
 /** Edits are the commonest thing that users do. */
-const DECK = [...Object.keys(ACTIONS), 'editA', 'editB', 'push'];
+const DECK = [...Object.keys(MOVES), 'editA', 'editB', 'push'];
 
 /** What the proxy does to one request. */
 export function randomFault(chaos, counts, { method }) {
@@ -41,16 +47,21 @@ export async function playHistory(rig, seed, script = scriptOf(seed)) {
   const chaos = seeded(`chaos ${seed}`);
   const post = new Post(instances, chaos, DROP_RATE);
   const traps = new Map();
-  const counts = { faults: 0 };
+  const counts = { faults: 0, rewritten: 0 };
+  let [webhook, rewrittenBefore, isEndless] = [undefined, 0, false];
+  proxy.calls = [];
   const intercept = async (call) => {
     const trap = call.method === 'GET' ? undefined : traps.get(call.path);
     if (trap && traps.delete(call.path)) await trap();
+    const body = isEndless ? undefined : webhook?.(call);
+    if (body)
+      [call.body, isEndless] = [body, ++counts.rewritten - rewrittenBefore > MOST_REWRITTEN_PER_ACTION];
     return randomFault(chaos, counts, call);
   };
   const whileQuiet = async (work) => {
     await post.drain();
     proxy.intercept = undefined;
-    await work();
+    await work((...args) => post.instances[0].sweep(...args));
     [proxy.intercept, post.open] = [intercept, true];
   };
   const hands = {
@@ -65,7 +76,9 @@ export async function playHistory(rig, seed, script = scriptOf(seed)) {
         .filter(({ object }) => object.kind === 'Deployment' && object.metadata.name === 'web')
         .map(({ object }) => object.spec.template),
     whileQuiet,
-    catchUp: () => instances[0].sweep().catch(() => {}),
+    // The instance that makes the last sweep never meets the webhook, as if its back-off were over by then.
+    mutate: (rewrite) => whileQuiet(() => ([webhook, post.instances] = [rewrite, instances.slice(1)])),
+    catchUp: (namespace) => post.instances[0].sweep(undefined, { namespace }).catch(() => {}),
   };
 
   proxy.intercept = intercept;
@@ -74,7 +87,9 @@ export async function playHistory(rig, seed, script = scriptOf(seed)) {
   journal.onEntry = (entry) => post.change(entry);
   try {
     for (const [index, action] of script.entries()) {
-      await ACTIONS[action]({ ...hands, step: index + 1 });
+      const [name, ...choices] = [action].flat();
+      rewrittenBefore = counts.rewritten;
+      await MOVES[name]({ ...hands, step: index + 1 }, ...choices);
       await sleep(chaos.next() * 40);
     }
   } finally {
@@ -82,7 +97,9 @@ export async function playHistory(rig, seed, script = scriptOf(seed)) {
     proxy.intercept = proxy.onAnswered = journal.onEntry = undefined;
   }
 
+  assert.ok(!isEndless, 'a webhook made us write without end');
   await rig.sweep();
+  checkDeletions(proxy.calls, model);
   const entries = await journal.take();
   checkEveryMoment(entries);
   checkNoLeak(entries, [await cluster.list('events'), instances.map(({ logs }) => logs)]);

@@ -39,7 +39,7 @@ function checkCopies(model, config) {
       );
     assert.deepEqual(
       copyOf('login')?.data,
-      isTarget ? encoded({ password: SECRET_MARK + model.login }) : undefined,
+      isTarget ? (model.heldLogin ?? encoded({ password: SECRET_MARK + model.login })) : undefined,
       `login in ${shop}`,
     );
     assert.deepEqual(
@@ -68,7 +68,7 @@ function checkWeb(model, config, { template }) {
     if (latest === undefined) continue;
     // An undo stays while its source offers what was undone. If that went away and came back, we may not have seen it.
     const undone = model.undo && isDeepStrictEqual(latest, model.undo.from[part]);
-    const allowed = undone ? [model.undo.to[part], ...(model.returned?.has(part) ? [latest] : [])] : [latest];
+    const allowed = undone ? [model.undo.to[part], ...(model.returned.has(part) ? [latest] : [])] : [latest];
     assert.ok(
       allowed.some((one) => isDeepStrictEqual(one, actual[part])),
       `web has ${JSON.stringify(actual[part])} for ${part}, not ${JSON.stringify(allowed)}`,

@@ -18,7 +18,7 @@ export class Post {
   private pending = new Set();
 
   constructor(
-    private instances,
+    public instances,
     private random,
     private dropRate,
   ) {}

@@ -3,6 +3,7 @@ import { ApiProxy } from '../support/api-proxy.ts';
 import { Ripple } from '../support/ripple.ts';
 import { TestCluster } from '../support/test-cluster.ts';
 import { Journal } from './journal.ts';
+import { cacheReads } from './read-cache.ts';
 import { createNamespaces } from './shop.ts';
 
 /** Replicate first, as a change ripples; version once more, since binding frees versions for pruning. */
@@ -15,9 +16,10 @@ export class Rig {
   journal: Journal;
   instances: Ripple[] = [];
 
-  static async start({ cluster = { controllers: false }, journal = {} } = {}) {
+  static async start({ cluster = { controllers: false }, journal = {}, cachesReads = false } = {}) {
     const rig = new Rig();
     rig.cluster = await TestCluster.start(cluster);
+    if (cachesReads) cacheReads(rig.cluster.live.transport);
     rig.proxy = await ApiProxy.start(rig.cluster);
     await createNamespaces(rig.cluster);
     rig.journal = await Journal.start(rig.cluster, journal);

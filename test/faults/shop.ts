@@ -17,6 +17,8 @@ export const RESOURCES = [
   'stagedrollouts.kube-ripple.dev',
   'replicatedconfigmaps.repl.k8s.isenberg.us',
 ];
+/** An annotation on whatever a restore creates: which restore that was. */
+export const BACKUP = 'example.com/backup';
 export const RCM = RESOURCES.at(-1);
 
 const shared = { 'kube-ripple.dev/replicate-to-matching': 'tier=web' };
@@ -69,16 +71,20 @@ export async function createNamespaces(cluster) {
   }
 }
 
+export async function deleteAll(cluster, name, namespace) {
+  const path = pathOf(await cluster.live.resolve(parseResource(name)), { namespace });
+  await cluster.live.transport.send({ method: 'DELETE', path });
+}
+
 export async function empty(cluster) {
-  const collections = await Promise.all(
-    [...RESOURCES, 'events'].map((name) => cluster.live.resolve(parseResource(name))),
-  );
-  const paths = collections.flatMap((resource) =>
-    ['default', 'hub', ...SHOPS].map((namespace) => pathOf(resource, { namespace })),
-  );
-  await Promise.all(
-    [...new Set(paths)].map((path) => cluster.live.transport.send({ method: 'DELETE', path })),
-  );
+  const emptyOne = async (name) => {
+    const listed = await cluster.live.listMetadata(parseResource(name));
+    const places = new Set(listed.map(({ metadata }) => metadata.namespace));
+    await Promise.all(
+      [...places].map((place) => place?.startsWith('kube-') || deleteAll(cluster, name, place)),
+    );
+  };
+  await Promise.all([...RESOURCES, 'events'].map(emptyOne));
 }
 
 /** Returns the model of what was made. */
@@ -118,6 +124,10 @@ export async function fill(cluster) {
     synced: new Set(['red']),
     taken: new Set(['green']),
     pushed: [],
+    /** The parts whose content may have gone away and come back. */
+    returned: new Set(),
+    /** The shops in which we may have had cause to delete a copy. */
+    mayLose: new Set(),
   };
 }
 

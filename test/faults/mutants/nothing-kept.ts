@@ -1,0 +1,3 @@
+export * from '../../../shared/objects/kept.ts';
+
+export const allAnnotations = ({ metadata }) => metadata.annotations;

@@ -1,0 +1,3 @@
+export * from '../../../shared/objects/restore.ts';
+
+export const isRestored = () => false;
