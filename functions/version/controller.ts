@@ -8,7 +8,7 @@ import { asksForStages } from '../../shared/objects/metadata.ts';
 import type { Plan } from '../../shared/objects/plan.ts';
 import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/objects/resources.ts';
 import { withRestoreMark } from '../../shared/objects/restore.ts';
-import { patchIfChanged } from '../../shared/objects/write.ts';
+import { patchIfChanged, targetOf } from '../../shared/objects/write.ts';
 import { readRollout, valuesOf } from '../../shared/rollouts/record.ts';
 import type { Config } from '../../shared/runtime/config.ts';
 import { isClusterState, type Context } from '../../shared/runtime/context.ts';
@@ -19,11 +19,13 @@ import { currentVersion } from '../../shared/versioning/family.ts';
 import { surplusVersions } from '../../shared/versioning/history.ts';
 import { familyKey, observeSource, sourceKeyOf } from '../../shared/versioning/observe.ts';
 import { isTidyable, planVersions, type ObservedFamily } from '../../shared/versioning/plan.ts';
+import { planRestraints } from '../../shared/versioning/restraint-plan.ts';
 import { parseVersionName } from '../../shared/versioning/scheme.ts';
 import { asksForVersions } from '../../shared/versioning/source.ts';
 import { tallyVersions } from '../../shared/versioning/tally-plan.ts';
 import { readVersion } from '../../shared/versioning/version.ts';
 import { namesInUse } from '../../shared/workloads/uses.ts';
+import { restraintPredicates, restraintsTask } from './restraints.ts';
 
 async function observe(context: Context, key: Key, hadConflict?: boolean): Promise<ObservedFamily> {
   const { cluster, config } = context;
@@ -98,7 +100,8 @@ async function sweep({ cluster, config, allows }: Context, namespace?: string): 
   const sources = new Map<string, Key>();
   for (const resource of configResources(config)) {
     for await (const object of cluster.scan(resource, { namespace, metadataOnly: true })) {
-      const name = asksForVersions(object) ? object.metadata.name : readVersion(object)?.sourceName;
+      const isSource = asksForVersions(object) || planRestraints(resource, object).length > 0;
+      const name = isSource ? object.metadata.name : readVersion(object)?.sourceName;
       const key = name === undefined ? undefined : keyOf(resource, { ...object.metadata, name });
       if (key && (allows(key.namespace) || isClusterState(config, key))) sources.set(formatKey(key), key);
     }
@@ -109,17 +112,21 @@ async function sweep({ cluster, config, allows }: Context, namespace?: string): 
     const key = familyKey(config, keyOf(REPLICATED_CONFIG_MAPS, metadata));
     sources.set(formatKey(key), key);
   }
-  return [...sources.values()].map(taskFor);
+  const unsettled = clusterSources.flatMap((source) => planRestraints(REPLICATED_CONFIG_MAPS, source));
+  return [...[...sources.values()].map(taskFor), ...unsettled.map(targetOf).map(restraintsTask)];
 }
 
 /** From the name alone, `web-ver-2` may be a source or a version of `web`. */
 async function tasksOf(context: Context, change: Change): Promise<Task[]> {
   const { namespace, name } = change;
-  if (sameResource(change, NAMESPACES)) return name && change.verb === 'update' ? sweep(context, name) : [];
-  if (sameResource(change, REPLICATED_CONFIG_MAPS))
-    return name && !change.subresource
-      ? [taskAfter(change.author, familyKey(context.config, keyOf(change, { name })))]
+  if (sameResource(change, NAMESPACES))
+    return name && change.verb === 'update'
+      ? [restraintsTask(keyOf(change, { name })), ...(await sweep(context, name))]
       : [];
+  if (sameResource(change, REPLICATED_CONFIG_MAPS)) {
+    const key = name && !change.subresource ? keyOf(change, { name }) : undefined;
+    return key ? [taskAfter(change.author, familyKey(context.config, key)), restraintsTask(key)] : [];
+  }
   if (!name || !namespace) return sweep(context, namespace);
   return [name, parseVersionName(name)?.stem ?? []]
     .flat()
@@ -137,6 +144,7 @@ export function create(config: Config): EventFunction {
           asksForStages(source) ? authoredState(source) : undefined,
         ),
         namespaceStops,
+        ...restraintPredicates(config),
       ],
       parallelDeliveries: 4,
       tasksFor: async (context, changes) =>

@@ -10,6 +10,7 @@ import {
 import { FIRST_UID } from '../../shared/objects/restore.ts';
 import { CONFIG, MANAGE, may, RECONCILE } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
+import { withRestraints } from '../../shared/versioning/restraint-plan.ts';
 import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
 
 export const versionModule: Module = {
@@ -19,14 +20,14 @@ export const versionModule: Module = {
     ...RECONCILE,
     ...may(MANAGE, CONFIG),
     ...may('list', USERS_OF_VERSIONS),
-    ...may('get list', [REPLICATED_CONFIG_MAPS]),
+    ...may('get list patch', [REPLICATED_CONFIG_MAPS]),
     ...may('get', [STAGED_ROLLOUTS]),
     ...may('patch', [NAMESPACES]),
   ],
   create: async ({ config }) => (await import('./controller.ts')).create(config),
   async uninstall({ cluster, config }, { keepPinned }) {
     const unheld = (object: KubeObject): KubeObject =>
-      withMetadata(object, { annotations: { [HOLD]: undefined, [HOLD_COPIES]: undefined } });
+      withRestraints(object, { [HOLD]: undefined, [HOLD_COPIES]: undefined });
     const unmarked = (object: KubeObject): KubeObject =>
       withMetadata(object, { annotations: { [FIRST_UID]: undefined } });
     const writes = [

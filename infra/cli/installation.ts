@@ -72,7 +72,8 @@ export async function connectAsInstalled(
   );
   const written = found && parseYaml(stringAt(found, ['data', 'config.yaml']) ?? '', describeObject(found));
   const isGiven = (key: keyof Config): boolean => Boolean(process.env[variableOf(key)]) || key in flags;
-  const asGiven = { ...runtime, knowsSettings: PLAN_SETTINGS.some(isGiven) };
+  // One setting that is given says nothing of the others, and each deletion depends on several.
+  const asGiven = { ...runtime, knowsSettings: false };
   if (!found || !isRecord(written)) return asGiven;
   const taken = PLAN_SETTINGS.filter((key) => !isGiven(key));
   const installed = connect(flags, {

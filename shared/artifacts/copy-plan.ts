@@ -5,9 +5,10 @@ import { isTerminating, type KubeObject } from '../objects/kube-object.ts';
 import { annotation, HOLD, isPaused, readAnnotation, withMetadata } from '../objects/metadata.ts';
 import { earliest, nothingToDo, problem, type Plan, type Problem } from '../objects/plan.ts';
 import { ARTIFACTS } from '../objects/resources.ts';
+import { firstNameOf, restoreOf } from '../objects/restore.ts';
 import { patchIfChanged, replacement, type Write } from '../objects/write.ts';
-import { planLeftover, removal } from '../replication/leftover-plan.ts';
-import { copyMarks, originOf, ORPHANED_AT, SOURCE_UID } from '../replication/marks.ts';
+import { planLeftover, withdraw } from '../replication/leftover-plan.ts';
+import { copyMarks, homeOf, originOf, ORPHANED_AT, SOURCE_UID, wasCopyIn } from '../replication/marks.ts';
 import { parseGlobs, type NamespaceTest } from '../replication/name-patterns.ts';
 import type { Policy } from '../replication/policy.ts';
 import { asksToPush, targetsOf, whyUnshareable } from '../replication/rule.ts';
@@ -113,21 +114,23 @@ function place(
   targets: NamespaceTest | undefined,
   observed: ObservedCopies,
 ): Placement {
-  const { key, namesakes } = observed;
+  const { key, namesakes, policy, now } = observed;
   const occupant = namesakes.get(namespace.metadata.name);
   const copy = occupant && originOf(occupant) === key.namespace ? occupant : undefined;
+  const restore = restoreOf(namespace, policy.graceMs, now);
+  if (restore || (copy && (isPaused(copy) || isTerminating(copy)))) return { requeueAt: restore?.until };
   const facts = { ...observed, resource: ARTIFACTS, rule: targets };
   const consent = consentOf(namespace, observed);
   const isWanted = source !== undefined && targets?.(namespace) === true;
   if (consent === false)
     return {
-      write: copy && removal(copy, facts, 'its namespace does not accept it'),
+      ...(copy && withdraw(copy, facts, 'its namespace does not accept it')),
       trouble: isWanted ? 'NotAccepted' : undefined,
     };
   if (!isWanted) return copy ? planLeftover(copy, facts) : {};
   if (consent instanceof InputError) return { trouble: 'InvalidConsent' };
-  return occupant === copy
-    ? { write: planCopy(source, namespace.metadata.name, copy, observed) }
+  return occupant === copy || (occupant && wasCopyIn(firstNameOf(namespace), occupant, homeOf(key)))
+    ? { write: planCopy(source, namespace.metadata.name, occupant, observed) }
     : { trouble: 'Conflict' };
 }
 

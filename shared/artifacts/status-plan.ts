@@ -7,6 +7,7 @@ import type { EventReason } from '../objects/notice.ts';
 import { earliest, problem, type Plan, type Status } from '../objects/plan.ts';
 import { ARTIFACTS } from '../objects/resources.ts';
 import { patchIfChanged, type Patch } from '../objects/write.ts';
+import { planRestraints } from '../versioning/restraint-plan.ts';
 import { parseImage } from '../workloads/image.ts';
 import { resolvedPin, withStatus, type Artifact, type ArtifactStatus } from './artifact.ts';
 import { follows, stillPassedOver } from './push-plan.ts';
@@ -142,7 +143,12 @@ export function planArtifacts(observed: ObservedArtifacts): Plan {
     .filter(({ object }) => !isTerminating(object))
     .map((artifact) => ({ artifact, resolution: resolveArtifact(artifact, observed) }));
   return {
-    writes: resolved.flatMap(({ artifact, resolution }) => statusPatch(artifact, resolution, observed)),
+    writes: resolved.flatMap(({ artifact, resolution }) =>
+      [...planRestraints(ARTIFACTS, artifact.object), ...statusPatch(artifact, resolution, observed)].slice(
+        0,
+        1,
+      ),
+    ),
     statuses: resolved.map(({ artifact, resolution }) => statusOf(artifact, resolution)),
     requeueAt: earliest(resolved.map(({ resolution }) => resolution.until)),
   };

@@ -15,7 +15,7 @@ import {
 } from '../rollouts/staging.ts';
 import { currentVersion, type Family } from '../versioning/family.ts';
 import type { Version } from '../versioning/version.ts';
-import { labelFor, readRecord, readStamp, SEEN_LABEL, sourceId } from '../workloads/records.ts';
+import { labelFor, readRecord, readStamp, ROLLED_AT, SEEN_LABEL, sourceId } from '../workloads/records.ts';
 import { missingKey } from '../workloads/references.ts';
 import { decideConfig, type Use } from './config-plan.ts';
 import { behindIfMoving, moves, type BindingInputs, type Decision } from './decision.ts';
@@ -25,6 +25,11 @@ import { portableLabel } from './staleness.ts';
 // Where a source is staged, a workload follows what the rollout offers it, and not the newest version or image.
 
 const AWAITS_FIRST_BINDING = { message: 'it is first bound with the next change', ...CURRENT };
+const AWAITS_RESTORE = {
+  state: 'behind',
+  reason: 'AwaitingVersion',
+  message: 'it comes from a backup, and the version that it was rolled back to has yet to come',
+} as const;
 
 function offerFor(workload: KubeObject, staging: Staging): Offer & { awaitsFirstBinding: boolean } {
   const names = [workload.metadata.namespace ?? '', kindAndName(workload)];
@@ -64,6 +69,22 @@ function firstContent(workload: KubeObject, family: Family, { spec }: Staging): 
     : undefined;
 }
 
+/** A restored workload that was rolled back, and whose version may be still to come from the same backup. */
+function awaitsRestore(
+  workload: KubeObject,
+  { versions }: Family,
+  { record }: Use,
+  recentSince = Infinity,
+): boolean {
+  const madeAt = Date.parse(workload.metadata.creationTimestamp ?? '');
+  return (
+    record.rolledBack &&
+    record.stamped !== undefined &&
+    !versions.some(({ name }) => name === record.stamped) &&
+    madeAt > Math.max(recentSince, Date.parse(annotation(workload, ROLLED_AT) ?? ''))
+  );
+}
+
 /** Under `reference`. */
 export function decideStagedConfig(
   workload: KubeObject,
@@ -72,6 +93,8 @@ export function decideStagedConfig(
   inputs: BindingInputs,
 ): Decision {
   const unstaged = decideConfig(family, use);
+  if (use.fields.length > 0 && awaitsRestore(workload, family, use, inputs.recentSince))
+    return staying(unstaged, undefined, AWAITS_RESTORE);
   const staging = stagingFor(family, inputs);
   if (!staging || use.fields.length === 0) return asCopy(unstaged, family, use);
   const offer = offerFor(workload, staging);

@@ -7,6 +7,7 @@ import { identifies, PODS, STATEFUL_SETS } from '../objects/resources.ts';
 import type { Write } from '../objects/write.ts';
 import { isObserved, isReady, ownedBy } from '../workloads/health.ts';
 import { BOUND, RESTARTED_FOR, ROLLED_AT, templateAnnotationPath } from '../workloads/records.ts';
+import { BIND, modeOf } from './mode.ts';
 
 /** How long after our patch we wait for the controller to see it, and how often we look. */
 const CATCH_UP_MS = 60_000;
@@ -20,7 +21,8 @@ export function mayHaveStuckPods(object: KubeObject): boolean {
   const [ready = 0, all = 0] = ['readyReplicas', 'replicas'].map((field) =>
     numberAt(object, ['status', field]),
   );
-  return isRolling && rolledAt(object) > 0 && ready < all;
+  const isLeftToUs = annotation(object, BIND) === undefined || modeOf(object, { compat: [] }).name !== 'off';
+  return isRolling && isLeftToUs && rolledAt(object) > 0 && ready < all;
 }
 
 /** Deletes the unready Pods of a revision that we bound, and have since replaced. */
@@ -28,7 +30,8 @@ export function planStuckPods(
   object: KubeObject,
   { pods = [], now }: { pods?: KubeObject[]; now: number },
 ): Plan {
-  if (!mayHaveStuckPods(object)) return nothingToDo();
+  // A time far ahead was not written by us, and would condemn each Pod that the controller makes until then.
+  if (!mayHaveStuckPods(object) || rolledAt(object) > now + CATCH_UP_MS) return nothingToDo();
   const marksOf = (one: KubeObject): string =>
     [BOUND, RESTARTED_FOR].map((name) => stringAt(one, templateAnnotationPath(one, name)) ?? '').join('');
   const partition = numberAt(object, ['spec', 'updateStrategy', 'rollingUpdate', 'partition']) ?? 0;

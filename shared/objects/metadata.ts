@@ -1,5 +1,6 @@
 import { setAt } from './fields.ts';
 import { InputError } from './input-error.ts';
+import { allAnnotations } from './kept.ts';
 import type { KubeObject } from './kube-object.ts';
 
 export const OUR_PREFIX = 'kube-ripple.dev/';
@@ -18,9 +19,9 @@ export const APP = 'kube-ripple.dev/app';
 /** Undefined values mean "remove". */
 export type Entries = Record<string, string | undefined>;
 
-/** The annotation without the stray spaces and newlines that YAML blocks leave. */
+/** The annotation without the stray spaces and newlines that YAML blocks leave. A hold or a pause outlives a replace. */
 export function annotation(object: KubeObject, name: string): string | undefined {
-  return object.metadata.annotations?.[name]?.trim();
+  return (object.metadata.annotations?.[name] ?? allAnnotations(object)?.[name])?.trim();
 }
 
 export function label(object: KubeObject, name: string): string | undefined {

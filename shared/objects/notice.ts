@@ -12,6 +12,7 @@ export const EVENT_REASONS = [
   ...(['NotStaged', 'Unshielded', 'MissingKey', 'HoldNotCopied', 'StuckPodDeleted'] as const),
   ...(['LookUpFailed', 'NotHonoured'] as const),
   ...(['CopyDeleted', 'CopiesOrphaned', 'WriteUndone', 'Unreadable', 'Overridden', 'RolledTwice'] as const),
+  'Reinstated' as const,
   ...(['Deployed', 'DeployRefused', 'DeployFailed'] as const),
   ...(['ReconcileSlowed', 'InvalidReconcilePeriod', 'LeaseShared'] as const),
   ...(['PlaybookFailed', 'DependentNotWatched', 'StatusNotWritten'] as const),

@@ -49,6 +49,8 @@ export interface Patch extends Intent {
 export interface Delete extends Intent {
   verb: 'delete';
   object: KubeObject;
+  /** The object is then created again. */
+  makesRoom?: boolean;
 }
 
 /** A forced server-side apply of `object`; guarded if it carries a resourceVersion. */

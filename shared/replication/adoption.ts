@@ -16,7 +16,7 @@ export function mightBeAdopted(object: KubeObject): boolean {
   const { name, ownerReferences = [] } = object.metadata;
   return (
     madeByReplicator(object) ||
-    (annotation(object, ADOPT_FROM) ?? annotation(object, `${REFLECTOR}reflects`)) !== undefined ||
+    [ADOPT_FROM, COPY, `${REFLECTOR}reflects`].some((name) => annotation(object, name) !== undefined) ||
     ownerReferences.some((reference) => isReplicatedConfigMapReference(reference, name))
   );
 }

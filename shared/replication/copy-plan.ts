@@ -88,7 +88,14 @@ export function planCopy(
       message,
       warning: true,
     };
-    return { ...intent, verb: 'delete', object: copy, summary: `replace it: ${obstacle}`, announce };
+    return {
+      ...intent,
+      verb: 'delete',
+      object: copy,
+      summary: `replace it: ${obstacle}`,
+      announce,
+      makesRoom: true,
+    };
   }
   const desired = desiredCopy(copy, rule, observed);
   return patchIfChanged({ ...intent, object: copy, desired, summary: `follow ${from}` })[0];

@@ -3,6 +3,7 @@ import { sentence } from '../objects/input-error.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { annotation, label, withMetadata } from '../objects/metadata.ts';
 import type { Notice } from '../objects/notice.ts';
+import { graceAfterCreation, isRestored } from '../objects/restore.ts';
 import { patchIfChanged, type Write } from '../objects/write.ts';
 import type { CopyPlan } from './copy-status.ts';
 import { isReplicatedConfigMapReference, ORPHANED_AT, released, SOURCE, SOURCE_UID } from './marks.ts';
@@ -17,13 +18,28 @@ interface LeftoverFacts extends Pick<ObservedSource, 'key' | 'resource' | 'sourc
   occupants?: ObservedSource['occupants'];
 }
 
-export function removal(copy: KubeObject, { resource, source }: LeftoverFacts, summary: string): Write {
-  const announce: Notice = { object: copy, reason: 'CopyDeleted', message: `deleted, since ${summary}` };
-  return { verb: 'delete', resource, object: copy, summary, announce, onBehalfOf: source };
+/** Set for `grace` after a copy was restored: its source, or its Namespace's labels and consent, may be still to come. */
+function afterRestore(copy: KubeObject, { occupants, policy, now }: LeftoverFacts): CopyPlan | undefined {
+  const restored = occupants?.get(copy.metadata.namespace ?? '')?.isRestored ?? isRestored(copy);
+  const until = restored ? graceAfterCreation(copy, policy.graceMs, now) : undefined;
+  if (until === undefined) return undefined;
+  const message = `the copy comes from a backup, so it is kept until ${timestamp(until)}`;
+  return { reason: 'Waiting', state: 'behind', message, requeueAt: until };
 }
 
-function withdraw(copy: KubeObject, observed: LeftoverFacts, message: string): CopyPlan {
-  return { reason: 'Withdrawn', message, write: removal(copy, observed, message) };
+/** The one way in which a copy that is no longer wanted goes. */
+export function withdraw(copy: KubeObject, observed: LeftoverFacts, message: string): CopyPlan {
+  const { resource, source } = observed;
+  const announce: Notice = { object: copy, reason: 'CopyDeleted', message: `deleted, since ${message}` };
+  const write: Write = {
+    verb: 'delete',
+    resource,
+    object: copy,
+    summary: message,
+    announce,
+    onBehalfOf: source,
+  };
+  return afterRestore(copy, observed) ?? { reason: 'Withdrawn', message, write };
 }
 
 function waitOutGrace(copy: KubeObject, observed: LeftoverFacts): CopyPlan {
@@ -55,9 +71,8 @@ export function planLeftover(copy: KubeObject, observed: LeftoverFacts): CopyPla
   if (key.namespace !== undefined) return waitOutGrace(copy, observed);
   if (copy.metadata.ownerReferences?.some((owner) => isReplicatedConfigMapReference(owner, key.name)))
     return withdraw(copy, observed, 'its source is gone');
-  // A restore drops owners too, and the ReplicatedConfigMap may be still to come.
-  if (observed.occupants?.get(copy.metadata.namespace ?? '')?.isRestored) return waitOutGrace(copy, observed);
   const message = 'its source was deleted with --cascade=orphan, so it stays as an ordinary object';
   const [write] = patchIfChanged({ resource, object: copy, desired: released(copy), summary: message });
-  return { reason: 'Withdrawn', message, write };
+  // A restore drops owners too.
+  return afterRestore(copy, observed) ?? { reason: 'Withdrawn', message, write };
 }

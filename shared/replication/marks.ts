@@ -63,7 +63,7 @@ export function belongsElsewhere(object: KubeObject): boolean {
   return label(object, VERSION_OF) !== undefined || label(object, APP) !== undefined;
 }
 
-export function weWroteLabel(object: KubeObject): boolean {
+function weWroteLabel(object: KubeObject): boolean {
   return managersOf(object, ['metadata', 'labels', COPY_FROM]).includes(FIELD_MANAGER);
 }
 
@@ -74,6 +74,13 @@ export function originOf(object: KubeObject): string | undefined {
   if (stamped === undefined) return weWroteLabel(object) ? label(object, COPY_FROM) : undefined;
   const [home = ''] = stamped.split('/', 1);
   return home && stamped === stamp(home, object.metadata) ? home : undefined;
+}
+
+/** Whether it was our copy in the namespace of that name, from which a restore has brought it here. */
+export function wasCopyIn(namespace: string | undefined, object: KubeObject, home: string): boolean {
+  return (
+    namespace !== undefined && originOf({ ...object, metadata: { ...object.metadata, namespace } }) === home
+  );
 }
 
 const without = (...names: string[]): Entries => Object.fromEntries(names.map((name) => [name, undefined]));

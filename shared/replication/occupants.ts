@@ -2,10 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { contentOf, type Content } from '../objects/content.ts';
 import { FIELD_MANAGER } from '../objects/field-owners.ts';
 import { valueAt } from '../objects/fields.ts';
+import { noteOf } from '../objects/kept.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { BODY_COPIES } from '../objects/metadata.ts';
+import { isRestored } from '../objects/restore.ts';
 import { mightBeAdopted } from './adoption.ts';
-import { originOf, weWroteLabel } from './marks.ts';
+import { originOf } from './marks.ts';
 import type { Occupant } from './observation.ts';
 
 /** Copies are mostly all alike, or of two kinds in the middle of a change. */
@@ -13,7 +15,7 @@ const REMEMBERED_CONTENTS = 4;
 
 /** Drops the bulky metadata that no plan reads. Patches are differences, so they leave it in place. */
 export function slimMetadata({ apiVersion, kind, metadata }: KubeObject): KubeObject {
-  const slim = { ...metadata, managedFields: undefined };
+  const slim = { ...metadata, managedFields: noteOf({ apiVersion, kind, metadata }) };
   if (slim.annotations && BODY_COPIES.some((name) => slim.annotations?.[name] !== undefined))
     slim.annotations = Object.fromEntries(
       Object.entries(slim.annotations).filter(([name]) => !BODY_COPIES.includes(name)),
@@ -45,7 +47,7 @@ export class Occupants {
     this.byNamespace.set(namespace, {
       object,
       origin,
-      isRestored: origin === this.home && whole.metadata.managedFields !== undefined && !weWroteLabel(whole),
+      isRestored: origin === this.home && isRestored(whole),
       editor: origin === this.home ? editorOf(whole) : undefined,
     });
   }

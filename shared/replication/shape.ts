@@ -1,6 +1,7 @@
 import { wholeContent, type Content } from '../objects/content.ts';
 import { stringAt } from '../objects/fields.ts';
 import { InputError } from '../objects/input-error.ts';
+import { allAnnotations } from '../objects/kept.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { BODY_COPIES, OUR_PREFIX, parseList, readAnnotation, REPLICATE_KEYS } from '../objects/metadata.ts';
 import { VERSIONING_ANNOTATIONS } from '../versioning/scheme.ts';
@@ -84,7 +85,7 @@ export function sharedLabels(source: KubeObject, byDefault = ''): Record<string,
 
 /** Those of versioning, and those that its allow list names. None that holds its body, or would make a copy a source. */
 export function sharedAnnotations(source: KubeObject, compat: Compat): Record<string, string> {
-  const { annotations } = source.metadata;
+  const annotations = allAnnotations(source);
   const always = [...VERSIONING_ANNOTATIONS, ...(compat.includes('reloader') ? RELOADER_MARKS : [])];
   const listed = Object.entries(
     readAnnotation(source, REPLICATE_ANNOTATIONS, (list) => allowedBy(list, annotations)) ?? {},

@@ -1,6 +1,6 @@
 import { InputError } from '../objects/input-error.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
-import { annotation, withMetadata, type Entries } from '../objects/metadata.ts';
+import { annotation, label, withMetadata, type Entries } from '../objects/metadata.ts';
 import { patchIfChanged, type Patch } from '../objects/write.ts';
 import { formatProblems, parseProblems, updatedProblems, type CopyStatus } from './copy-status.ts';
 import { PROBLEMS, SOURCE } from './marks.ts';
@@ -32,7 +32,8 @@ export function planSourceMarks(source: KubeObject, copies: CopyStatus[], observ
   const list = updatedProblems(parseProblems(annotation(source, PROBLEMS)), copies, scope, LISTED_PROBLEMS);
   const problems = formatProblems(list);
   return mark(source, observed, {
-    labels: { [SOURCE]: rule || problems ? 'true' : undefined },
+    // With no rule, the label says that the annotation was removed on purpose. So we never add it then.
+    labels: { [SOURCE]: rule ? 'true' : problems && label(source, SOURCE) },
     annotations: { [PROBLEMS]: problems },
   });
 }

@@ -6,14 +6,14 @@ import { isPaused, PAUSED, readAnnotation } from '../objects/metadata.ts';
 import { backOffUntil, type Notice } from '../objects/notice.ts';
 import type { State } from '../objects/plan.ts';
 import { configKind } from '../objects/resources.ts';
-import { restoreOf } from '../objects/restore.ts';
+import { firstNameOf, restoreOf } from '../objects/restore.ts';
 import { describeWrite, type FailedWrite, type Write } from '../objects/write.ts';
 import { NO_VERSION } from '../rollouts/staging.ts';
 import { mayAdopt } from './adoption.ts';
 import { planCopy } from './copy-plan.ts';
 import type { CopyPlan, CopyStatus } from './copy-status.ts';
-import { planLeftover, removal } from './leftover-plan.ts';
-import { ACCEPT_FROM, ADOPT_FROM, belongsElsewhere, homeOf } from './marks.ts';
+import { planLeftover, withdraw } from './leftover-plan.ts';
+import { ACCEPT_FROM, ADOPT_FROM, belongsElsewhere, homeOf, wasCopyIn } from './marks.ts';
 import { parseGlobs } from './name-patterns.ts';
 import type { ObservedSource, Occupant } from './observation.ts';
 import type { Rule } from './rule.ts';
@@ -67,10 +67,16 @@ function conflict({ object, origin }: Occupant, home: string): CopyPlan {
   };
 }
 
-function planAccepted(namespace: string, rule: Rule, observed: ObservedSource): CopyPlan {
+function planAccepted(place: KubeObject, rule: Rule, observed: ObservedSource): CopyPlan {
+  const namespace = place.metadata.name;
   const occupant = observed.occupants.get(namespace);
   const home = homeOf(observed.key);
-  if (occupant && occupant.origin !== home && !mayAdopt(occupant, rule, observed))
+  if (
+    occupant &&
+    occupant.origin !== home &&
+    !wasCopyIn(firstNameOf(place), occupant.object, home) &&
+    !mayAdopt(occupant, rule, observed)
+  )
     return conflict(occupant, home);
   if (occupant && isTerminating(occupant.object))
     return {
@@ -122,10 +128,10 @@ function planNamespace(
   if (!wanted && !copy) return undefined;
   const consent = consentOf(namespace, observed);
   if (consent === false) {
-    const write = copy && removal(copy, observed, 'its namespace does not accept it');
+    const { write, requeueAt } = copy ? withdraw(copy, observed, 'its namespace does not accept it') : {};
     const message = `it does not accept copies from ${homeOf(observed.key)}`;
     const fix = `add that to ${ACCEPT_FROM} on the Namespace`;
-    return { reason: wanted ? 'NotAccepted' : 'Withdrawn', message, fix, write };
+    return { reason: wanted ? 'NotAccepted' : 'Withdrawn', message, fix, write, requeueAt };
   }
   if (!wanted) return copy && planLeftover(copy, observed);
   // The annotation's text is not quoted: the source's author may have no right to read it.
@@ -135,7 +141,7 @@ function planNamespace(
       message: `${ACCEPT_FROM} on the Namespace is malformed`,
       fix: 'see its Events',
     };
-  return planAccepted(name, wanted, observed);
+  return planAccepted(namespace, wanted, observed);
 }
 
 /** Undefined if the source and the namespace have nothing to do with each other. */

@@ -14,6 +14,7 @@ export const PLAN_SETTINGS = [
   'grace',
   'compat',
   'trustedSources',
+  'trustedImageSources',
   'referrers',
   'templateRules',
   'maxRollouts',

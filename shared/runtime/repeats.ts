@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { sameContent } from '../objects/content.ts';
 import { digest } from '../objects/digest.ts';
 import { formatKey } from '../objects/key.ts';
@@ -9,6 +10,8 @@ import { describeWrite, operationsBetween, type Write } from '../objects/write.t
 const MOST_REPEATS = 12;
 /** A write that is stored with other content will have no more effect the next time, so it counts as this many. */
 const REWRITTEN = 4;
+/** Is held back before the create that follows it, so that no object is left deleted. */
+const MAKES_ROOM = 6;
 const WINDOW_MS = 60_000;
 const LONGEST_BACKOFF_MS = 3_600_000;
 
@@ -33,6 +36,20 @@ function signatureOf(write: Write): string {
   return [what, summary, object.metadata.uid, digest(change)].join();
 }
 
+/** The same for every patch of one object that leaves its spec alone. Undefined for any other write. */
+function specKeepingSignature(write: Write): string | undefined {
+  const keepsSpec =
+    write.verb === 'patch' &&
+    write.object.spec !== undefined &&
+    isDeepStrictEqual(write.object.spec, write.desired.spec);
+  return keepsSpec ? `${describeWrite(write)} ${write.object.metadata.uid ?? ''}` : undefined;
+}
+
+function weightOf(write: Write, stored: KubeObject | undefined): number {
+  if (write.verb === 'delete' && write.makesRoom) return MAKES_ROOM;
+  return write.verb === 'create' && stored && !sameContent(stored, write.object) ? REWRITTEN : 1;
+}
+
 /**
  * Notices a write that has no lasting effect, whatever the cause: a webhook rewrites it, or a controller undoes it. It
  * is then held back for a minute, and for twice as long each time. Each instance counts for itself.
@@ -44,17 +61,26 @@ export class Repeats {
 
   /** Undefined if it may be made. */
   heldUntil(write: Write, now: number): number | undefined {
-    const until = this.lastUntil > now ? this.counts.get(signatureOf(write))?.until : undefined;
-    return until !== undefined && until > now ? until : undefined;
+    if (this.lastUntil <= now) return undefined;
+    return [signatureOf(write), specKeepingSignature(write)]
+      .map((signature) => this.counts.get(signature ?? '')?.until ?? 0)
+      .find((until) => until > now);
   }
 
   note(write: Write, stored: KubeObject | undefined, now: number): void {
     this.tidy(now);
-    const signature = signatureOf(write);
+    this.count(signatureOf(write), weightOf(write, stored), now);
+    // A webhook that stamps the pod template on each write rolls the pods, and outdates the records that we just wrote.
+    const signature =
+      stored && !isDeepStrictEqual(stored.spec, write.object.spec) && specKeepingSignature(write);
+    if (signature) this.count(signature, REWRITTEN, now);
+  }
+
+  private count(signature: string, times: number, now: number): void {
     const count = this.counts.get(signature) ?? { times: 0, since: now, backOffMs: WINDOW_MS, until: 0 };
     this.counts.set(signature, count);
     if (now - count.since > WINDOW_MS) Object.assign(count, { times: 0, since: now });
-    count.times += write.verb === 'create' && stored && !sameContent(stored, write.object) ? REWRITTEN : 1;
+    count.times += times;
     if (count.times < MOST_REPEATS) return;
     Object.assign(count, {
       times: 0,

@@ -1,17 +1,16 @@
 import { sameContent } from '../objects/content.ts';
-import { FIELD_MANAGER, managersOf } from '../objects/field-owners.ts';
 import { InputError } from '../objects/input-error.ts';
 import { describeObject, type KubeObject } from '../objects/kube-object.ts';
 import { annotation } from '../objects/metadata.ts';
+import { isRestored } from '../objects/restore.ts';
 import { heldAt, type Family } from './family.ts';
 import { KAPP_VERSIONED } from './scheme.ts';
 import { retentionOf, schemeOf } from './source.ts';
 import { RELEASED_SEQUENCE, type Version } from './version.ts';
 
-/** When a version that we did not create appeared. What uses it may be still to come from the same backup. */
-function restoredAt({ object }: Version): number {
-  const managers = managersOf(object, ['immutable']);
-  return managers.includes(FIELD_MANAGER) ? 0 : Date.parse(object.metadata.creationTimestamp ?? '') || 0;
+/** When it appeared, if it comes from a backup. What belongs with it may be still to come. */
+export function restoredAt(object: KubeObject): number {
+  return (isRestored(object) && Date.parse(object.metadata.creationTimestamp ?? '')) || 0;
 }
 
 /** The superseded versions beyond the number to keep, each with what is left of its grace. */
@@ -35,7 +34,7 @@ export function surplusVersions(
         ? []
         : {
             version,
-            waitMs: Math.max(0, Math.max(version.supersededAt, restoredAt(version)) + graceMs - now),
+            waitMs: Math.max(0, Math.max(version.supersededAt, restoredAt(version.object)) + graceMs - now),
           },
     );
 }

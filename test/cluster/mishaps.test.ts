@@ -1,8 +1,9 @@
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { ApiProxy } from '../support/api-proxy.ts';
-import { artifact } from '../support/artifacts.ts';
+import { artifact, ARTIFACTS } from '../support/artifacts.ts';
 import { configOf, podSpec } from '../support/bindings.ts';
 import { configMap, deployment, encoded, openCrd, secret, VERSIONED, workload } from '../support/objects.ts';
+import { RCM, replicatedConfigMap } from '../support/replication.ts';
 import { Ripple } from '../support/ripple.ts';
 import { useCluster } from '../support/world.ts';
 
@@ -18,7 +19,7 @@ beforeAll(async () => {
   proxy = await ApiProxy.start(cluster);
   ripple = await Ripple.start(proxy.kubeconfig, {
     forward: false,
-    config: { trustedSources: ['hub-*'], compat: ['reloader'] },
+    config: { trustedSources: ['hub-*'], trustedImageSources: ['hub-*'], compat: ['reloader'] },
   });
 });
 afterEach(() => void (proxy.intercept = proxy.onAnswered = undefined));
@@ -38,13 +39,23 @@ async function copied(source = (hub, to) => secret(hub, 'login', { a: '1' }, to)
 
 describe('doubt never deletes', () => {
   test("sweep uses the functions' settings, and where it finds none it deletes nothing", async () => {
-    const { shop } = await copied();
+    const { hub, shop } = await copied();
+    const pinned = { name: 'example.com/app', reference: 'example.com/app:2' };
+    await cluster.create(artifact(hub, 'app', pinned, { [TO]: shop }));
+    for (const namespace of [hub, hub, shop]) await settle(namespace);
+    expect(await cluster.names(ARTIFACTS, shop)).toEqual(['app']);
     expect(await cluster.cli(`sweep -n ${shop}`)).toMatchObject({
       code: 0,
       stdout: expect.stringContaining('no writes'),
     });
     await cluster.delete('configmaps', 'kube-public', 'kube-ripple-settings');
+    await cluster.delete(ARTIFACTS, hub, 'app');
+    await cluster.delete(ARTIFACTS, shop, 'app');
     expect((await cluster.cli(`sweep -n ${shop}`)).stderr).toContain('1 deletion left out');
+    const oneSetting = await cluster.cli(`sweep -n ${shop} --grace=1m`, {
+      env: { RIPPLE_MAX_ROLLOUTS: '2' },
+    });
+    expect(oneSetting.stderr).toContain('1 deletion left out');
     expect(await cluster.names('secrets', shop)).toEqual(['login']);
   });
 
@@ -79,7 +90,125 @@ describe('doubt never deletes', () => {
   });
 });
 
+describe('what rollback and pause have set outlives a replace', () => {
+  const [HOLD, PAUSED] = ['kube-ripple.dev/hold', 'kube-ripple.dev/paused'];
+  const annotationsOf = async (...at) => (await cluster.get(...at)).metadata.annotations ?? {};
+
+  test('a held source stays held, for its copies too, until its hold is removed', async () => {
+    const manifest = (hub, to, a = '1') => configMap(hub, 'conf', { a }, { ...to, ...VERSIONED });
+    const { hub, shop } = await copied(manifest);
+    const copy = async () => (await cluster.get('configmaps', shop, 'conf')).data.a;
+    await cluster.patch('configmaps', hub, 'conf', { data: { a: 'bad' } });
+    await settle(hub);
+    await cluster.cli(`rollback cm/conf -n ${hub}`);
+    await replace(configMap(hub, 'conf', { a: 'bad' }, { [TO]: shop }));
+    await ripple.sweep('replicate', { namespace: hub });
+    expect(await copy()).toBe('1');
+    await settle(hub);
+    expect(await annotationsOf('configmaps', hub, 'conf')).toMatchObject({
+      ...VERSIONED,
+      [HOLD]: 'conf-ver-1',
+    });
+    expect([await copy(), await reasons(hub, 'conf')]).toEqual(['1', ['Reinstated']]);
+
+    await cluster.patch('configmaps', hub, 'conf', { metadata: { annotations: { [HOLD]: null } } });
+    await settle(hub);
+    await replace(manifest(hub, { [TO]: shop }, '3'));
+    await settle(hub);
+    expect(await copy()).toBe('3');
+  });
+
+  test('a paused workload, Artifact, Namespace and ReplicatedConfigMap stay paused, until resume', async () => {
+    const namespace = await cluster.namespace();
+    const manifests = {
+      'deployments.apps': deployment(namespace, 'web', ['conf']),
+      [ARTIFACTS]: artifact(namespace, 'app', { name: 'example.com/app', reference: 'example.com/app:2' }),
+      namespaces: { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
+      [RCM]: replicatedConfigMap(namespace, { data: { a: '1' } }),
+    };
+    const forEach = (work) => Promise.all(Object.entries(manifests).map(work));
+    const command = (verb) =>
+      forEach(([resource, { metadata }]) =>
+        cluster.cli(`${verb} ${resource}/${metadata.name} -n ${namespace}`),
+      );
+    async function pausesAfterReplace() {
+      await cluster.kubectl(
+        'replace -f -',
+        Object.values(manifests)
+          .map((one) => JSON.stringify(one))
+          .join('\n'),
+      );
+      await ripple.changed('version', 'namespaces', { name: namespace });
+      await settle(namespace);
+      return forEach(
+        async ([resource, { metadata }]) =>
+          (await annotationsOf(resource, metadata.namespace, metadata.name))[PAUSED],
+      );
+    }
+    await forEach(([resource, object]) => resource === 'namespaces' || cluster.create(object));
+    await command('pause');
+    expect(await pausesAfterReplace()).toEqual(Array(4).fill('true'));
+    expect(podSpec(await cluster.get('deployments.apps', namespace, 'web')).containers[0].image).toBe(
+      'example.com/app:1',
+    );
+    await command('resume');
+    expect(await pausesAfterReplace()).toEqual(Array(4).fill(undefined));
+    await cluster.delete(RCM, namespace);
+  });
+});
+
+test('a restore under another name is left alone, and then its copies follow again', async () => {
+  const { hub, shop } = await copied((at, to) => configMap(at, 'conf', { a: '1' }, { ...to, ...VERSIONED }));
+  await settle(shop);
+  const { annotations } = (await cluster.get('namespaces', shop)).metadata;
+  const renamed = await cluster.namespace('renamed', { annotations });
+  const { metadata, ...copy } = await cluster.get('configmaps', shop, 'conf');
+  await cluster.create({
+    ...copy,
+    metadata: { ...metadata, namespace: renamed, resourceVersion: undefined },
+  });
+  await cluster.patch('configmaps', hub, 'conf', {
+    metadata: { annotations: { [TO]: renamed } },
+    data: { a: '2' },
+  });
+  const contents = async () => (await cluster.list('configmaps', renamed)).map(({ data }) => data.a);
+  await settle(renamed);
+  expect(await contents()).toEqual(['1']);
+  await cluster.cli(`sweep -n ${renamed} --settle=0s --grace=0s`, { env: { RIPPLE_TRUSTED_SOURCES: hub } });
+  expect(await contents()).toEqual(['2', '2']);
+});
+
 describe('everything ends', () => {
+  test('where a webhook changes each copy and makes it immutable, replacing it stops, and leaves a copy', async () => {
+    proxy.intercept = (call) => {
+      if (call.method !== 'POST' || !call.path.endsWith('/configmaps')) return;
+      call.body = Buffer.from(
+        JSON.stringify({ ...JSON.parse(call.body), data: { a: 'other' }, immutable: true }),
+      );
+    };
+    const { hub, shop } = await copied((at, to) => configMap(at, 'frozen', { a: '1' }, to));
+    expect(await reasons(hub, 'frozen')).toContain('WriteUndone');
+    expect(await cluster.names('configmaps', shop)).toEqual(['frozen']);
+  });
+
+  test('where a webhook stamps the pod template on each write, our records roll the pods only a few times', async () => {
+    const namespace = await cluster.namespace();
+    await cluster.create(configMap(namespace, 'conf', { a: '1' }));
+    await cluster.create(deployment(namespace, 'web', ['conf'], { annotations: RESTART }));
+    let stamps = 0;
+    proxy.intercept = (call) => {
+      if (call.method !== 'PATCH' || !call.path.endsWith('/web')) return;
+      const stamp = {
+        op: 'add',
+        path: '/spec/template/metadata/annotations',
+        value: { at: String(++stamps) },
+      };
+      call.body = Buffer.from(JSON.stringify([...JSON.parse(call.body), stamp]));
+    };
+    for (let events = 0; events < 2; events++) await settle(namespace);
+    expect([stamps, await reasons(namespace, 'web')]).toEqual([3, ['WriteUndone']]);
+  });
+
   test('where each new ConfigMap gains a key, an edit makes a few versions and then a Warning', async () => {
     const namespace = await cluster.namespace();
     await cluster.create(configMap(namespace, 'conf', { a: '1' }, VERSIONED));

@@ -55,7 +55,7 @@ test('a dry run shows the whole chain and writes nothing; the sweep makes just t
   expect(proxy.writes).toEqual([]);
 
   await cluster.delete('configmaps', hub, 'conf');
-  await sweep('-A --grace=0s');
+  await sweep(`-A --grace=0s --config=${scratchFile('config.yaml', '')}`);
   expect([await cluster.names('configmaps', hub), await cluster.names('configmaps', shop)]).toEqual([
     [],
     ['conf-ver-1'],

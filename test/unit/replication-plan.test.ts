@@ -168,3 +168,39 @@ describe('at 10,000 namespaces', () => {
     expect(problems).toHaveLength(20);
   });
 });
+
+describe('doubt never deletes a copy', () => {
+  const verbs = (state) => planCopies(observed(state)).writes.map(({ verb }) => verb);
+  const restored = (copy, minutesAgo) => ({
+    ...copy,
+    metadata: {
+      ...copy.metadata,
+      creationTimestamp: new Date(NOW - minutesAgo * 60_000).toISOString(),
+      labels: { ...copy.metadata.labels, 'velero.io/restore-name': 'nightly' },
+    },
+  });
+
+  test.each([{ accepts: false }, { selected: false }])(
+    'a restored one waits out grace in a Namespace that is still %o',
+    (state) => {
+      const after = (minutes) =>
+        verbs({
+          source: annotated(),
+          namespaces: [namespace('a', state)],
+          objects: [restored(copyIn('a'), minutes)],
+        });
+      expect([after(9).includes('delete'), after(11).includes('delete')]).toEqual([false, true]);
+    },
+  );
+
+  test('a problem in one namespace does not make a replace look like the removal of the annotation', () => {
+    const paused = namespace('a');
+    paused.metadata.annotations['kube-ripple.dev/paused'] = 'true';
+    const { objects } = settle({
+      source: configMap('hub', 'conf', A),
+      namespaces: [paused, namespace('b')],
+      objects: [copyIn('a'), copyIn('b')],
+    });
+    expect(objects.map(({ metadata }) => metadata.namespace)).toEqual(['a', 'b']);
+  });
+});

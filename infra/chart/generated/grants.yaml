@@ -27,7 +27,7 @@ version:
   - {"resource":"controllerrevisions.apps","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"jobs.batch","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"pods","subresource":"","verbs":["list"],"names":[]}
-  - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"","verbs":["get","list"],"names":[]}
+  - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"stagedrollouts.kube-ripple.dev","subresource":"","verbs":["get"],"names":[]}
 rollout:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}

@@ -14,6 +14,7 @@ import { resumeCommand } from '../../../shared/objects/plan.ts';
 import { CRDS, identifies } from '../../../shared/objects/resources.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { RESUMED_AT } from '../../../shared/runtime/pause.ts';
+import { withRestraints } from '../../../shared/versioning/restraint-plan.ts';
 import { connect, withExamples } from '../cluster-command.ts';
 import {
   connectFor,
@@ -29,11 +30,18 @@ import {
 import { HOLDABLE, PAUSABLE, type ObjectArgument } from '../object-argument.ts';
 import { remark } from '../terminal.ts';
 
+function paused(object: KubeObject): KubeObject {
+  if (isPaused(object)) return object;
+  const annotations = { [PAUSED]: 'true' };
+  // No function may write a CRD, so none could tidy a note on it.
+  return identifies(object, CRDS)
+    ? withMetadata(object, { annotations })
+    : withRestraints(object, annotations);
+}
+
 async function pause(words: string[], flags: ObjectFlags): Promise<void> {
   await forEachObject(connect(flags), words, flags, async (context, target) => {
-    const changed = await edit(context, target, 'pause', (object) =>
-      isPaused(object) ? object : withMetadata(object, { annotations: { [PAUSED]: 'true' } }),
-    );
+    const changed = await edit(context, target, 'pause', paused);
     printResult(context, `${target.label} ${changed ? 'paused' : 'is already paused'}`);
   });
 }
@@ -52,10 +60,7 @@ export function addPause(program: Command): void {
   }).action(pause);
 }
 
-const RELEASED = {
-  annotations: { [HOLD]: undefined, [HOLD_COPIES]: undefined, [PAUSED]: undefined },
-  labels: { [PAUSED]: undefined },
-};
+const RELEASED = { [HOLD]: undefined, [HOLD_COPIES]: undefined, [PAUSED]: undefined };
 
 interface ResumeFlags extends ObjectFlags {
   retry?: boolean;
@@ -64,7 +69,8 @@ interface ResumeFlags extends ObjectFlags {
 
 function released(object: KubeObject): KubeObject {
   const endsPauseOfAll = identifies(object, CRDS) && isPaused(object);
-  return withMetadata(withMetadata(object, RELEASED), {
+  return withMetadata(withRestraints(object, RELEASED), {
+    labels: { [PAUSED]: undefined },
     annotations: endsPauseOfAll ? { [RESUMED_AT]: timestamp(Date.now()) } : {},
   });
 }

@@ -3,12 +3,13 @@ import { readArtifact, referenceToHold } from '../../../shared/artifacts/artifac
 import { deployedVersionToHold } from '../../../shared/manifests/deployed-versions.ts';
 import { InputError } from '../../../shared/objects/input-error.ts';
 import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { asksForStages, HOLD, HOLD_COPIES, ROLLOUT, withMetadata } from '../../../shared/objects/metadata.ts';
+import { asksForStages, HOLD, HOLD_COPIES, ROLLOUT } from '../../../shared/objects/metadata.ts';
 import { resumeCommand } from '../../../shared/objects/plan.ts';
 import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/objects/resources.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
 import { versionToHold } from '../../../shared/versioning/history.ts';
 import { asFamilySource, familyKey, readFamily } from '../../../shared/versioning/observe.ts';
+import { withRestraints } from '../../../shared/versioning/restraint-plan.ts';
 import { namespaceOf, withExamples } from '../cluster-command.ts';
 import {
   connectFor,
@@ -67,7 +68,7 @@ async function rollback(words: string[], flags: ObjectFlags & { to?: number }): 
     const seen = await requireObject(context, target);
     const hold = await valueToHold(context, target, seen, flags.to);
     const annotations = { [HOLD]: hold, [HOLD_COPIES]: target.resource === ARTIFACTS ? undefined : hold };
-    await edit(context, target, 'roll back', (object) => withMetadata(object, { annotations }));
+    await edit(context, target, 'roll back', (object) => withRestraints(object, annotations));
     printResult(context, `${target.label} held at ${hold}`);
     remark(`To move forward again: ${resumeCommand(seen)}`);
     await remarkOnPauses(context, target.key.namespace, seen);

@@ -80,7 +80,7 @@ async function sweep(flags: SweepFlags): Promise<void> {
     else printSweep(result, setting);
     if (withheld.size > 0)
       remark(
-        `${counted(withheld.size, 'deletion')} left out, since the functions' settings are not known here; pass their --config.`,
+        `${counted(withheld.size, 'deletion')} left out, since the functions' settings are not known here; pass their --config, or an empty file for the defaults.`,
       );
     if (!flags.allNamespaces && !flags.namespace) remark('Use -A to sweep every namespace.');
     process.exitCode = exitCodeOf(result, context, flags);

@@ -1,0 +1,26 @@
+// For all that can be held or paused, but workloads and Artifacts, which are `bind`'s to write.
+import { whenChanged, type Predicate } from '../../shared/events/predicate.ts';
+import { formatKey, type Key } from '../../shared/objects/key.ts';
+import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/objects/resources.ts';
+import type { Patch } from '../../shared/objects/write.ts';
+import type { Config } from '../../shared/runtime/config.ts';
+import { reconcileTask, type Concern } from '../../shared/runtime/reconcile.ts';
+import type { Task } from '../../shared/runtime/task.ts';
+import { planRestraints } from '../../shared/versioning/restraint-plan.ts';
+
+const keeping: Concern<Patch[]> = {
+  observe: async ({ cluster }, key) => planRestraints(key, await cluster.getMetadata(key)),
+  plan: (writes) => ({ writes, statuses: [] }),
+};
+
+export function restraintsTask(key: Key): Task {
+  return reconcileTask(`restraints/${formatKey(key)}`, keeping, key);
+}
+
+export function restraintPredicates(config: Config): Predicate[] {
+  return [...configResources(config), REPLICATED_CONFIG_MAPS, NAMESPACES].map((resource) =>
+    whenChanged(resource, (object) =>
+      planRestraints(resource, object).length > 0 ? object.metadata.resourceVersion : undefined,
+    ),
+  );
+}
