@@ -83,3 +83,68 @@ resource "google_monitoring_alert_policy" "sweep" {
 
   depends_on = [google_project_service.this]
 }
+
+locals {
+  # The conditions of the chart's rules. A function has no page to scrape, so each sweep logs its figures.
+  outcomes = {
+    blocked = {
+      title = "objects are blocked", figure = "blocked", above = 0, severity = "WARNING"
+      help  = "They do not get changes until somebody acts. `kube-ripple status -A` names them, and the fix."
+    }
+    behind = {
+      title = "an object is behind", figure = "behindSeconds", above = 900, severity = "WARNING"
+      help  = "A change that should arrive by itself has not, in 15 minutes. `kube-ripple status -A` says what it waits for."
+    }
+    halted = {
+      title = "a rollout has halted", figure = "halted", above = 0, severity = "CRITICAL"
+      help  = "Its first targets may still run the bad change. `kubectl get stagedrollouts -A -o wide` says why."
+    }
+    rolled_back = {
+      title = "a change was rolled back", figure = "rolledBack", above = 0, severity = "WARNING"
+      help  = "The source still holds the change that failed. `kubectl get stagedrollouts -A -o wide` says why."
+    }
+    unnotified = {
+      title = "a receiver takes no notifications", figure = "unnotifiedSeconds", above = 900, severity = "WARNING"
+      help  = "They are kept for a day. The function's log has the receiver's answer."
+    }
+  }
+}
+
+# A policy that matches logs may have only that one condition.
+resource "google_monitoring_alert_policy" "outcome" {
+  for_each = { for name, outcome in local.outcomes : name => outcome if var.alerts.enabled && var.alerts.outcomes }
+
+  project               = var.project_id
+  display_name          = "${var.name}: ${each.value.title}"
+  combiner              = "OR"
+  severity              = each.value.severity
+  notification_channels = var.alerts.channels
+  user_labels           = var.labels
+
+  conditions {
+    display_name = "A sweep found that ${each.value.title}"
+
+    condition_matched_log {
+      filter = join(" AND ", [
+        "resource.type=\"cloud_run_revision\"",
+        "resource.labels.service_name=~\"^${var.name}-(${join("|", local.controllers)})$\"",
+        "jsonPayload.census.${each.value.figure}>${each.value.above}",
+      ])
+    }
+  }
+
+  alert_strategy {
+    auto_close = "3600s"
+
+    notification_rate_limit {
+      period = "3600s"
+    }
+  }
+
+  documentation {
+    mime_type = "text/markdown"
+    content   = each.value.help
+  }
+
+  depends_on = [google_project_service.this]
+}

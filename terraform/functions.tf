@@ -57,10 +57,12 @@ resource "google_cloudfunctions2_function" "this" {
     vpc_connector_egress_settings = var.cluster.vpc_connector == null ? null : "PRIVATE_RANGES_ONLY"
 
     dynamic "secret_environment_variables" {
-      for_each = each.key == "deploy" ? compact([local.github_token_secret]) : []
+      for_each = merge(local.notify_secrets, {
+        for secret in compact([local.github_token_secret]) : local.names.variables.githubToken => secret if each.key == "deploy"
+      })
 
       content {
-        key        = local.names.variables.githubToken
+        key        = secret_environment_variables.key
         project_id = data.google_project.this.number
         secret     = secret_environment_variables.value
         version    = "latest"

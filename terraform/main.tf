@@ -3,6 +3,8 @@ locals {
 
   kind_pattern      = "^[a-z0-9]+(\\.[a-z0-9][a-z0-9-]*)*$"
   region_pattern    = "^[a-z]+-[a-z]+[0-9]+$"
+  topic_pattern = "^projects/[^/]+/topics/[^/]+$"
+  repository_pattern = "^(?P<location>[a-z0-9-]+)-docker\\.pkg\\.dev/(?P<project>[a-z0-9-]+)/(?P<repository>[a-z0-9._-]+)$"
   namespace_pattern = "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
 
   # Controllers take cluster changes and sweeps. All but playbook are Cloud Run functions.
@@ -23,7 +25,7 @@ locals {
   apis = concat(
     ["artifactregistry", "cloudbuild", "cloudfunctions", "cloudscheduler", "container", "eventarc", "iam"],
     ["logging", "monitoring", "pubsub", "run", "storage"],
-    local.github_token_secret == null ? [] : ["secretmanager"],
+    local.github_token_secret == null && length(local.notify_secrets) == 0 ? [] : ["secretmanager"],
     var.timers == null ? [] : ["cloudtasks"],
   )
 
@@ -73,6 +75,7 @@ resource "time_sleep" "propagation" {
     grants = join(",", [for grant in concat(
       [google_project_iam_member.build_logs, google_project_iam_member.build_source],
       values(google_project_iam_member.bucket_events),
+      values(google_secret_manager_secret_iam_member.notify),
     ) : grant.id])
   }
 
@@ -90,6 +93,7 @@ module "cluster" {
   secrets           = var.secrets
   kinds             = local.kinds
   lease_namespace   = local.operator_settings.leaseNamespace
+  notify_namespace = length(var.notify) > 0 ? local.state_namespace : null
   deploy_namespaces = try(var.deploy.namespaces, [])
 
   # GKE knows an account by its number if the token lacks the e-mail scope.

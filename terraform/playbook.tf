@@ -49,15 +49,30 @@ resource "google_cloud_run_v2_service" "playbook" {
           value = env.value
         }
       }
+
+      dynamic "env" {
+        for_each = local.notify_secrets
+
+        content {
+          name = env.key
+
+          value_source {
+            secret_key_ref {
+              secret  = env.value
+              version = "latest"
+            }
+          }
+        }
+      }
     }
   }
 
-  depends_on = [module.cluster]
+  depends_on = [module.cluster, time_sleep.propagation]
 }
 
 # A sink of watches.yaml may be a topic.
 resource "google_pubsub_topic_iam_member" "sink" {
-  for_each = toset([for entry in local.watches : entry.sink if can(regex("^projects/[^/]+/topics/[^/]+$", entry.sink))])
+  for_each = toset([for entry in local.watches : entry.sink if can(regex(local.topic_pattern, entry.sink))])
 
   project = split("/", each.key)[1]
   topic   = split("/", each.key)[3]

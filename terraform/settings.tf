@@ -10,7 +10,7 @@ locals {
   reserved_settings = [
     "token", "githubToken", "trustPlatform", "clusterEndpoint", "clusterCa", "deliverTo", "deadline",
     "secrets", "referrers", "watches", "watchesText", "leaseNamespace", "deployNamespaces",
-    "timerQueue", "timerUrl", "timerAccount", "ingestToken",
+    "timerQueue", "timerUrl", "timerAccount", "ingestToken", "notify",
   ]
   free_settings = sort(setsubtract(keys(local.names.variables), local.reserved_settings))
 
@@ -38,6 +38,7 @@ locals {
   }
 
   own_settings = {
+    bind = local.registry_settings
     requeue  = local.operator_settings
     playbook = local.operator_settings
     deploy = {
@@ -50,7 +51,7 @@ locals {
     # Knowing the project spares Google's auth library a search for it at each cold start.
     { GOOGLE_CLOUD_PROJECT = var.project_id },
     {
-      for key, value in merge(local.common_settings, local.platform_settings, try(local.own_settings[name], {}), lookup(local.timer_settings, name, {})) :
+      for key, value in merge(local.common_settings, local.platform_settings, local.notify_settings, try(local.own_settings[name], {}), lookup(local.timer_settings, name, {})) :
       local.names.variables[key] => try(tostring(value), jsonencode(value)) if value != null && value != ""
     },
   ) }

@@ -1,5 +1,5 @@
 locals {
-  timed = var.timers == null ? toset([]) : local.controllers
+  timed = var.timers == null ? toset([]) : var.timers.deploy ? local.functions : local.controllers
 
   # A function's environment cannot name its own resource, so this is the URL that Cloud Run is known to give.
   timer_url = "https://${var.name}-{function}-${data.google_project.this.number}.${var.region}.run.app/"

@@ -4,11 +4,13 @@ variable "timers" {
   description = <<-TEXT
     Keep timers in Cloud Tasks, so that work which falls due later, such as a rollout's next step, does not wait for a sweep.
     Set region if Cloud Tasks is not offered in the functions' own. Set queue to another name than NAME-timers if that
-    was deleted in the last week: Google keeps it blocked.
+    was deleted in the last week: Google keeps it blocked. With deploy, a deploy that waits for pods goes on by timer too,
+    and not by redelivery.
   TEXT
   type = object({
     region = optional(string)
     queue  = optional(string)
+    deploy = optional(bool, false)
   })
   default = null
 
@@ -90,5 +92,44 @@ variable "operator" {
   validation {
     condition     = try(var.operator.playbook_image, null) != null || try(alltrue([for entry in yamldecode(trimprefix(var.operator.watches, "\ufeff")) : can(entry.sink)]), true)
     error_message = "An entry of operator.watches has no sink, so it runs a playbook or role: set operator.playbook_image."
+  }
+}
+
+variable "notify" {
+  description = <<-TEXT
+    Who is told of rollouts and problems. Each has either to, a URL or a topic (projects/PROJECT/topics/TOPIC), or secret,
+    the ID of a Secret Manager secret in this project that holds a URL. format is cloudevents or slack; namespaces are globs.
+  TEXT
+  type = list(object({
+    to         = optional(string)
+    secret     = optional(string)
+    format     = optional(string, "cloudevents")
+    namespaces = optional(list(string), [])
+  }))
+  default  = []
+  nullable = false
+
+  validation {
+    condition = alltrue([for receiver in var.notify :
+      receiver.to == null ? can(regex("^[\\w-]+$", receiver.secret)) : receiver.secret == null && can(regex("^https?://\\S+$|${local.topic_pattern}", receiver.to))
+    ])
+    error_message = "Give each of notify either to (an http(s) URL, or projects/PROJECT/topics/TOPIC) or secret (an ID, not a path)."
+  }
+
+  validation {
+    condition     = alltrue([for receiver in var.notify : receiver.format == "cloudevents" || (receiver.format == "slack" && receiver.to == null)])
+    error_message = "A format in notify is cloudevents or slack. A Slack URL is a credential: store it in Secret Manager, and give secret in place of to."
+  }
+}
+
+variable "read_repositories" {
+  description = "Artifact Registry repositories, as LOCATION-docker.pkg.dev/PROJECT/REPOSITORY, in which the Artifacts of any namespace may look up tags with bind's identity."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for path in var.read_repositories : can(regex(local.repository_pattern, path))])
+    error_message = "Write each of read_repositories as LOCATION-docker.pkg.dev/PROJECT/REPOSITORY, without an image's name."
   }
 }

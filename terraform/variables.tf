@@ -154,17 +154,23 @@ variable "scaling" {
 }
 
 variable "alerts" {
-  description = "Alerts for a growing backlog and for failing sweeps. channels are the IDs of notification channels."
+  description = "Alerts for a growing backlog and for failing sweeps; with outcomes, also for what is blocked, behind, halted or rolled back. channels are the IDs of notification channels."
   type = object({
     enabled         = optional(bool, true)
     channels        = optional(list(string), [])
     backlog_seconds = optional(number, 900)
+    outcomes = optional(bool, false)
   })
   default = {}
 
   validation {
     condition     = var.alerts.backlog_seconds >= 60
     error_message = "alerts.backlog_seconds must be at least 60."
+  }
+
+  validation {
+    condition     = !var.alerts.outcomes || contains(["debug", "info"], try(coalesce(var.settings.logLevel), "info"))
+    error_message = "alerts.outcomes goes by a log line of the level info: remove settings.logLevel."
   }
 }
 

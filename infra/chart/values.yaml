@@ -75,6 +75,20 @@ operator:
   # The kinds that the playbooks write, and subresources such as pods/exec, pods/log or statefulsets/scale.apps.
   manages: []
 
+# Who is told of rollouts and problems. Each has `to`, a URL, or `secret`, a Secret whose key `url` holds one. Optionally
+# `format` (cloudevents or slack) and `namespaces` (globs): [{secret: slack, format: slack, namespaces: ["shop-*"]}]
+notify: []
+
+# For the Prometheus Operator and Grafana's sidecar. Let Prometheus in with networkPolicy.from.
+monitoring:
+  serviceMonitor: false
+  rules: false
+  # Alerts of monitoring/rules.yaml to leave out, by name.
+  disabledRules: []
+  dashboard: false
+  # Labels by which Prometheus and Grafana select these, such as {release: kube-prometheus-stack}.
+  labels: {}
+
 # Feed the functions from Knative ApiServerSources. Set forwarder.enabled to false with it.
 knative:
   enabled: false

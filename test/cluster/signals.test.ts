@@ -66,7 +66,7 @@ describe('metrics', () => {
     await ripple.sweep(ALL);
     expect(await objects()()).toEqual(both);
     expect(ripple.logs.flatMap(({ census }) => census ?? [])).toEqual([
-      { blocked: 2, behindSeconds: 0, halted: 0, rolledBack: 0 },
+      { blocked: 2, behindSeconds: 0, halted: 0, rolledBack: 0, unnotifiedSeconds: 0 },
     ]);
     expect(await page()).not.toMatch(/copies-|tls"|private-key/);
 

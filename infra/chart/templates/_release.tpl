@@ -42,6 +42,11 @@ metadata:
 {{- ternary $names list .Values.functions.enabled | toJson }}
 {{- end }}
 
+{{/* The functions that send notifications: with receivers, all but the webhooks. */}}
+{{- define "ripple.notifiers" -}}
+{{ empty .Values.notify | ternary list (without (include "ripple.functions" . | fromJsonArray) "admit" "ingest") | toJson }}
+{{- end }}
+
 {{/* Everything that this release runs. */}}
 {{- define "ripple.components" -}}
 {{ concat (include "ripple.functions" . | fromJsonArray) (ternary (list "forwarder") list .Values.forwarder.enabled) | toJson }}

@@ -1,6 +1,6 @@
 {{- /* What the values schema cannot say. */}}
 {{- $known := (.Files.Get "generated/names.yaml" | fromYaml).variables }}
-{{- $instead := dict "token" "token.existingSecret" "ingestToken" "token.existingSecret" "githubToken" "deploy.githubTokenSecret" "secrets" "secrets" "referrers" "referrers" "watches" "operator.watches" "watchesText" "operator.watches" "deployNamespaces" "deploy.namespaces" "deliverTo" "forwarder.deliverTo" }}
+{{- $instead := dict "token" "token.existingSecret" "ingestToken" "token.existingSecret" "githubToken" "deploy.githubTokenSecret" "secrets" "secrets" "referrers" "referrers" "watches" "operator.watches" "watchesText" "operator.watches" "deployNamespaces" "deploy.namespaces" "deliverTo" "forwarder.deliverTo" "notify" "notify" }}
 {{- range $key, $_ := .Values.config }}
 {{- if hasKey $instead $key }}
 {{- fail (printf "config.%s: set the value %s instead" $key (get $instead $key)) }}
@@ -32,6 +32,24 @@
 {{- end }}
 {{- if and .Values.singlePod (or (not .Values.functions.enabled) (gt (max .Values.functions.replicas (.Values.admit.replicas | default 1)) 1)) }}
 {{- fail "singlePod: it runs the functions, once; leave functions.enabled, functions.replicas and admit.replicas unset" }}
+{{- end }}
+{{- range $index, $receiver := .Values.notify }}
+{{- if not $.Values.functions.enabled }}
+{{- fail "notify: the functions send notifications, and this release runs none; set it where they run" }}
+{{- else if eq (empty .to) (empty .secret) }}
+{{- fail (printf "notify[%d]: give either to or secret" $index) }}
+{{- else if and .to (eq (.format | default "") "slack") }}
+{{- fail (printf "notify[%d].to: a Slack URL is a credential; put it under the key url of a Secret, and give secret in place of to" $index) }}
+{{- else if and .to (not (regexMatch `^(https?://\S+|projects/[^/]+/topics/[^/]+)$` (trim .to))) }}
+{{- fail (printf "notify[%d].to: must be an http(s) URL or a Pub/Sub topic (projects/PROJECT/topics/TOPIC)" $index) }}
+{{- end }}
+{{- end }}
+{{- $alerts := list }}
+{{- range (first (.Files.Get "monitoring/rules.yaml" | fromYaml).groups).rules }}{{ $alerts = append $alerts .alert }}{{ end }}
+{{- range (.Values.monitoring).disabledRules }}
+{{- if not (has . $alerts) }}
+{{- fail (printf "monitoring.disabledRules: %s is not an alert; they are %s" . (join ", " $alerts)) }}
+{{- end }}
 {{- end }}
 
 {{- $components := concat (.Files.Get "generated/names.yaml" | fromYaml).functions (list "forwarder" "all") }}

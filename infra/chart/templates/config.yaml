@@ -3,6 +3,11 @@
 {{- with .Values.forwarder.deliverTo | default (empty .Values.singlePod | ternary (include "ripple.functionsUrl" .) "") }}{{ $_ := set $config "deliverTo" . }}{{ end }}
 {{- if .Values.operator.watches }}{{ $_ := merge $config (dict "watches" "/etc/kube-ripple/watches.yaml" "leaseNamespace" .Release.Namespace) }}{{ end }}
 {{- if .Values.functions.enabled }}{{ $_ := set $config "stateNamespace" (.Values.config.stateNamespace | default .Release.Namespace) }}{{ end }}
+{{- $receivers := list }}
+{{- range $index, $receiver := .Values.notify }}
+{{- $receivers = append $receivers (merge (omit $receiver "secret") (dict "to" (printf "env:RIPPLE_NOTIFY_%d" $index))) }}
+{{- end }}
+{{- with $receivers }}{{ $_ := set $config "notify" . }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "ripple.metadata" (list . "config") }}

@@ -8,6 +8,10 @@
 {{- $admits := has "admit" $runs }}
 {{- $holdsToken := false }}
 {{- range $runs }}{{ $holdsToken = or $holdsToken (has . $tokenHolders) }}{{ end }}
+{{- $addresses := dict }}
+{{- if or (eq . "all") (has . (include "ripple.notifiers" $ | fromJsonArray)) }}
+{{- range $index, $receiver := $.Values.notify }}{{ with .secret }}{{ $_ := set $addresses (printf "RIPPLE_NOTIFY_%d" $index) . }}{{ end }}{{ end }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -55,8 +59,15 @@ spec:
             - --admit-port=8443
             - --admit-cert-dir=/etc/kube-ripple-tls
             {{- end }}
-          {{- if $holdsToken }}
+          {{- if or $holdsToken $addresses }}
           env:
+          {{- end }}
+          {{- range $variable, $secret := $addresses }}
+            - name: {{ $variable }}
+              valueFrom:
+                secretKeyRef: { name: {{ quote $secret }}, key: url }
+          {{- end }}
+          {{- if $holdsToken }}
             - name: RIPPLE_TOKEN
               valueFrom:
                 secretKeyRef: { name: {{ include "ripple.tokenSecret" $ | quote }}, key: token }

@@ -7,9 +7,16 @@
 {{- range .Values.deploy.namespaces }}
 {{- $inNamespaces = append $inNamespaces (dict "role" "deploy-objects" "namespace" . "accounts" (list "deploy")) }}
 {{- end }}
+{{- $leaseHolders := dict }}
 {{- if has "requeue" $accounts }}
-{{- $holders := has "playbook" $accounts | ternary (list "requeue" "playbook") (list "requeue") }}
-{{- $inNamespaces = append $inNamespaces (dict "role" "leases" "namespace" .Release.Namespace "accounts" $holders) }}
+{{- $_ := set $leaseHolders .Release.Namespace (has "playbook" $accounts | ternary (list "requeue" "playbook") (list "requeue")) }}
+{{- end }}
+{{- /* Notifications are kept as Leases too. Their senders include those two. */}}
+{{- with include "ripple.notifiers" . | fromJsonArray }}
+{{- $_ := set $leaseHolders ($.Values.config.stateNamespace | default $.Release.Namespace) . }}
+{{- end }}
+{{- range $namespace, $holders := $leaseHolders }}
+{{- $inNamespaces = append $inNamespaces (dict "role" "leases" "namespace" $namespace "accounts" $holders) }}
 {{- end }}
 {{- if has "playbook" $accounts }}
 {{- /* Operators read their own Pod, for its labels or its image. */}}

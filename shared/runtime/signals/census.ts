@@ -13,18 +13,22 @@ export interface Census {
   behindSeconds: number;
   halted: number;
   rolledBack: number;
+  /** The age of the oldest notification that a receiver is still owed. */
+  unnotifiedSeconds: number;
 }
 
-export function censusOf(entries: Entry[], now: number): Census {
+export function censusOf(entries: Entry[], owedSince: number | undefined, now: number): Census {
   const count = (test: (entry: Entry) => boolean): number => entries.filter(test).length;
+  const secondsSince = (time = now): number => Math.round((now - time) / 1000);
   const since = earliest(
     entries.map(({ reason, behindSince }) => (QUIET_WHEN_BEHIND.includes(reason) ? undefined : behindSince)),
   );
   return {
     blocked: count(({ state, reason }) => state === 'blocked' && !QUIET_WHEN_BLOCKED.includes(reason)),
-    behindSeconds: Math.round((now - (since ?? now)) / 1000),
+    behindSeconds: secondsSince(since),
     halted: count(({ phase }) => phase === 'Halted'),
     rolledBack: count(({ phase, state }) => phase === 'RolledBack' && state === 'blocked'),
+    unnotifiedSeconds: secondsSince(owedSince),
   };
 }
 

@@ -79,8 +79,7 @@ export class Courier {
     const letter = readLetter(await context.cluster.get(key));
     if (!letter || !isOwed(letter, receiver)) return undefined;
     const fault = await (await import('../../events/notification.ts')).sendNotification(receiver, letter);
-    const ageMs = Date.now() - Date.parse(letter.lease.metadata.creationTimestamp ?? '');
-    if (fault && ageMs < GIVE_UP_AFTER_MS) return fault;
+    if (fault && Date.now() - storedAt(letter) < GIVE_UP_AFTER_MS) return fault;
     if (fault) context.log.error(`${receiver.label} has not taken ${letter.type} in a day: ${fault.why}`);
     // Sending it again at once would not help. The next sweep does.
     await this.noteDelivery(context, key, letter).catch((error: unknown) =>

@@ -64,6 +64,10 @@ export function newLetter(
   );
 }
 
+export function storedAt({ lease, time }: Letter): number {
+  return Date.parse(lease.metadata.creationTimestamp ?? time);
+}
+
 /** A Namespace counts as being in itself. */
 export function namespaceOfNews({ object }: NewsData): string | undefined {
   return object.kind === NAMESPACES.kind ? object.name : object.namespace;

@@ -79,7 +79,7 @@ export class Notifier {
       (letter.source === this.source
         ? (this.found.get(letter.lease.metadata.name) ?? 0) < sweptSince
         : Date.parse(letter.time) + KEEP_UNSWEPT_MS < Date.now()) &&
-      !this.couriers.some(({ receiver }) => isOwed(letter, receiver));
+      !this.isOwed(letter);
     const over = letters.filter(isOver);
     // During a pause, plans find nothing.
     if (over.length === 0 || (await context.paused().catch(() => true))) return;
@@ -87,6 +87,15 @@ export class Notifier {
       this.stored.delete(object.metadata.name);
       await context.cluster.write({ verb: 'delete', resource: LEASES, object, summary: 'its news is over' });
     });
+  }
+
+  /** When the oldest of these was stored that somebody has yet to take. */
+  owedSince(letters: Letter[]): number | undefined {
+    return earliest(letters.filter((letter) => this.isOwed(letter)).map(storedAt));
+  }
+
+  private isOwed(letter: Letter): boolean {
+    return this.couriers.some(({ receiver }) => isOwed(letter, receiver));
   }
 
   private keyFor(id: string): Key {

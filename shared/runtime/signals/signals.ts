@@ -115,12 +115,13 @@ export class Signals {
     const progress = await run({ ...context, sweepingSince });
     const { failures, resumeAfter: next } = progress;
     this.whole = startedAt !== undefined && failures.length === 0 ? { startedAt, next } : undefined;
-    if (next !== undefined) return progress;
-    if (startedAt !== undefined && failures.length === 0) {
+    // Only what this slice has found: another instance may have mended the rest, or get the next slice.
+    const found = this.ledger.entries().filter(({ seenAt }) => seenAt >= sweepingSince);
+    logCensus(context.log, censusOf(found, this.notifier?.owedSince(letters), Date.now()));
+    if (next === undefined && startedAt !== undefined && failures.length === 0) {
       this.ledger.swept(startedAt);
       await this.notifier?.tidy(context, letters, startedAt);
     }
-    logCensus(context.log, censusOf(this.entries(), Date.now()));
     return progress;
   }
 

@@ -8,10 +8,13 @@ module "kube_ripple" {
   region     = var.region
   cluster    = { name = var.cluster_name, location = var.region }
   feed       = "forwarder"
-  timers     = {}
+  timers     = { deploy = true }
+  alerts = { outcomes = true }
+  notify = [{ secret = "slack-webhook", format = "slack" }]
 
   settings          = { namespaces = ["shop", "team-*"], trustedSources = ["shop"] }
   artifact_registry = { create_topic = true }
+  read_repositories = ["${var.region}-docker.pkg.dev/${var.project_id}/apps"]
   deploy            = { namespaces = ["shop"], bucket = "${var.project_id}-manifests" }
 
   operator = {

@@ -28,6 +28,12 @@ variable "lease_namespace" {
   type        = string
 }
 
+variable "notify_namespace" {
+  description = "Where every function keeps its notifications, as Leases. Null: there are none."
+  type        = string
+  default     = null
+}
+
 variable "crds" {
   description = "How to reach the cluster to install the CRDs; they are installed again when revision changes. Null: not at all."
   type        = object({ endpoint = string, ca = string, project = string, revision = string })
