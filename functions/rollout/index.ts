@@ -1,16 +1,20 @@
+import { unlessForbidden } from '../../shared/cluster/api-error.ts';
 import { describeObject } from '../../shared/objects/kube-object.ts';
 import {
+  LEASES,
   NAMESPACES,
   PODS,
   REPLICA_SETS,
   ROLLOUT_POLICIES,
   STAGED_ROLLOUTS,
 } from '../../shared/objects/resources.ts';
+import { counted } from '../../shared/objects/text.ts';
 import { ROLLOUT_POLICY_CRD, STAGED_ROLLOUT_CRD } from '../../shared/rollouts/crd.ts';
 import { STAGEABLE, toRollout, wasRolledBack } from '../../shared/rollouts/record.ts';
 import { rolloutSettings } from '../../shared/rollouts/settings.ts';
 import { MANAGE, may, RECONCILE, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
+import { LETTER_LABEL, readLetter } from '../../shared/runtime/signals/letter.ts';
 import { WORKLOADS } from '../../shared/workloads/kinds.ts';
 
 export const rolloutModule: Module = {
@@ -32,6 +36,17 @@ export const rolloutModule: Module = {
       .map(toRollout)
       .filter(({ spec }) => spec.candidate ?? wasRolledBack(spec));
     const heading = 'These rollouts have not completed, so their targets may differ from the source';
-    return { writes: [], notes: { [heading]: unfinished.map(({ object }) => describeObject(object)) } };
+    const letters =
+      (await cluster.listMetadata(LEASES, { labelSelector: LETTER_LABEL }).catch(unlessForbidden)) ?? [];
+    const summary = 'nobody is notified any more';
+    return {
+      writes: letters
+        .filter(readLetter)
+        .map((object) => ({ verb: 'delete', resource: LEASES, object, summary })),
+      notes: {
+        [heading]: unfinished.map(({ object }) => describeObject(object)),
+        'Tidy up': letters.length > 0 ? [counted(letters.length, 'notification')] : [],
+      },
+    };
   },
 };

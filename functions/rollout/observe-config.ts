@@ -1,14 +1,10 @@
-import { useOf } from '../../shared/binding/config-plan.ts';
-import { keysReadBy, type BindingInputs, type Seen } from '../../shared/binding/decision.ts';
 import { patternTest } from '../../shared/binding/inputs.ts';
 import { modeOf } from '../../shared/binding/mode.ts';
-import { bindObject } from '../../shared/binding/workload-plan.ts';
 import { FEW_NAMESPACES } from '../../shared/cluster/cluster.ts';
-import { contentOf, sameContent, withData, type Content } from '../../shared/objects/content.ts';
 import { labelValue } from '../../shared/objects/digest.ts';
 import { InputError, orFault, type Fault } from '../../shared/objects/input-error.ts';
 import { keyOf, type Key } from '../../shared/objects/key.ts';
-import { isTerminating, placeholder, type KubeObject } from '../../shared/objects/kube-object.ts';
+import { isTerminating, type KubeObject } from '../../shared/objects/kube-object.ts';
 import { annotation, REPLICATE_KEYS, ROLLOUT } from '../../shared/objects/metadata.ts';
 import { CONFIG_MAPS, SECRETS, type ApiResource } from '../../shared/objects/resources.ts';
 import { COPY_FROM, homeOf, originOf, PULLS } from '../../shared/replication/marks.ts';
@@ -20,16 +16,17 @@ import { asksToPush } from '../../shared/replication/rule.ts';
 import { sharedContent } from '../../shared/replication/shape.ts';
 import { shapedContents, type StagedContent } from '../../shared/replication/staged-copies.ts';
 import type { Rollout, Value } from '../../shared/rollouts/record.ts';
-import { configStaging, versionOfValue, type Staging } from '../../shared/rollouts/staging.ts';
+import { configStaging, type Staging } from '../../shared/rollouts/staging.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { currentVersion, versionsAmong, type Family } from '../../shared/versioning/family.ts';
 import { asFamilySource, familyKey, readVersions } from '../../shared/versioning/observe.ts';
 import { parseVersionName, stemOf, VERSION_OF } from '../../shared/versioning/scheme.ts';
-import { asksForVersions, deployedBy } from '../../shared/versioning/source.ts';
+import { deployedBy } from '../../shared/versioning/source.ts';
 import type { Version } from '../../shared/versioning/version.ts';
 import { readStamp, sourceId } from '../../shared/workloads/records.ts';
-import { missingKey, ObjectReferences, type Reference } from '../../shared/workloads/references.ts';
+import { ObjectReferences } from '../../shared/workloads/references.ts';
 import { listingScopes } from '../../shared/workloads/running.ts';
+import { configReader, hasContent } from './config-reader.ts';
 import { readWorkloads, workloadTargets, type ObservedValues, type Reader, type Target } from './targets.ts';
 
 /** Reads the targets of one ConfigMap, Secret or ReplicatedConfigMap. */
@@ -65,6 +62,7 @@ class ConfigTargets {
       patternTest(config.compat),
     ]);
     const versions = await this.readNamedVersions(workloads);
+    const staged = { staging: this.staging, versions: this.family.versions, shaped: this.shaped };
     const readersOf = (source: KubeObject): Reader[] => {
       const { namespace } = source.metadata;
       const family = {
@@ -80,7 +78,7 @@ class ConfigTargets {
         testPattern,
       };
       return (workloads.get(namespace) ?? []).flatMap(
-        (object) => this.toReader(object, family, inputs) ?? [],
+        (object) => configReader(object, family, inputs, staged) ?? [],
       );
     };
     const living = new Map(
@@ -172,55 +170,6 @@ class ConfigTargets {
       holds: (value) => (isCopy ? this.holds(source, value) : readers.every((reader) => reader.holds(value))),
     };
   }
-
-  private isBindable(source: KubeObject, references: number): boolean {
-    return references > 0 && (asksForVersions(source) || source === this.staging.source);
-  }
-
-  private toReader(
-    object: KubeObject,
-    family: Family & { source: KubeObject },
-    inputs: BindingInputs,
-  ): Reader | undefined {
-    const { source, versions } = family;
-    const restarts = modeOf(object, inputs).name === 'restart';
-    const { fields, record } = useOf(object, new ObjectReferences(object, inputs.templateRules), family) ?? {
-      fields: [],
-    };
-    const seen = restarts ? seenBy(object, inputs) : undefined;
-    if (restarts ? !seen : !this.isBindable(source, fields.length)) return undefined;
-    const keys = fields.length > 0 ? keysReadBy(fields) : undefined;
-    const contentFor = (value: Value | undefined): Content | undefined => {
-      const version = versionOfValue(this.family.versions, value);
-      return source === this.staging.source ? version && contentOf(version.object) : this.shaped(value);
-    };
-    const [before, after] = [contentFor(this.staging.spec.stable), contentFor(this.staging.spec.candidate)];
-    const bound = restarts ? undefined : versions.find(({ name }) => name === record?.stamped);
-    const read = bound?.object ?? source;
-    return {
-      object,
-      restarts,
-      holds: (value) => hasContent(read, contentFor(value), keys),
-      isAffected: !hasContent({ ...placeholder(source.kind, source.metadata), ...before }, after, keys),
-      hasCandidate: hasArrived(seen, bound, fields) && hasContent(read, after, keys),
-      isOnStable: !seen?.changed && hasContent(read, before, keys),
-      isBound: bound !== undefined,
-      isUndone: record?.rolledBack === true,
-      lacks: after && missingKey(fields, after),
-    };
-  }
-}
-
-const seenBy = (workload: KubeObject, inputs: BindingInputs): Seen | undefined =>
-  bindObject(workload, inputs).decisions[0]?.seen;
-
-/** Whether `bind` is done with the workload: it has restarted for what it reads, or names one version throughout. */
-function hasArrived(seen: Seen | undefined, bound: Version | undefined, fields: Reference[]): boolean {
-  return seen ? !seen.changed : bound !== undefined && fields.every(({ value }) => value === bound.name);
-}
-
-function hasContent(object: KubeObject, content: Content | undefined, keys: string[] | undefined): boolean {
-  return content !== undefined && sameContent(object, withData(object, content), keys);
 }
 
 /** A namespace may have a copy and objects that pull. */

@@ -1,10 +1,8 @@
-import { BIND } from '../../shared/binding/mode.ts';
 import { timestamp } from '../../shared/objects/conditions.ts';
 import { digest } from '../../shared/objects/digest.ts';
-import { InputError, sentence } from '../../shared/objects/input-error.ts';
+import { InputError } from '../../shared/objects/input-error.ts';
 import { describeObject } from '../../shared/objects/kube-object.ts';
-import { asksForStages, policyNameOf, ROLLOUT } from '../../shared/objects/metadata.ts';
-import type { Notice } from '../../shared/objects/notice.ts';
+import { ROLLOUT } from '../../shared/objects/metadata.ts';
 import {
   commandFor,
   earliest,
@@ -27,10 +25,11 @@ import {
 } from '../../shared/rollouts/record.ts';
 import { kindAndName } from '../../shared/rollouts/staging.ts';
 import { policyOf } from './batch-plan.ts';
+import { expiryOf, isOver, planOrphan, type Expiry } from './expiry-plan.ts';
 import type { ObservedRollout } from './observe.ts';
-import { listed, planRun, progressing, waiting, type StagedLook, type Step } from './run-plan.ts';
+import { planRun, progressing, waiting, type StagedLook, type Step } from './run-plan.ts';
 import { planRecordStatus } from './status-plan.ts';
-import type { Reader } from './targets.ts';
+import { unshielded } from './unshielded-plan.ts';
 
 export interface RolloutPlan extends Plan {
   /** Undefined for a source that is not staged. */
@@ -198,60 +197,18 @@ function carryOn(observed: StagedLook, obstacle: Step | undefined): Step {
   return { phase: 'Halted', ...halted, event: 'RolloutHalted', fix };
 }
 
-/** Pods that read the source by its own name get an edit as soon as they start, whatever is admitted. */
-function unshielded({ source, targets }: StagedLook): Notice | undefined {
-  const isExposed = ({ object, restarts }: Reader): boolean =>
-    restarts && object.metadata.namespace === source.metadata.namespace;
-  const names = targets
-    .flatMap(({ readers }) => readers.filter(isExposed))
-    .map(({ object }) => kindAndName(object));
-  const message = `the pods of ${listed(names.sort())} read it by its own name, so only their restart is staged and no rollback reaches them`;
-  const fix = `keep the source in a namespace of its own and replicate it, or set ${BIND}: reference with admit`;
-  return names.length > 0
-    ? { object: source, reason: 'Unshielded', message: sentence({ message, fix }), warning: true }
-    : undefined;
-}
-
-/** The record outlives its source, and its annotation, by `grace`: a replace or a restore may bring them back. */
-function expiry({ source, record, settings, now }: ObservedRollout): { orphanedAt?: string; at?: number } {
-  if (asksForStages(source)) return {};
-  const orphanedAt = record?.spec.orphanedAt ?? timestamp(now + 999);
-  return {
-    orphanedAt,
-    at: policyNameOf(source) === false || settings.grace === 0 ? 0 : Date.parse(orphanedAt) + settings.grace,
-  };
-}
-
 /** One decision at a time. */
 export function planRollout(observed: ObservedRollout): RolloutPlan {
-  const { recordKey, record, source, staging, now } = observed;
-  const { orphanedAt, at: expiresAt } = expiry(observed);
-  if (expiresAt !== undefined && !record) return nothingToDo();
-  if (record && (expiresAt ?? Infinity) <= now)
-    return {
-      writes: [
-        { verb: 'delete', resource: recordKey, object: record.object, summary: 'its source is not staged' },
-      ],
-      statuses: [],
-    };
-  const spec = record?.spec ?? EMPTY_SPEC;
-  if (!source || !staging)
-    return {
-      writes: storeSpec(recordKey, record, { ...spec, orphanedAt }, { summary: 'its source is gone' }),
-      statuses: [],
-      requeueAt: expiresAt,
-    };
+  const { source, staging, now } = observed;
+  const expiry = expiryOf(observed);
+  if (!source || !staging || isOver(observed, expiry)) return planOrphan(observed, expiry);
   const restore = restoreOf(observed.namespace, observed.settings.grace, now);
   if (restore) return { ...nothingToDo(), step: waiting(restore.reason, restore), requeueAt: restore.until };
-  return planStaged({ ...observed, source, staging }, orphanedAt, expiresAt);
+  return planStaged({ ...observed, source, staging }, expiry);
 }
 
 /** The status is written once the record stands still, so it is never ahead of it. */
-function planStaged(
-  look: StagedLook,
-  orphanedAt: string | undefined,
-  expiresAt: number | undefined,
-): RolloutPlan {
+function planStaged(look: StagedLook, { orphanedAt, expiresAt }: Expiry): RolloutPlan {
   const { recordKey, record, source, now } = look;
   const spec = record?.spec ?? EMPTY_SPEC;
   const step = planStep(look);
