@@ -1,11 +1,11 @@
 locals {
   names = yamldecode(file("${path.module}/generated/names.yaml"))
 
-  kind_pattern      = "^[a-z0-9]+(\\.[a-z0-9][a-z0-9-]*)*$"
-  region_pattern    = "^[a-z]+-[a-z]+[0-9]+$"
-  topic_pattern = "^projects/[^/]+/topics/[^/]+$"
+  kind_pattern       = "^[a-z0-9]+(\\.[a-z0-9][a-z0-9-]*)*$"
+  region_pattern     = "^[a-z]+-[a-z]+[0-9]+$"
+  topic_pattern      = "^projects/[^/]+/topics/[^/]+$"
   repository_pattern = "^(?P<location>[a-z0-9-]+)-docker\\.pkg\\.dev/(?P<project>[a-z0-9-]+)/(?P<repository>[a-z0-9._-]+)$"
-  namespace_pattern = "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
+  namespace_pattern  = "^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
 
   # Controllers take cluster changes and sweeps. All but playbook are Cloud Run functions.
   controllers = toset(concat(local.names.controllers, [for name in local.names.operatorControllers : name if var.operator != null]))
@@ -93,7 +93,7 @@ module "cluster" {
   secrets           = var.secrets
   kinds             = local.kinds
   lease_namespace   = local.operator_settings.leaseNamespace
-  notify_namespace = length(var.notify) > 0 ? local.state_namespace : null
+  notify_namespace  = length(var.notify) > 0 ? local.state_namespace : null
   deploy_namespaces = try(var.deploy.namespaces, [])
 
   # GKE knows an account by its number if the token lacks the e-mail scope.

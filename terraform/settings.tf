@@ -38,7 +38,7 @@ locals {
   }
 
   own_settings = {
-    bind = local.registry_settings
+    bind     = local.registry_settings
     requeue  = local.operator_settings
     playbook = local.operator_settings
     deploy = {

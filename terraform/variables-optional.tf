@@ -97,7 +97,7 @@ variable "operator" {
 
 variable "notify" {
   description = <<-TEXT
-    Who is told of rollouts and problems. Each has either to, a URL or a topic (projects/PROJECT/topics/TOPIC), or secret,
+    Who is told of rollouts and problems. Each has either to, a URL or a topic (projects/PROJECT/topics/TOPIC, written out), or secret,
     the ID of a Secret Manager secret in this project that holds a URL. format is cloudevents or slack; namespaces are globs.
   TEXT
   type = list(object({

@@ -159,7 +159,7 @@ variable "alerts" {
     enabled         = optional(bool, true)
     channels        = optional(list(string), [])
     backlog_seconds = optional(number, 900)
-    outcomes = optional(bool, false)
+    outcomes        = optional(bool, false)
   })
   default = {}
 

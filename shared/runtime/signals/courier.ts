@@ -7,7 +7,7 @@ import { replacement } from '../../objects/write.ts';
 import { withContext, type Context, type Runtime } from '../context.ts';
 import { mustWrite } from '../loop.ts';
 import { backoffMs } from '../timers.ts';
-import { namespaceOfNews, readLetter, withContent, type Letter } from './letter.ts';
+import { namespaceOfNews, readLetter, storedAt, withContent, type Letter } from './letter.ts';
 
 const LONGEST_BACKOFF_MS = 60_000;
 const GIVE_UP_AFTER_MS = 86_400_000;

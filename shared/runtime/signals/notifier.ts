@@ -4,10 +4,19 @@ import { digest } from '../../objects/digest.ts';
 import { messageOf } from '../../objects/input-error.ts';
 import { keyOf, type Key } from '../../objects/key.ts';
 import type { News } from '../../objects/news.ts';
+import { earliest } from '../../objects/plan.ts';
 import { LEASES } from '../../objects/resources.ts';
 import { stateNamespaceOf, type Context, type Runtime } from '../context.ts';
 import { Courier, isOwed } from './courier.ts';
-import { inOrder, LETTER_LABEL, namespaceOfNews, newLetter, readLetter, type Letter } from './letter.ts';
+import {
+  inOrder,
+  LETTER_LABEL,
+  namespaceOfNews,
+  newLetter,
+  readLetter,
+  storedAt,
+  type Letter,
+} from './letter.ts';
 
 /** How long a Lease that was seen is taken to be there still. Another instance may delete it. */
 const TRUST_MS = 60_000;
@@ -78,8 +87,7 @@ export class Notifier {
     const isOver = (letter: Letter): boolean =>
       (letter.source === this.source
         ? (this.found.get(letter.lease.metadata.name) ?? 0) < sweptSince
-        : Date.parse(letter.time) + KEEP_UNSWEPT_MS < Date.now()) &&
-      !this.isOwed(letter);
+        : Date.parse(letter.time) + KEEP_UNSWEPT_MS < Date.now()) && !this.isOwed(letter);
     const over = letters.filter(isOver);
     // During a pause, plans find nothing.
     if (over.length === 0 || (await context.paused().catch(() => true))) return;

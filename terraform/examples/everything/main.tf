@@ -9,8 +9,8 @@ module "kube_ripple" {
   cluster    = { name = var.cluster_name, location = var.region }
   feed       = "forwarder"
   timers     = { deploy = true }
-  alerts = { outcomes = true }
-  notify = [{ secret = "slack-webhook", format = "slack" }]
+  alerts     = { outcomes = true }
+  notify     = [{ secret = "slack-webhook", format = "slack" }]
 
   settings          = { namespaces = ["shop", "team-*"], trustedSources = ["shop"] }
   artifact_registry = { create_topic = true }
