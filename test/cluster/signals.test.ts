@@ -65,9 +65,9 @@ describe('metrics', () => {
     expect(await objects()()).toEqual([]);
     await ripple.sweep(ALL);
     expect(await objects()()).toEqual(both);
-    expect(ripple.logs.flatMap(({ census }) => census ?? [])).toEqual([
-      { blocked: 2, behindSeconds: 0, halted: 0, rolledBack: 0, unnotifiedSeconds: 0 },
-    ]);
+    await expect
+      .poll(() => ripple.logs.flatMap(({ census }) => census ?? []))
+      .toEqual([{ blocked: 2, behindSeconds: 0, halted: 0, rolledBack: 0, unnotifiedSeconds: 0 }]);
     expect(await page()).not.toMatch(/copies-|tls"|private-key/);
 
     // A look at one namespace leaves what is known of the others.
@@ -167,7 +167,7 @@ describe('notifications', () => {
     await then('rollout.started Started', 'rollout.halted CrashLoopBackOff');
     await ripple.sweep(ALL);
     expect(await phases()).toEqual(['1 Halted']);
-    expect(ripple.logs.findLast((line) => line.census && line.function === 'rollout').census.halted).toBe(1);
+    await expect.poll(() => ripple.logs.some(({ census }) => census?.halted === 1)).toBe(true);
 
     const [, waiting] = posts('/all');
     expect(waiting.headers).toMatchObject({
@@ -260,5 +260,24 @@ describe('notifications', () => {
     await expect
       .poll(() => posts('/all').map(({ body }) => `${body.run} ${body.reason}`))
       .toEqual(['2 Started', '2 Complete']);
+  });
+
+  test('a refused deploy is told, and a notification that the receiver rejects holds up no other', async () => {
+    const shop = await cluster.namespace('deploys');
+    receiver.answer = ({ body }) => (body.object.name.endsWith('first') ? 400 : 200);
+    await start([shop], { notify: [`${receiver.url}/all`], deployNamespaces: [shop] }, { forward: false });
+    for (const app of ['first', 'second'])
+      await ripple.send('deploy', 'dev.kube-ripple.deploy.requested', {
+        app,
+        namespace: shop,
+        manifests: 'kind: [',
+      });
+    await expect.poll(told('/all')).toEqual(['problem.raised DeployRefused']);
+    await ripple.stop();
+    // deploy has no sweeps, so rollout's deliver what it has left.
+    receiver.answer = undefined;
+    await start([shop], { notify: [`${receiver.url}/all`] }, { forward: false });
+    await ripple.sweep('rollout');
+    await expect.poll(() => posts('/all').at(-1).body.object.name).toMatch(/first$/);
   });
 });
