@@ -36,6 +36,10 @@ export function hasContent(
   return content !== undefined && sameContent(object, withData(object, content), keys);
 }
 
+function isBindable(source: KubeObject, fields: Reference[], staging: Staging): boolean {
+  return fields.length > 0 && (asksForVersions(source) || source === staging.source);
+}
+
 /** How one workload stands with the source, or the copy of it, in its `family`. Undefined if it does not read that. */
 export function configReader(
   object: KubeObject,
@@ -48,9 +52,8 @@ export function configReader(
   const { fields, record } = useOf(object, new ObjectReferences(object, inputs.templateRules), family) ?? {
     fields: [],
   };
-  const isBindable = fields.length > 0 && (asksForVersions(source) || source === staging.source);
   const seen = restarts ? seenBy(object, inputs) : undefined;
-  if (restarts ? !seen : !isBindable) return undefined;
+  if (restarts ? !seen : !isBindable(source, fields, staging)) return undefined;
   const keys = fields.length > 0 ? keysReadBy(fields) : undefined;
   const contentFor = (value: Value | undefined): Content | undefined => {
     const version = versionOfValue(values, value);
