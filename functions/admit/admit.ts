@@ -11,7 +11,7 @@ import { readBindingInputs } from '../../shared/binding/inputs.ts';
 import { modeOf } from '../../shared/binding/mode.ts';
 import { bindObject } from '../../shared/binding/workload-plan.ts';
 import { DryRunCluster } from '../../shared/cluster/dry-run-cluster.ts';
-import { describeIssues, messageOf } from '../../shared/objects/input-error.ts';
+import { describeIssues, messageOf, sentence } from '../../shared/objects/input-error.ts';
 import { keyOf } from '../../shared/objects/key.ts';
 import {
   describeObject,
@@ -35,6 +35,7 @@ import { planCurrent, type ObservedFamily } from '../../shared/versioning/plan.t
 import { schemeOf } from '../../shared/versioning/source.ts';
 import { pauseOn } from '../../shared/workloads/gate.ts';
 import { kindOf } from '../../shared/workloads/kinds.ts';
+import { ObjectReferences } from '../../shared/workloads/references.ts';
 
 /** With `generateName`, an object has no name yet. */
 const admittedSchema = kubeObjectSchema.extend({
@@ -96,6 +97,11 @@ async function admit(
   warnings: string[],
 ): Promise<KubeObject> {
   const { namespace = '', oldObject } = request;
+  const { excess } = new ObjectReferences(written, context.config.templateRules);
+  if (excess) {
+    warnings.push(`kube-ripple does not bind it: ${sentence(excess)}`);
+    return written;
+  }
   const old = oldObject ?? undefined;
   const object = withRecordsOf(old, written);
   const [found, paused, inNamespace] = await Promise.all([

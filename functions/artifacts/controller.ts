@@ -5,7 +5,7 @@ import { isLookedUp } from '../../shared/artifacts/look-up-plan.ts';
 import type { Change } from '../../shared/events/change.ts';
 import { authoredState, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
 import { digest } from '../../shared/objects/digest.ts';
-import { keyOf, sameResource } from '../../shared/objects/key.ts';
+import { keyOf, sameResource, type ResourceId } from '../../shared/objects/key.ts';
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
 import { annotation, isPaused } from '../../shared/objects/metadata.ts';
 import { ARTIFACTS, NAMESPACES, STAGED_ROLLOUTS } from '../../shared/objects/resources.ts';
@@ -32,11 +32,28 @@ function predicatesOf(config: Config): Predicate[] {
     const facts = [namespace.metadata.labels, annotation(namespace, ACCEPT_IMAGES_FROM)];
     return mayAcceptImages(config, namespace) ? digest(facts) : undefined;
   };
+  // It only grows. The first Artifact of a namespace brings a look of its own.
+  const withArtifacts = new Set<string | undefined>();
+  const inWorkloads = (resource: ResourceId): Predicate<{ namespace?: string; fingerprint: string }> => ({
+    resource,
+    remember: (object) => ({
+      namespace: object.metadata.namespace,
+      fingerprint: workloadFingerprint(object),
+    }),
+    notice(verb, before, after) {
+      const isFollowed = config.compat.includes('keel') || withArtifacts.has(after?.namespace);
+      const isNews = verb === 'delete' || before?.fingerprint !== after?.fingerprint;
+      return isFollowed && isNews ? { module: 'artifacts' } : undefined;
+    },
+  });
   return [
-    whenChanged(ARTIFACTS, ({ metadata }) => metadata.resourceVersion),
+    whenChanged(ARTIFACTS, ({ metadata }) => {
+      withArtifacts.add(metadata.namespace);
+      return metadata.resourceVersion;
+    }),
     whenChanged(NAMESPACES, namespaceFingerprint),
     whenChanged(STAGED_ROLLOUTS, authoredState),
-    ...WORKLOADS.map((resource) => whenChanged(resource, workloadFingerprint)),
+    ...WORKLOADS.map(inWorkloads),
   ];
 }
 

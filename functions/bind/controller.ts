@@ -1,6 +1,7 @@
 import { BIND_MANAGER } from '../../shared/binding/hand-back-plan.ts';
 import { modeOf } from '../../shared/binding/mode.ts';
-import { binding, type Scope } from '../../shared/binding/observe.ts';
+import { binding } from '../../shared/binding/observe.ts';
+import type { Scope } from '../../shared/binding/scope.ts';
 import { templateDigest } from '../../shared/binding/staleness.ts';
 import { whyUnlisted } from '../../shared/cluster/api-error.ts';
 import type { Change } from '../../shared/events/change.ts';
@@ -28,13 +29,19 @@ function taskFor(scope: Scope): Task {
   return reconcileTask(scope.only ? formatKey(scope.only) : `namespaces/${scope.namespace}`, binding, scope);
 }
 
+function configOf({ name, ...change }: Change): Key[] | undefined {
+  const isConfig = configResources({ secrets: true }).some((resource) => sameResource(resource, change));
+  return name && isConfig ? [keyOf(change, { namespace: change.namespace, name })] : undefined;
+}
+
 function scopeOf(config: Config, change: Change): Scope | undefined {
   const { namespace, name, verb, subresource } = change;
-  if (sameResource(change, NAMESPACES)) return name && verb === 'update' ? { namespace: name } : undefined;
+  if (sameResource(change, NAMESPACES))
+    return name && verb === 'update' ? { namespace: name, kinds: change.referrers } : undefined;
   if (!namespace || (subresource && sameResource(change, STAGED_ROLLOUTS))) return undefined;
   if (!referrerResources(config).some((resource) => sameResource(resource, change)))
-    return { namespace, kinds: change.referrers };
-  if (verb === 'delete' || subresource) return undefined;
+    return { namespace, kinds: change.referrers, config: configOf(change) };
+  if (verb === 'delete' || subresource || change.module) return undefined;
   return { namespace, only: name ? keyOf(change, { namespace, name }) : undefined };
 }
 
@@ -43,6 +50,7 @@ function merged(namespace: string, scopes: Scope[]): Scope[] {
   return [
     {
       namespace,
+      config: scopes.every(({ config }) => config) ? scopes.flatMap(({ config }) => config ?? []) : undefined,
       kinds: scopes.every(({ kinds }) => kinds) ? scopes.flatMap(({ kinds }) => kinds ?? []) : undefined,
     },
   ];

@@ -1,9 +1,11 @@
+import { BIND_MANAGER } from '../../shared/binding/hand-back-plan.ts';
 import type { ChangeDetail } from '../../shared/events/change.ts';
 import { authoredState, namespaceStops, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
 import { digest } from '../../shared/objects/digest.ts';
+import { managersOf } from '../../shared/objects/field-owners.ts';
 import { formatResource, type ResourceId } from '../../shared/objects/key.ts';
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { asksForStages, HOLD, isPaused, label, ROLLOUT } from '../../shared/objects/metadata.ts';
+import { annotation, asksForStages, HOLD, isPaused, label, ROLLOUT } from '../../shared/objects/metadata.ts';
 import { ARTIFACTS, configResources, STAGED_ROLLOUTS } from '../../shared/objects/resources.ts';
 import { AWAITS_ADMISSION } from '../../shared/rollouts/staging.ts';
 import type { Config } from '../../shared/runtime/config.ts';
@@ -11,27 +13,36 @@ import { VERSIONING_ANNOTATIONS } from '../../shared/versioning/scheme.ts';
 import { asksForVersions } from '../../shared/versioning/source.ts';
 import { readVersion } from '../../shared/versioning/version.ts';
 import { referrerResources } from '../../shared/workloads/kinds.ts';
-import { RESTARTS, SEEN_LABEL } from '../../shared/workloads/records.ts';
+import { labelFor, RESTARTS, ROLLED_AT, SEEN_LABEL, sourceId } from '../../shared/workloads/records.ts';
 
 /** What the forwarder has seen in a namespace. It only grows, which errs towards more work and never less. */
 interface Seen {
   kinds: Set<string>;
   /** Plain config matters only where a workload restarts for it, and our label on that workload tells. */
   restarts: boolean;
+  /** The labels in which workloads keep what they last saw of a source. */
+  baselines: Set<string>;
 }
+
+/** Of plain config that no workload has a baseline for. Its content is nobody's concern, as with a leader's record. */
+const UNFOLLOWED = 'unfollowed';
 
 function configFingerprint(object: KubeObject, seen: Seen | undefined): string | undefined {
   const version = readVersion(object);
   if (version) return String(version.sequence);
-  const { uid, resourceVersion, annotations = {} } = object.metadata;
-  if (seen?.restarts) return resourceVersion;
-  if (!asksForVersions(object)) return undefined;
+  const { name, uid, resourceVersion, annotations = {} } = object.metadata;
+  if (seen?.baselines.has(labelFor(SEEN_LABEL, sourceId(object.kind, name)))) return resourceVersion;
+  if (!asksForVersions(object)) {
+    const switches = Object.entries(annotations).filter(([key]) => key.includes('reloader.stakater.com/'));
+    if (isPaused(object) || switches.length > 0) return digest([isPaused(object), switches]);
+    return seen?.restarts ? UNFOLLOWED : undefined;
+  }
   // New content is heard of through its version. A held source makes none, and a staged one may go back to an old one.
-  if (annotations[HOLD] || asksForStages(object)) return resourceVersion;
+  if (annotations[HOLD] || asksForStages(object) || seen?.restarts) return resourceVersion;
   return digest([
     uid,
     isPaused(object),
-    [...VERSIONING_ANNOTATIONS, ROLLOUT, AWAITS_ADMISSION].map((name) => annotations[name]),
+    [...VERSIONING_ANNOTATIONS, ROLLOUT, AWAITS_ADMISSION].map((key) => annotations[key]),
   ]);
 }
 
@@ -50,6 +61,17 @@ interface ReferrerMemory {
   uid?: string;
   fingerprint: string;
   baselines: [string, string][];
+  rolledAt?: string;
+  /** Whether the last write of that time was ours. */
+  weRolled: boolean;
+}
+
+/** Whoever made that write takes another look by itself. A new baseline is told, since we passed over its source so far. */
+function isEcho(before?: ReferrerMemory, after?: ReferrerMemory): boolean {
+  if (!before || !after?.weRolled || before.uid !== after.uid || before.rolledAt === after.rolledAt)
+    return false;
+  const known = new Set(before.baselines.map(([name]) => name));
+  return after.baselines.every(([name]) => known.has(name));
 }
 
 function noticeReferrer(
@@ -57,7 +79,8 @@ function noticeReferrer(
   before?: ReferrerMemory,
   after?: ReferrerMemory,
 ): ChangeDetail | undefined {
-  if (verb !== 'delete' && before?.fingerprint === after?.fingerprint) return undefined;
+  if (verb !== 'delete' && (before?.fingerprint === after?.fingerprint || isEcho(before, after)))
+    return undefined;
   const lostAll = before?.baselines.length && before.uid === after?.uid && after?.baselines.length === 0;
   return lostAll ? { droppedLabels: Object.fromEntries(before.baselines) } : {};
 }
@@ -68,14 +91,25 @@ export function workloadPredicates(config: Config): Predicate[] {
     resource,
     notice: noticeReferrer,
     remember(object) {
-      const seen = namespaces.get(object.metadata.namespace) ?? { kinds: new Set(), restarts: false };
+      const seen = namespaces.get(object.metadata.namespace) ?? {
+        kinds: new Set(),
+        restarts: false,
+        baselines: new Set(),
+      };
       namespaces.set(object.metadata.namespace, seen);
       seen.kinds.add(formatResource(resource));
       seen.restarts ||= label(object, RESTARTS) !== undefined;
       const baselines = Object.entries(object.metadata.labels ?? {}).filter(([name]) =>
         name.startsWith(SEEN_LABEL),
       );
-      return { uid: object.metadata.uid, fingerprint: referrerFingerprint(object), baselines };
+      if (seen.restarts) for (const [name] of baselines) seen.baselines.add(name);
+      return {
+        uid: object.metadata.uid,
+        fingerprint: referrerFingerprint(object),
+        baselines,
+        rolledAt: annotation(object, ROLLED_AT),
+        weRolled: managersOf(object, ['metadata', 'annotations', ROLLED_AT]).includes(BIND_MANAGER),
+      };
     },
   });
   const inConfig = (resource: ResourceId): Predicate<{ namespace?: string; fingerprint: string }> => ({
@@ -88,6 +122,12 @@ export function workloadPredicates(config: Config): Predicate[] {
     notice(verb, before, after) {
       const either = after ?? before;
       if (!either || (verb !== 'delete' && before?.fingerprint === after?.fingerprint)) return undefined;
+      if (
+        verb !== 'create' &&
+        (before ?? either).fingerprint === UNFOLLOWED &&
+        either.fingerprint === UNFOLLOWED
+      )
+        return undefined;
       return { referrers: [...(namespaces.get(either.namespace)?.kinds ?? [])] };
     },
   });
@@ -96,6 +136,12 @@ export function workloadPredicates(config: Config): Predicate[] {
     ...configResources(config).map(inConfig),
     whenChanged(STAGED_ROLLOUTS, authoredState),
     whenChanged(ARTIFACTS, ({ metadata }) => metadata.resourceVersion),
-    namespaceStops,
+    {
+      ...namespaceStops,
+      recall(key) {
+        const seen = namespaces.get(key.namespace ?? key.name);
+        return seen && { referrers: [...seen.kinds] };
+      },
+    },
   ];
 }

@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Change } from '../../shared/events/change.ts';
 import { formatKey, keyOf, sameResource, type Key } from '../../shared/objects/key.ts';
 import {
@@ -21,10 +22,26 @@ import { replicationPredicates } from './predicates.ts';
 
 /** Each may hold every namespace in memory. */
 const SOURCES_AT_ONCE = 4;
+const turns = new Map<string, LimitFunction>();
+
+/** The forwarder goes on beside a slow delivery. Two fan-outs of one source would only lose races to each other. */
+function inTurn(task: Task): Task {
+  return {
+    id: task.id,
+    async run(context) {
+      if (!context.forwarded) return task.run(context);
+      const turn = turns.get(task.id) ?? pLimit(1);
+      turns.set(task.id, turn);
+      const report = await turn(() => task.run(context));
+      if (turn.activeCount + turn.pendingCount === 0) turns.delete(task.id);
+      return report;
+    },
+  };
+}
 
 function tasksOf({ pushes, pulls }: WorkList): Task[] {
   return [
-    ...pushes.map((scope) => reconcileTask(formatKey(scope.source), pushing, scope)),
+    ...pushes.map((scope) => inTurn(reconcileTask(formatKey(scope.source), pushing, scope))),
     ...pulls.map((key) => reconcileTask(`${formatKey(key)} pull`, pulling, key)),
   ];
 }

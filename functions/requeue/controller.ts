@@ -16,6 +16,7 @@ import { LearnedWatches } from './learned-watches.ts';
 import { OwnerQueue } from './owner-queue.ts';
 import { learnedPredicates, predicatesOf, RESUMED } from './predicates.ts';
 import { listOwners, sweep, type ListedOwner } from './sweep.ts';
+import { sinkLanes } from './wake.ts';
 import { mergeWake, Wakes } from './wakes.ts';
 
 function verbOf({ verb, subresource, paths }: Change): Hint['verb'] {
@@ -127,6 +128,7 @@ export function create(config: Config, log: Log): RippleFunction {
   const queue = new OwnerQueue();
   const learned = new LearnedWatches(watches);
   return {
+    slow: () => sinkLanes.slow,
     controller: {
       predicates: predicatesOf(watches, config),
       learned: {

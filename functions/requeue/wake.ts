@@ -1,5 +1,8 @@
-import { addressOf, openDestination } from '../../shared/events/destination.ts';
-import { RECONCILE_REQUESTED } from '../../shared/events/event.ts';
+import { UnreachableError } from '../../shared/cluster/api-error.ts';
+import { Lanes } from '../../shared/cluster/lanes.ts';
+import { addressOf, isTopic, openDestination } from '../../shared/events/destination.ts';
+import { RECONCILE_REQUESTED, type Draft } from '../../shared/events/event.ts';
+import { describeUrl } from '../../shared/events/http-sender.ts';
 import { formatKey, type Key } from '../../shared/objects/key.ts';
 import type { KubeObject } from '../../shared/objects/kube-object.ts';
 import { earliest, nothingToDo, type Plan } from '../../shared/objects/plan.ts';
@@ -29,12 +32,22 @@ import type { Wake } from './wakes.ts';
 
 const SOURCE = '//kube-ripple/requeue';
 
+/** Half of the tasks of one delivery, so that the owners of other sinks get through. */
+export const sinkLanes = new Lanes(32, (error) => error instanceof UnreachableError);
+
+function sendToSink({ signal }: Context, sink: string, events: Draft[]): Promise<unknown> {
+  return sinkLanes.run(`the sink ${isTopic(sink) ? sink : describeUrl(new URL(sink))}`, (limitMs) =>
+    openDestination(sink, { source: SOURCE }).send(events, limitMs ? AbortSignal.timeout(limitMs) : signal),
+  );
+}
+
 /** Resolves once the request is accepted. A user's sink never sees our token, and its answer steers nothing. */
 export async function sendRequest(
-  { config, log, signal, forwarded }: Context,
+  context: Context,
   { watch, key }: Watched,
   request: ReconcileRequest,
 ): Promise<Requeue[]> {
+  const { config, log, signal, forwarded } = context;
   const { dryRun, deliverTo, token } = config;
   const { owner, cause } = request;
   const about = describeReference(owner);
@@ -46,7 +59,7 @@ export async function sendRequest(
   const data = watch.sink ? request : { ...request, feedLearns: forwarded };
   const events = [{ type: RECONCILE_REQUESTED, subject: formatKey(key), data }];
   if (watch.sink) {
-    await openDestination(watch.sink, { source: SOURCE }).send(events, signal);
+    await sendToSink(context, watch.sink, events);
     return [];
   }
   if (!deliverTo)

@@ -14,10 +14,11 @@ import type { Config } from '../../shared/runtime/config.ts';
 import { isClusterState, type Context } from '../../shared/runtime/context.ts';
 import type { EventFunction } from '../../shared/runtime/module.ts';
 import { reconcileTask, type Concern } from '../../shared/runtime/reconcile.ts';
+import { SharedReads } from '../../shared/runtime/shared-reads.ts';
 import { emptyReport, type Report, type Task } from '../../shared/runtime/task.ts';
 import { currentVersion } from '../../shared/versioning/family.ts';
 import { surplusVersions } from '../../shared/versioning/history.ts';
-import { familyKey, observeSource, sourceKeyOf } from '../../shared/versioning/observe.ts';
+import { familyKey, observeSource, SHARED_FOR_MS, sourceKeyOf } from '../../shared/versioning/observe.ts';
 import { isTidyable, planVersions, type ObservedFamily } from '../../shared/versioning/plan.ts';
 import { planRestraints } from '../../shared/versioning/restraint-plan.ts';
 import { parseVersionName } from '../../shared/versioning/scheme.ts';
@@ -27,14 +28,28 @@ import { readVersion } from '../../shared/versioning/version.ts';
 import { namesInUse } from '../../shared/workloads/uses.ts';
 import { restraintPredicates, restraintsTask } from './restraints.ts';
 
+const usedNames = new SharedReads<string[]>();
+
+/** An earlier read of this invocation is enough to keep versions. One is pruned only by a read that starts now. */
+async function versionsInUse(context: Context, due: KubeObject[], like: KubeObject): Promise<Set<string>> {
+  const now = performance.now();
+  const readSince = (since: number): Promise<string[]> =>
+    usedNames.startedSince(context, `${like.kind} ${like.metadata.namespace ?? ''}`, since, async () =>
+      [...(await namesInUse(context.cluster, context.config, like))].filter(parseVersionName),
+    );
+  const earlier = new Set(await readSince(now - SHARED_FOR_MS));
+  return due.every(({ metadata }) => earlier.has(metadata.name)) ? earlier : new Set(await readSince(now));
+}
+
 async function observe(context: Context, key: Key, hadConflict?: boolean): Promise<ObservedFamily> {
-  const { cluster, config } = context;
   const observed = await observeSource(context, key, hadConflict);
-  const due = surplusVersions(observed, observed.now, observed.graceMs).find(({ waitMs }) => waitMs === 0);
-  if (!due || !isTidyable(observed)) return observed;
+  const due = surplusVersions(observed, observed.now, observed.graceMs).flatMap(({ version, waitMs }) =>
+    waitMs === 0 ? [version.object] : [],
+  );
+  if (!due[0] || !isTidyable(observed)) return observed;
   // The record first: a workload is given a version only while the record names it.
-  const record = await readRollout(context, sourceKeyOf(config, key), asksForStages(observed.source));
-  const inUse = await namesInUse(cluster, config, due.version.object).catch(whyUnlisted);
+  const record = await readRollout(context, sourceKeyOf(context.config, key), asksForStages(observed.source));
+  const inUse = await versionsInUse(context, due, due[0]).catch(whyUnlisted);
   if (typeof inUse === 'string') return { ...observed, unreadable: inUse };
   for (const { version } of record ? valuesOf(record.spec) : []) if (version) inUse.add(version);
   // Until its record is made, any version of a staged source may turn out to be the stable one.

@@ -22,7 +22,7 @@ export const versionModule: Module = {
     ...may('list', USERS_OF_VERSIONS),
     ...may('get list patch', [REPLICATED_CONFIG_MAPS]),
     ...may('get', [STAGED_ROLLOUTS]),
-    ...may('patch', [NAMESPACES]),
+    ...may('list patch', [NAMESPACES]),
   ],
   create: async ({ config }) => (await import('./controller.ts')).create(config),
   async uninstall({ cluster, config }, { keepPinned }) {

@@ -1,10 +1,12 @@
 import type { Change } from '../../shared/events/change.ts';
+import { BATCH_BYTES, BATCH_SIZE } from '../../shared/events/limits.ts';
 import { formatKey } from '../../shared/objects/key.ts';
 
 function coalesce(earlier: Change, later: Change): Change {
   // If one of the two does not know its paths, the sum is not known either.
   const paths = earlier.paths && later.paths && [...new Set([...earlier.paths, ...later.paths])];
-  return { ...earlier, ...later, previous: earlier.previous ?? later.previous, paths };
+  const module = earlier.module === later.module ? later.module : undefined;
+  return { ...earlier, ...later, module, previous: earlier.previous ?? later.previous, paths };
 }
 
 /** Changes in the order of arrival. Those of one object become one, with nothing lost that is not live. */
@@ -22,11 +24,15 @@ export class ChangeQueue {
     this.changes.set(id, earlier ? coalesce(earlier, change) : change);
   }
 
-  take(most: number): Change[] {
+  /** The oldest, as many as make one batch. */
+  take(): Change[] {
     const taken: Change[] = [];
+    let bytes = 0;
     for (const [id, change] of this.changes) {
+      bytes += JSON.stringify(change).length;
+      if (taken.length === BATCH_SIZE || (taken.length > 0 && bytes > BATCH_BYTES)) break;
       this.changes.delete(id);
-      if (taken.push(change) === most) break;
+      taken.push(change);
     }
     return taken;
   }

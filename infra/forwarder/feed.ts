@@ -9,7 +9,7 @@ import type { Runtime } from '../../shared/runtime/context.ts';
 import { backoffMs } from '../../shared/runtime/timers.ts';
 import type { Sighting, Tracker } from './tracker.ts';
 
-/** A Secret may hold a megabyte, and the forwarder lists every one. */
+/** Few objects at a time keep the heap small while every Secret is listed. */
 const WHOLE_OBJECTS_A_PAGE = 50;
 const LONGEST_BACKOFF_MS = 5000;
 const LOOK_AGAIN_MS = 60_000;

@@ -1,7 +1,7 @@
-import { changeEvent, type Change } from '../../shared/events/change.ts';
+import { changeEvent, type Change, type ChangeDetail } from '../../shared/events/change.ts';
 import { addressOf, openDestination, type Destination } from '../../shared/events/destination.ts';
 import { FORWARDER, type Draft, type Reply } from '../../shared/events/event.ts';
-import { BATCH_SIZE } from '../../shared/events/limits.ts';
+import type { Key } from '../../shared/objects/key.ts';
 import type { KindId } from '../../shared/objects/resources.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
 import type { Log } from '../../shared/runtime/log.ts';
@@ -13,6 +13,10 @@ import { Sweeper } from './sweeper.ts';
 
 const ATTEMPTS = 12;
 const LONGEST_BACKOFF_MS = 15_000;
+/** A delivery that takes longer gives up its place, so that one slow target holds up no other change. */
+const HOLDS_PLACE_MS = 500;
+/** How many deliveries may be in flight in all, as a multiple of `parallelDeliveries`. */
+const OVERFLOW = 8;
 
 export interface OutboxOptions {
   destination: Destination;
@@ -21,6 +25,8 @@ export interface OutboxOptions {
   queueLimit: number;
   /** How long one delivery may take. */
   timeoutMs: number;
+  /** What to send along with a timer. */
+  recall?: (key: Key) => ChangeDetail | undefined;
 }
 
 /** The changes that have failed equally often. They wait together, and hold up no others. */
@@ -43,6 +49,9 @@ export class Outbox {
   private readonly lanes = [this.fresh];
   private readonly timers = new Timers();
 
+  /** Retries have places of their own, so they never keep a fresh change waiting. */
+  private readonly places = { fresh: new Set<object>(), retries: new Set<object>() };
+
   private inFlight = 0;
   private turn = 0;
   private pumping = false;
@@ -51,7 +60,7 @@ export class Outbox {
   constructor(private readonly options: OutboxOptions) {
     this.deliverer = new Deliverer(options.destination, options.log, options.timeoutMs);
     this.requeues = new KeyTimers(this.timers, options.queueLimit, (key) =>
-      this.add({ verb: 'update', ...key }),
+      this.add({ ...options.recall?.(key), verb: 'update', ...key }),
     );
     this.sweeper = new Sweeper((events) => this.send(events), this.timers);
   }
@@ -88,19 +97,34 @@ export class Outbox {
 
   private pump(): void {
     this.pumping = false;
-    while (this.state !== 'stopped' && this.inFlight < this.options.parallelDeliveries) {
-      const ready = this.lanes.filter(({ queue, resting }) => !resting && queue.size > 0);
+    const { parallelDeliveries } = this.options;
+    while (this.state !== 'stopped' && this.inFlight < OVERFLOW * parallelDeliveries) {
+      const ready = this.lanes.filter(
+        ({ queue, resting, failures }) =>
+          !resting && queue.size > 0 && this.placesFor(failures).size < parallelDeliveries,
+      );
       // In turns: neither a stream of fresh changes nor a slow retry starves the other.
       const lane = ready.find(({ failures }) => failures >= this.turn) ?? ready[0];
       if (!lane) return;
       this.turn = lane.failures + 1;
-      void this.deliver(lane.queue.take(BATCH_SIZE), lane.failures);
+      void this.deliver(lane.queue.take(), lane.failures);
     }
+  }
+
+  private placesFor(failures: number): Set<object> {
+    return failures === 0 ? this.places.fresh : this.places.retries;
   }
 
   private async deliver(changes: Change[], failures: number): Promise<void> {
     this.inFlight++;
+    const places = this.placesFor(failures).add(changes);
+    const stopWaiting = this.timers.after(HOLDS_PLACE_MS, () => {
+      places.delete(changes);
+      this.pump();
+    });
     const taken = await this.send(changes.map(changeEvent));
+    stopWaiting();
+    places.delete(changes);
     if (!taken && this.state === 'open') this.retry(changes, failures + 1);
     this.inFlight--;
     this.pump();
@@ -157,5 +181,6 @@ export function openOutbox(
     parallelDeliveries: controller.parallelDeliveries,
     queueLimit: config.queueLimit,
     timeoutMs: config.deadline + LATE_ANSWER_MS,
+    recall: (key) => controller.predicates.map((one) => one.recall?.(key)).find(Boolean),
   });
 }

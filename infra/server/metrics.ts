@@ -1,5 +1,6 @@
 import type { RequestListener } from 'node:http';
 import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
+import type { Lanes } from '../../shared/cluster/lanes.ts';
 import type { RippleFunction } from '../../shared/runtime/module.ts';
 import type { Feed } from '../forwarder/feed.ts';
 import type { Forwarder } from '../forwarder/forwarder.ts';
@@ -35,11 +36,25 @@ export class Metrics {
   constructor(
     forwarder: Forwarder | undefined,
     private readonly functions: RippleFunction[] = [],
+    private readonly writeLanes?: Lanes,
   ) {
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
+    const slow: Gauge = new Gauge({
+      name: 'kube_ripple_slow_targets',
+      help: 'Sinks, and kinds in a namespace, that hang when they are written to. /readyz names them.',
+      registers: [this.registry],
+      collect: () => slow.set(this.slow.length),
+    });
     if (!forwarder) return;
     this.expose(OF_FEED, 'resource', forwarder.feeds);
     this.expose(OF_OUTBOX, 'function', forwarder.outboxes);
+  }
+
+  get slow(): string[] {
+    return [
+      ...(this.writeLanes?.slow ?? []),
+      ...this.functions.flatMap((one) => ('slow' in one && one.slow?.()) || []),
+    ];
   }
 
   readonly countInvocation = (name: string, code: number): void =>
@@ -82,6 +97,8 @@ export function healthRoutes(forwarder: Forwarder | undefined, metrics: Metrics)
     }
     if (path !== '/healthz' && path !== '/readyz') return answer(404, 'not found\n');
     const faults = path === '/readyz' ? (forwarder?.faults ?? []) : [];
-    answer(faults.length > 0 ? 503 : 200, `${faults.join('\n') || 'ok'}\n`);
+    // One tenant's webhook must not take the process out of service for the others.
+    const slow = path === '/readyz' ? metrics.slow.map((name) => `slow: ${name}`) : [];
+    answer(faults.length > 0 ? 503 : 200, `${[...faults, ...slow].join('\n') || 'ok'}\n`);
   };
 }

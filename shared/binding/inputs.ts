@@ -1,5 +1,7 @@
+import { readRecord } from '../workloads/records.ts';
 import { readArtifact } from '../artifacts/artifact.ts';
 import { unlessForbidden } from '../cluster/api-error.ts';
+import { getNamed } from '../cluster/cluster.ts';
 import { labelValue } from '../objects/digest.ts';
 import { InputError } from '../objects/input-error.ts';
 import { keyOf } from '../objects/key.ts';
@@ -7,18 +9,21 @@ import type { KubeObject } from '../objects/kube-object.ts';
 import { asksForStages } from '../objects/metadata.ts';
 import {
   ARTIFACTS,
+  configKind,
   configResources,
   SECRETS,
   STAGED_ROLLOUTS,
   type ApiResource,
 } from '../objects/resources.ts';
 import { originOf } from '../replication/marks.ts';
-import { rolloutName, toRollout, type Rollout } from '../rollouts/record.ts';
+import { rolloutName, toRollout, valuesOf, type Rollout } from '../rollouts/record.ts';
 import { configStaging, imageStaging, isStaged, kindAndName, type Staging } from '../rollouts/staging.ts';
 import type { Context } from '../runtime/context.ts';
 import { PAUSE_SWITCH } from '../runtime/pause.ts';
-import { versionsAmong, type Family } from '../versioning/family.ts';
+import { versionsIn, withContents } from '../versioning/contents.ts';
+import { heldAt, type Family } from '../versioning/family.ts';
 import { parseVersionName, VERSION_OF } from '../versioning/scheme.ts';
+import type { Version } from '../versioning/version.ts';
 import { readStamp, sourceId } from '../workloads/records.ts';
 import { imageReferences, ObjectReferences } from '../workloads/references.ts';
 import type { BindingInputs } from './decision.ts';
@@ -53,17 +58,19 @@ class InputReader {
   constructor(
     private readonly context: Context,
     private readonly namespace: string,
-    private readonly objects: KubeObject[],
+    objects: KubeObject[],
     private readonly testPattern: PatternTest,
   ) {
-    this.references = new Map(
-      objects.map((object) => [object, new ObjectReferences(object, context.config.templateRules)]),
+    const all = objects.map(
+      (object) => [object, new ObjectReferences(object, context.config.templateRules)] as const,
     );
+    this.references = new Map(all.filter(([, { excess }]) => !excess));
   }
 
   /** Only what these objects could be using is read, so other config in the namespace costs nothing. */
   async families(resource: ApiResource, everySource: boolean): Promise<Family[]> {
-    const { namespace, context } = this;
+    const { namespace } = this;
+    const { cluster } = this.context;
     const stamped = this.stampedNames(resource);
     const names = [...this.references.values()].flatMap((references) => references.namesOf(resource.kind));
     const stems = new Set([
@@ -74,32 +81,52 @@ class InputReader {
     const labelSelector =
       values.length > NAMES_IN_A_SELECTOR ? VERSION_OF : `${VERSION_OF} in (${values.join()})`;
     // In either order, a version whose content is not the source's is simply not followed.
-    const read = (wanted: string[]): Promise<Family[]> =>
-      Promise.all(
-        [...new Set(wanted)]
-          .map((name) => keyOf(resource, { namespace, name }))
-          .map(async (key) => ({ key, source: await context.cluster.get(key), versions: [] })),
-      );
-    const known = [...stamped, ...(everySource ? names : []), ...(await this.restartedFor(resource))];
-    const [labelled, sources] = await Promise.all([
-      values.length > 0 ? context.cluster.list(resource, { namespace, labelSelector }) : [],
-      read(known),
+    const known = new Set([
+      ...stamped,
+      ...(everySource ? names : []),
+      ...(await this.restartedFor(resource)),
     ]);
-    const versions = versionsAmong(labelled).filter(({ sourceName }) => stems.has(sourceName));
-    const others = await read(
-      versions.map(({ sourceName }) => sourceName).filter((name) => !known.includes(name)),
+    const [versions, sources] = await Promise.all([
+      versionsIn(
+        values.length > 0 ? cluster.scan(resource, { namespace, labelSelector }) : [],
+        ({ sourceName }) => stems.has(sourceName),
+      ),
+      getNamed(cluster, resource, namespace, [...known]),
+    ]);
+    const bySource = new Map([...known].map((name): [string, Version[]] => [name, []]));
+    for (const version of versions)
+      bySource.set(version.sourceName, [...(bySource.get(version.sourceName) ?? []), version]);
+    const others = await getNamed(
+      cluster,
+      resource,
+      namespace,
+      [...bySource.keys()].filter((name) => !known.has(name)),
     );
-    return [...sources, ...others]
-      .sort((one, other) => (one.key.name < other.key.name ? -1 : 1))
-      .map((family) => ({
-        ...family,
-        versions: versions.filter(({ sourceName }) => sourceName === family.key.name),
-      }));
+    return [...bySource.keys()].sort().map((name) => ({
+      key: keyOf(resource, { namespace, name }),
+      source: sources.get(name) ?? others.get(name),
+      versions: bySource.get(name) ?? [],
+    }));
+  }
+
+  /** With the content of each version that one of these objects has, had last, or may be offered. */
+  withNeededContents(family: Family, stagings: ReadonlyMap<string, Staging>): Promise<Family> {
+    const { key, source } = family;
+    const id = sourceId(configKind(key), key.name);
+    const spec = source && stagings.get(kindAndName(source))?.spec;
+    const isNeeded = (name: string): boolean =>
+      name === heldAt(family) ||
+      (spec !== undefined && valuesOf(spec).some(({ version }) => version === name)) ||
+      [...this.references.keys()].some((object) => {
+        const record = readRecord(object, id);
+        return record.stamped === name || record.wasLastBound(name);
+      });
+    return withContents(this.context.cluster, family, isNeeded);
   }
 
   private stampedNames({ kind }: ApiResource): string[] {
     const prefix = sourceId(kind, '');
-    const ids = this.objects.flatMap((object) => Object.keys(readStamp(object)));
+    const ids = [...this.references.keys()].flatMap((object) => Object.keys(readStamp(object)));
     return ids.filter((id) => id.startsWith(prefix)).map((id) => id.slice(prefix.length));
   }
 
@@ -179,7 +206,11 @@ export async function readBindingInputs(
     hasImages ? context.cluster.list(ARTIFACTS, { namespace }) : [],
     ...configResources(context.config).map((resource) => reader.families(resource, everySource)),
   ]);
-  const sources = { families: families.flat(), artifacts: artifacts.map(readArtifact) };
+  const sources = {
+    families: await Promise.all(families.flat().map((family) => withContents(context.cluster, family))),
+    artifacts: artifacts.map(readArtifact),
+  };
+  const stagings = await readStagings(context, namespace, sources);
   const restartsForSecrets =
     sources.families.some(({ source }) => source?.kind === SECRETS.kind) &&
     objects.some((object) => modeOf(object, context.config).name === 'restart');
@@ -187,10 +218,13 @@ export async function readBindingInputs(
     ? await context.cluster.getMetadata(PAUSE_SWITCH).catch(unlessForbidden)
     : undefined;
   return {
-    ...sources,
+    artifacts: sources.artifacts,
+    families: await Promise.all(
+      sources.families.map((family) => reader.withNeededContents(family, stagings)),
+    ),
     clusterSalt: crd?.metadata.uid,
     recentSince: Date.now() - context.config.grace,
-    stagings: await readStagings(context, namespace, sources),
+    stagings,
     templateRules,
     compat,
     testPattern,

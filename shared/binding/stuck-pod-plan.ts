@@ -1,19 +1,16 @@
 // Kubernetes replaces no Pod of a StatefulSet while it is unready. Its version is immutable, so it would crash for ever.
 import { numberAt, stringAt } from '../objects/fields.ts';
-import type { KubeObject } from '../objects/kube-object.ts';
-import { annotation } from '../objects/metadata.ts';
+import { annotation, type KubeObject } from '../objects/kube-object.ts';
 import { nothingToDo, type Plan } from '../objects/plan.ts';
 import { identifies, PODS, STATEFUL_SETS } from '../objects/resources.ts';
 import type { Write } from '../objects/write.ts';
 import { isObserved, isReady, ownedBy } from '../workloads/health.ts';
-import { BOUND, RESTARTED_FOR, ROLLED_AT, templateAnnotationPath } from '../workloads/records.ts';
+import { BOUND, RESTARTED_FOR, rolledAtOf, templateAnnotationPath } from '../workloads/records.ts';
 import { BIND, modeOf } from './mode.ts';
 
 /** How long after our patch we wait for the controller to see it, and how often we look. */
 const CATCH_UP_MS = 60_000;
 const LOOK_AGAIN_MS = 500;
-
-const rolledAt = (object: KubeObject): number => Date.parse(annotation(object, ROLLED_AT) ?? '');
 
 export function mayHaveStuckPods(object: KubeObject): boolean {
   const isRolling =
@@ -22,7 +19,7 @@ export function mayHaveStuckPods(object: KubeObject): boolean {
     numberAt(object, ['status', field]),
   );
   const isLeftToUs = annotation(object, BIND) === undefined || modeOf(object, { compat: [] }).name !== 'off';
-  return isRolling && isLeftToUs && rolledAt(object) > 0 && ready < all;
+  return isRolling && isLeftToUs && rolledAtOf(object) > 0 && ready < all;
 }
 
 /** Deletes the unready Pods of a revision that we bound, and have since replaced. */
@@ -31,7 +28,7 @@ export function planStuckPods(
   { pods = [], now }: { pods?: KubeObject[]; now: number },
 ): Plan {
   // A time far ahead was not written by us, and would condemn each Pod that the controller makes until then.
-  if (!mayHaveStuckPods(object) || rolledAt(object) > now + CATCH_UP_MS) return nothingToDo();
+  if (!mayHaveStuckPods(object) || rolledAtOf(object) > now + CATCH_UP_MS) return nothingToDo();
   const marksOf = (one: KubeObject): string =>
     [BOUND, RESTARTED_FOR].map((name) => stringAt(one, templateAnnotationPath(one, name)) ?? '').join('');
   const partition = numberAt(object, ['spec', 'updateStrategy', 'rollingUpdate', 'partition']) ?? 0;
@@ -43,12 +40,12 @@ export function planStuckPods(
       marksOf(pod) !== '' &&
       Number(pod.metadata.name.split('-').at(-1)) >= partition &&
       // One that was made after our patch is the controller's choice, and would only come back the same.
-      Date.parse(pod.metadata.creationTimestamp ?? '') <= rolledAt(object),
+      Date.parse(pod.metadata.creationTimestamp ?? '') <= rolledAtOf(object),
   );
   if (stuck.length === 0) return nothingToDo();
   // Until then the controller would make the same Pod again.
   if (!isObserved(object))
-    return now < rolledAt(object) + CATCH_UP_MS
+    return now < rolledAtOf(object) + CATCH_UP_MS
       ? { ...nothingToDo(), requeueAt: now + LOOK_AGAIN_MS, holdsWrites: true }
       : nothingToDo();
   const writes = stuck.map((pod): Write => {

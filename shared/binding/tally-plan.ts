@@ -1,6 +1,6 @@
 import { conditionsOf } from '../objects/conditions.ts';
 import { numberAt, stringAt } from '../objects/fields.ts';
-import { formatKey, keyOf, type Key } from '../objects/key.ts';
+import { formatKey, keyOf } from '../objects/key.ts';
 import { isTerminating, type KubeObject } from '../objects/kube-object.ts';
 import { annotation } from '../objects/metadata.ts';
 import type { Assessment } from '../objects/plan.ts';
@@ -9,6 +9,7 @@ import { lastOf, lastWrittenAt, standingOf, worstOf, type Roll, type Tally } fro
 import { ROLLED_AT, sourceId } from '../workloads/records.ts';
 import type { BindingInputs, Decision } from './decision.ts';
 import type { NamespacePlan, ObservedNamespace } from './plan.ts';
+import type { Scope } from './scope.ts';
 
 /** When a Deployment's pods were all new and available. Other kinds keep no such time. */
 function availableAt(object: KubeObject, rolledAt: number): number | undefined {
@@ -45,11 +46,7 @@ function editTimes({ families, artifacts }: BindingInputs): Map<string, number |
 }
 
 /** Each object that follows something, by the source that it is worst off with. */
-export function tallyBinding(
-  plan: NamespacePlan,
-  { inputs }: ObservedNamespace,
-  scope: { namespace: string; only?: Key },
-): Tally {
+export function tallyBinding(plan: NamespacePlan, { inputs }: ObservedNamespace, scope: Scope): Tally {
   const edits = editTimes(inputs);
   const editsOf = (decisions: Decision[]): (number | undefined)[] =>
     decisions.map(({ id, artifact }) => edits.get(artifact ?? id));
@@ -65,11 +62,15 @@ export function tallyBinding(
     };
   });
   const unreadable = plan.statuses.filter(({ reason }) => reason === 'Unreadable');
-  const only = scope.only && formatKey(scope.only);
+  const seen = new Set(
+    [scope.only ?? [], plan.referrers.map(({ resource, object }) => keyOf(resource, object.metadata))]
+      .flat()
+      .map(formatKey),
+  );
   return {
     concern: 'binding',
     subject: keyOf(NAMESPACES, { name: scope.namespace }),
     standings: [...standings, ...unreadable.map((status) => standingOf(status.object, status))],
-    covers: only ? ({ key }) => key === only : undefined,
+    covers: (scope.only ?? scope.config) ? ({ key = '' }) => seen.has(key) : undefined,
   };
 }

@@ -2,11 +2,21 @@ import { messageOf } from '../objects/input-error.ts';
 import { formatResource, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
-import { targetOf, type Outcome, type FailedWrite, type Write } from '../objects/write.ts';
+import { targetOf, type FailedWrite, type Outcome, type Write } from '../objects/write.ts';
+import { TooLargeError } from './answers.ts';
 import { ApiError, hasStatus } from './api-error.ts';
 import { ScanningCluster, type ScanQuery } from './cluster.ts';
 import { Discovery } from './discovery.ts';
-import { acceptMetadata, listRequest, pageSchema, pathOf, toObject, writeRequest } from './requests.ts';
+import {
+  acceptMetadata,
+  listRequest,
+  PAGE_BYTES,
+  PAGE_SIZE,
+  pageSchema,
+  pathOf,
+  toObject,
+  writeRequest,
+} from './requests.ts';
 import type { ApiRequest, Transport } from './transport.ts';
 
 /** Names come from events and annotations. One that no object can have must not become another URL. */
@@ -14,18 +24,30 @@ function isPathSegment(name: string | undefined): boolean {
   return name === undefined || (!['', '.', '..'].includes(name) && !/[/%]/.test(name));
 }
 
+const REMEMBERED_LISTS = 1000;
+
+interface Page {
+  objects: KubeObject[];
+  /** How many such objects fill half of PAGE_BYTES. */
+  fitting: number;
+  next?: string;
+  resourceVersion?: string;
+}
+
 export class LiveCluster extends ScanningCluster {
   constructor(
     readonly transport: Transport,
     private readonly discovery = new Discovery(transport),
     private readonly signal?: AbortSignal,
+    /** For the lists whose objects are too large for a full page. */
+    private readonly pageSizes = new Map<string, number>(),
   ) {
     super();
   }
 
   /** The same connections and discovery, with every request ending when `signal` does. */
   until(signal: AbortSignal): LiveCluster {
-    return new LiveCluster(this.transport, this.discovery, signal);
+    return new LiveCluster(this.transport, this.discovery, signal, this.pageSizes);
   }
 
   resolve(id: ResourceId | KindId): Promise<ApiResource | undefined> {
@@ -46,21 +68,47 @@ export class LiveCluster extends ScanningCluster {
   }
 
   /** Returns the resourceVersion of the list, from which a watch can go on; undefined if it is not served. */
-  async *scan(id: ResourceId, query: ScanQuery = {}): AsyncGenerator<KubeObject, string | undefined> {
-    const resource = await this.resolve(id);
+  async *scan(kind: ResourceId, query: ScanQuery = {}): AsyncGenerator<KubeObject, string | undefined> {
+    const resource = await this.resolve(kind);
     if (!resource || !isPathSegment(query.namespace)) return undefined;
+    const most = query.pageSize ?? PAGE_SIZE;
+    const id = JSON.stringify([formatResource(resource), query]);
     let next: string | undefined;
     for (;;) {
-      const answer = await this.send(listRequest(resource, query, next)).catch((error: unknown) => {
-        // Once a page has come, or while discovery says that it is served, a 404 is no proof of absence.
-        if (!hasStatus(error, 404) || next || this.discovery.forget(resource)) throw error;
+      const pageSize = this.pageSizes.get(id) ?? most;
+      const page = await this.page(resource, { ...query, pageSize }, next).catch((error: unknown) => {
+        if (error instanceof TooLargeError) return error;
+        throw error;
       });
-      if (answer === undefined) return undefined;
-      const { items, metadata } = pageSchema.parse(answer);
-      for (const item of items ?? []) yield toObject(resource, item, query.metadataOnly);
-      next = metadata.continue;
-      if (!next) return metadata.resourceVersion;
+      if (page === undefined) return undefined;
+      this.notePageSize(id, page instanceof TooLargeError ? Math.ceil(pageSize / 8) : page.fitting, most);
+      if (page instanceof TooLargeError) continue;
+      // Each is let go as it is handed on.
+      for (let object = page.objects.shift(); object; object = page.objects.shift()) yield object;
+      next = page.next;
+      if (!next) return page.resourceVersion;
     }
+  }
+
+  /** Undefined if the kind is not served. Throws a TooLargeError in place of reading more than PAGE_BYTES. */
+  async page(resource: ApiResource, query: ScanQuery, next?: string): Promise<Page | undefined> {
+    const request = { ...listRequest(resource, query, next), signal: this.signal };
+    const answer = await this.transport.exchange(request).catch((error: unknown) => {
+      // Once a page has come, or while discovery says that it is served, a 404 is no proof of absence.
+      if (!hasStatus(error, 404) || next || this.discovery.forget(resource)) throw error;
+    });
+    if (!answer) return undefined;
+    const { items, metadata } = pageSchema.parse(answer.body);
+    const objects = (items ?? []).map((item) => toObject(resource, item, query.metadataOnly));
+    const fitting =
+      objects.length > 0 ? Math.ceil((objects.length * PAGE_BYTES) / 2 / answer.size) : Infinity;
+    return { objects, fitting, next: metadata.continue, resourceVersion: metadata.resourceVersion };
+  }
+
+  private notePageSize(id: string, size: number, most: number): void {
+    if (this.pageSizes.size >= REMEMBERED_LISTS) this.pageSizes.clear();
+    if (size < most) this.pageSizes.set(id, size);
+    else this.pageSizes.delete(id);
   }
 
   async write(write: Write): Promise<Outcome> {
@@ -70,7 +118,8 @@ export class LiveCluster extends ScanningCluster {
         const message = `the cluster does not serve ${formatResource(write.resource)}`;
         return { result: 'refused', write, reason: 'NotServed', message };
       }
-      const answer = await this.send(writeRequest(resource, write));
+      const lane = `${formatResource(resource)} in ${write.object.metadata.namespace ?? 'the cluster'}`;
+      const answer = await this.send({ ...writeRequest(resource, write), lane });
       return {
         result: 'written',
         write,

@@ -5,12 +5,14 @@ import { BODY_COPIES } from '../objects/metadata.ts';
 import type { ApiResource } from '../objects/resources.ts';
 import { operationsBetween, type Write } from '../objects/write.ts';
 import { escapeForYaml } from '../yaml/scalars.ts';
+import { withSharedContent } from './answers.ts';
 import type { ScanQuery } from './cluster.ts';
 import { apiRoot } from './discovery.ts';
 import type { ApiRequest } from './transport.ts';
 
-/** Small enough that a page of large objects fits a small function. */
-const PAGE_SIZE = 500;
+export const PAGE_SIZE = 500;
+/** The API server counts a page in objects, so we stop reading one at this size and ask for fewer. */
+export const PAGE_BYTES = 4 * 1024 * 1024;
 
 const itemSchema = z.looseObject({ metadata: objectMetaSchema });
 export const pageSchema = z.object({
@@ -34,7 +36,7 @@ export function acceptMetadata(
 export function toObject(resource: ApiResource, item: unknown, metadataOnly = false): KubeObject {
   const { apiVersion, kind } = resource;
   const object = itemSchema.parse(item);
-  if (!metadataOnly) return Object.assign(object, { apiVersion, kind });
+  if (!metadataOnly) return withSharedContent(Object.assign(object, { apiVersion, kind }));
   for (const name of BODY_COPIES) Reflect.deleteProperty(object.metadata.annotations ?? {}, name);
   return { apiVersion, kind, metadata: object.metadata };
 }
@@ -50,6 +52,7 @@ export function listRequest(resource: ApiResource, query: ScanQuery, next?: stri
       fieldSelector,
     },
     headers: query.metadataOnly ? acceptMetadata('PartialObjectMetadataList') : undefined,
+    maxBytes: query.pageSize === 1 ? undefined : PAGE_BYTES,
   };
 }
 

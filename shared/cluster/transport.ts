@@ -5,13 +5,19 @@ import { urlToHttpOptions } from 'node:url';
 import pLimit from 'p-limit';
 import { messageOf } from '../objects/input-error.ts';
 import { parseJson } from '../objects/text.ts';
-import { ApiError, UnreachableError } from './api-error.ts';
+import { readBody, TooLargeError } from './answers.ts';
+import { ApiError, hasStatus, UnreachableError } from './api-error.ts';
 import type { Credentials } from './credentials.ts';
+import { Lanes, StalledError } from './lanes.ts';
 import { Session } from './session.ts';
 
 const ATTEMPTS = 4;
 const LONGEST_PAUSE_MS = 10_000;
 const MAX_IN_FLIGHT = 32;
+/** How many writes of one kind to one namespace may be in flight. An admission webhook can make them all hang. */
+const LANE_WIDTH = 16;
+/** A write that takes longer is waiting for somebody's webhook, and no longer counts against the others. */
+const HOLDS_SLOT_MS = 1000;
 /** A TLS handshake costs as much as several reads, so a cold start shares few connections at first. */
 const SLOW_START = { inFlight: 2, forMs: 150 };
 
@@ -25,16 +31,16 @@ export interface ApiRequest {
   signal?: AbortSignal;
   /** How long the connection may stay silent. */
   timeoutMs?: number;
+  /** A longer answer is cut off with a TooLargeError. */
+  maxBytes?: number;
+  /** For a write: whose trouble it is if it hangs. */
+  lane?: string;
 }
 
-/** The whole body as text. Rejects if the connection breaks first. */
-export function readBody(message: IncomingMessage): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    message.on('data', (chunk: Buffer) => chunks.push(chunk));
-    message.on('end', () => resolve(Buffer.concat(chunks).toString()));
-    message.on('error', reject);
-  });
+interface Received {
+  body: unknown;
+  /** Of its JSON. */
+  size: number;
 }
 
 function queryString(query: ApiRequest['query'] = {}): string {
@@ -44,8 +50,20 @@ function queryString(query: ApiRequest['query'] = {}): string {
   return pairs.length > 0 ? `?${pairs.join('&')}` : '';
 }
 
+const isUnanswered = (error: unknown): boolean => !(error instanceof ApiError) || error.status >= 500;
+
+/** Undefined if the same request would fail again. */
+function retryPause(error: unknown, attempt: number): number | undefined {
+  if (error instanceof TooLargeError || error instanceof StalledError) return undefined;
+  if (!isUnanswered(error) && !hasStatus(error, 401, 429)) return undefined;
+  const pause =
+    (error instanceof ApiError ? error.retryAfterMs : undefined) ?? 25 * 2 ** attempt * (1 + Math.random());
+  return pause > LONGEST_PAUSE_MS ? undefined : pause;
+}
+
 /** Raw JSON to and from the API server: nothing is renamed, converted or dropped on the way. */
 export class Transport {
+  readonly lanes = new Lanes(LANE_WIDTH, isUnanswered);
   private readonly session: Session;
   private readonly url: URL;
   private readonly limit = pLimit(SLOW_START.inFlight);
@@ -107,32 +125,53 @@ export class Transport {
     return new ApiError(status, parseJson(await readBody(response)), { aboutSecret }, retryAfterMs);
   }
 
-  /** Retries briefly on what may pass. Safe for writes too, since ours are guarded. */
   async send(request: ApiRequest): Promise<unknown> {
+    return (await this.exchange(request)).body;
+  }
+
+  /** Retries briefly on what may pass. Safe for writes too, since ours are guarded. */
+  async exchange(request: ApiRequest): Promise<Received> {
+    const { lane, signal } = request;
     this.slowStart ??= setTimeout(() => (this.limit.concurrency = MAX_IN_FLIGHT), SLOW_START.forMs).unref();
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.limit(() => this.attempt(request));
+        return await (lane === undefined
+          ? this.limit(() => this.attempt(request))
+          : this.lanes.run(lane, (timeoutMs) => this.attemptWrite({ ...request, timeoutMs })));
       } catch (error) {
-        const answer = error instanceof ApiError ? error : undefined;
-        const isTransient = !answer || answer.status >= 500 || [401, 429].includes(answer.status);
-        const pause = answer?.retryAfterMs ?? 25 * 2 ** attempt * (1 + Math.random());
-        if (!isTransient || attempt === ATTEMPTS || pause > LONGEST_PAUSE_MS || request.signal?.aborted)
-          throw error;
-        await sleep(pause, undefined, { signal: request.signal });
+        const pause = retryPause(error, attempt);
+        const hangs = lane !== undefined && this.lanes.slow.includes(lane);
+        if (pause === undefined || attempt === ATTEMPTS || hangs || signal?.aborted) throw error;
+        await sleep(pause, undefined, { signal });
       }
     }
   }
 
-  private async attempt(request: ApiRequest): Promise<unknown> {
+  private attemptWrite(request: ApiRequest): Promise<Received> {
+    return new Promise((resolve, reject) => {
+      const untilDoneOrSlow = (release: () => void): void => {
+        const timer = setTimeout(release, HOLDS_SLOT_MS);
+        void this.attempt(request)
+          .then(resolve, reject)
+          .then(() => {
+            clearTimeout(timer);
+            release();
+          });
+      };
+      void this.limit(() => new Promise<void>(untilDoneOrSlow));
+    });
+  }
+
+  private async attempt(request: ApiRequest): Promise<Received> {
     try {
       const response = await this.open(request);
       if ((response.statusCode ?? 500) >= 300) throw await this.errorOf(request, response);
-      const body = parseJson(await readBody(response));
+      const text = await readBody(response, request.maxBytes);
+      const body = parseJson(text);
       if (body === undefined) throw new Error('its answer is not JSON');
-      return body;
+      return { body, size: text.length };
     } catch (error) {
-      if (error instanceof ApiError) throw error;
+      if (error instanceof ApiError || error instanceof TooLargeError) throw error;
       const cause = request.signal?.aborted ? 'the deadline has passed' : messageOf(error);
       throw new UnreachableError(`no answer from the API server at ${this.url.origin}: ${cause}`);
     }

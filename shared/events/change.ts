@@ -18,6 +18,8 @@ const detailSchema = z.object({
   previous: z.object(ownership).optional(),
   /** The kinds (`plural.group`) of which the namespace has objects that could name this one. Saves lists. */
   referrers: z.array(z.string()).optional(),
+  /** Set if it is news only to this one of the Modules that share a function. */
+  module: z.string().optional(),
   /** Our labels that this change has removed. A workload's baselines cannot be read again after a replace. */
   droppedLabels: stringMap.optional(),
   /** The fields that changed, without their values. */

@@ -1,6 +1,7 @@
 import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import https from 'node:https';
-import { readBody } from '../cluster/transport.ts';
+import { readBody } from '../cluster/answers.ts';
+import { UnreachableError } from '../cluster/api-error.ts';
 import { messageOf } from '../objects/input-error.ts';
 import { parseJson } from '../objects/text.ts';
 import { asBatch, inBinaryMode, inStructuredMode } from './encode.ts';
@@ -33,7 +34,7 @@ export async function post(url: URL, posting: Posting): Promise<{ status: number
     return { status: response.statusCode ?? 500, answer: parseJson(await readBody(response)) };
   } catch (error) {
     const reason = messageOf(signal?.aborted ? signal.reason : error);
-    throw new Error(`no answer from ${describeUrl(url)}: ${reason}`, { cause: error });
+    throw new UnreachableError(`no answer from ${describeUrl(url)}: ${reason}`, { cause: error });
   }
 }
 

@@ -1,5 +1,5 @@
 import { digest } from '../objects/digest.ts';
-import type { ResourceId } from '../objects/key.ts';
+import type { Key, ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { isPaused } from '../objects/metadata.ts';
 import { NAMESPACES, type KindId } from '../objects/resources.ts';
@@ -19,6 +19,8 @@ export interface Predicate<Memory = unknown> {
     before: Memory | undefined,
     after: Memory | undefined,
   ): ChangeDetail | undefined;
+  /** What to send along when a timer for this key, of whatever kind, is due. */
+  recall?(key: Key): ChangeDetail | undefined;
   /** Send a `tick` for the object every so many milliseconds. */
   tickEvery?(memory: Memory): number | undefined;
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { stringAt, stringsAt } from './fields.ts';
+import { isRecord, stringAt, stringsAt } from './fields.ts';
 import type { KubeObject } from './kube-object.ts';
 import { REPLICATED_CONFIG_MAPS } from './resources.ts';
 
@@ -45,4 +45,12 @@ export function wholeContent(source: KubeObject): Content {
     data: stringsAt(source, ['spec', 'data']),
     binaryData: Object.fromEntries(binary),
   });
+}
+
+/** About how many characters a map of text holds. */
+export function sizeOf(entries: unknown): number {
+  return Object.entries(isRecord(entries) ? entries : {}).reduce(
+    (sum, [key, value]) => sum + key.length + (typeof value === 'string' ? value.length : 0),
+    0,
+  );
 }

@@ -13,23 +13,58 @@ export function leavesOf(tree: unknown, at: string[] = []): string[][] {
   return children.flatMap(([step, child]) => leavesOf(child, [...at, step]));
 }
 
-function selects(step: string, item: unknown): boolean {
-  const key: unknown = step.startsWith('k:') ? JSON.parse(step.slice(2)) : undefined;
-  return isRecord(key) && Object.entries(key).every(([field, value]) => valueAt(item, [field]) === value);
+/** By the names of their key fields, and then by those fields' values. */
+type ItemSteps = Map<string, { fields: string[]; steps: Map<string, string> }>;
+const itemSteps = new WeakMap<object, ItemSteps>();
+
+function indexItems(list: object): ItemSteps {
+  const index: ItemSteps = new Map();
+  for (const step of Object.keys(list)) {
+    const key: unknown = step.startsWith('k:') ? JSON.parse(step.slice(2)) : undefined;
+    if (!isRecord(key)) continue;
+    const fields = Object.keys(key);
+    const alike = index.get(fields.join()) ?? { fields, steps: new Map<string, string>() };
+    index.set(fields.join(), alike);
+    alike.steps.set(JSON.stringify(Object.values(key)), step);
+  }
+  itemSteps.set(list, index);
+  return index;
 }
 
-export function owns(tree: unknown, value: unknown, [step, ...rest]: Path): boolean {
-  if (!isRecord(tree)) return false;
-  // A leaf above the field is an atomic list or map, owned whole.
-  if (step === undefined || Object.keys(tree).length === 0) return true;
-  const inner = valueAt(value, [step]);
-  const name = typeof step === 'string' ? `f:${step}` : Object.keys(tree).find((key) => selects(key, inner));
-  return name !== undefined && owns(tree[name], inner, rest);
+/** A list may have thousands of items, so its keys are parsed once. */
+function stepTo(list: object, item: unknown): string | undefined {
+  return [...(itemSteps.get(list) ?? indexItems(list)).values()]
+    .map(({ fields, steps }) => steps.get(JSON.stringify(fields.map((field) => valueAt(item, [field])))))
+    .find((step) => step !== undefined);
+}
+
+/** The steps to the node of a tree that stands for this field; undefined if the tree does not own it. */
+export function owningSteps(tree: unknown, object: KubeObject, path: Path): string[] | undefined {
+  const steps: string[] = [];
+  let [node, value]: unknown[] = [tree, object];
+  for (const step of path) {
+    if (!isRecord(node)) return undefined;
+    value = valueAt(value, [step]);
+    const name = typeof step === 'string' ? `f:${step}` : stepTo(node, value);
+    // A leaf above the field is an atomic list or map, owned whole.
+    if (name === undefined || node[name] === undefined)
+      return steps.length > 0 && isLeaf(node) ? steps : undefined;
+    steps.push(name);
+    node = node[name];
+  }
+  return isRecord(node) ? steps : undefined;
+}
+
+const leaves = new WeakMap<object, boolean>();
+
+function isLeaf(node: object): boolean {
+  if (!leaves.has(node)) leaves.set(node, Object.keys(node).length === 0);
+  return leaves.get(node) === true;
 }
 
 /** Who last set the field. */
 export function managersOf(object: KubeObject, path: Path): string[] {
   return (object.metadata.managedFields ?? []).flatMap(({ manager, fieldsV1 }) =>
-    manager && leavesOf(fieldsV1).length > 0 && owns(fieldsV1, object, path) ? manager : [],
+    manager && owningSteps(fieldsV1, object, path) ? manager : [],
   );
 }

@@ -39,12 +39,22 @@ export function stringsAt(root: unknown, path: Path): Record<string, string> {
 }
 
 /** Every existing path that the pattern describes. */
-export function pathsMatching(root: unknown, pattern: Pattern, at: Path = []): Path[] {
-  if (root === undefined || root === null) return [];
-  const step = pattern[at.length];
-  if (step === undefined) return [at];
-  if (step !== EACH) return pathsMatching(child(root, step), pattern, [...at, step]);
-  return listAt(root, []).flatMap((item, index) => pathsMatching(item, pattern, [...at, index]));
+export function pathsMatching(root: unknown, pattern: Pattern): Path[] {
+  const [found, at]: [Path[], (string | number)[]] = [[], []];
+  const descend = (value: unknown, step: string | number): void => {
+    at.push(step);
+    visit(child(value, step));
+    at.pop();
+  };
+  const visit = (value: unknown): void => {
+    if (value === undefined || value === null) return;
+    const step = pattern[at.length];
+    if (step === undefined) found.push([...at]);
+    else if (step !== EACH) descend(value, step);
+    else if (Array.isArray(value)) value.forEach((_, index) => descend(value, index));
+  };
+  visit(root);
+  return found;
 }
 
 /** Sets one field in place, making the maps on the way. Undefined removes it. */

@@ -1,7 +1,7 @@
 // What `kube-ripple history` reads. Each record rides on a write that is made anyway. The format is stored.
 import * as z from 'zod';
 import type { Content } from './content.ts';
-import { leavesOf, owns } from './field-owners.ts';
+import { owningSteps } from './field-owners.ts';
 import { listAt, type Path } from './fields.ts';
 import type { KubeObject } from './kube-object.ts';
 import { annotation, type Entries } from './metadata.ts';
@@ -84,8 +84,8 @@ export function authorName(name: string | undefined): string | undefined {
 /** The last to write among the managers of these fields. The API server keeps its time to the second. */
 export function lastAuthor(object: KubeObject, paths: Path[]): Authorship | undefined {
   return (object.metadata.managedFields ?? [])
-    .filter(({ fieldsV1 }) => leavesOf(fieldsV1).length > 0)
-    .filter(({ fieldsV1 }) => paths.some((path) => owns(fieldsV1, object, path)))
+
+    .filter(({ fieldsV1 }) => paths.some((path) => owningSteps(fieldsV1, object, path)))
     .map(({ manager = '', time = '' }) => ({ by: manager, at: Date.parse(time) || 0 }))
     .sort((one, other) => one.at - other.at)
     .at(-1);

@@ -10,7 +10,7 @@ export const EVENT_REASONS = [
   ...(['Pinned', 'Pushed', 'Held', 'Duplicate', 'InvalidSpec', 'InvalidHold'] as const),
   ...(['BatchAdmitted', 'RolloutComplete', 'RolledBack', 'RolloutHalted', 'InvalidPolicy'] as const),
   ...(['NotStaged', 'Unshielded', 'MissingKey', 'HoldNotCopied', 'StuckPodDeleted'] as const),
-  ...(['LookUpFailed', 'NotHonoured'] as const),
+  ...(['TooManyReferences', 'LookUpFailed', 'NotHonoured'] as const),
   ...(['CopyDeleted', 'CopiesOrphaned', 'WriteUndone', 'Unreadable', 'Overridden', 'RolledTwice'] as const),
   'Reinstated' as const,
   ...(['Deployed', 'DeployRefused', 'DeployFailed'] as const),

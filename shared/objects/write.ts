@@ -22,6 +22,8 @@ interface Intent {
   advise?: Notice;
   /** Who gets the Warning Event if the API server refuses the write. Default: the object written. */
   onBehalfOf?: KubeObject;
+  /** A write that needs nothing but the object as it was stored, and so no other look. A plan must also find it alone. */
+  followUp?: (stored: KubeObject) => Write | undefined;
   /** Holds the write back for the `settle` period. */
   settle?: Settle;
   /** Our own bookkeeping, or a person's command: not logged, and outside the `namespaces` setting. */

@@ -12,7 +12,7 @@ import {
   REPLICATE_KEYS,
   withMetadata,
 } from '../objects/metadata.ts';
-import { readRollout, type Value } from '../rollouts/record.ts';
+import { readRollout, valuesOf, type Value } from '../rollouts/record.ts';
 import {
   AWAITS_ADMISSION,
   configStaging,
@@ -24,7 +24,8 @@ import {
   type Staging,
 } from '../rollouts/staging.ts';
 import type { Context } from '../runtime/context.ts';
-import { familyKey, readVersions } from '../versioning/observe.ts';
+import { withContents } from '../versioning/contents.ts';
+import { asFamilySource, familyKey, readLeanVersions } from '../versioning/observe.ts';
 import { KAPP_VERSIONED, SPINNAKER_VERSIONED } from '../versioning/scheme.ts';
 import { asksForVersions, schemeOf } from '../versioning/source.ts';
 import type { Version } from '../versioning/version.ts';
@@ -64,7 +65,14 @@ export async function readStagedSource(
   const isHeld =
     hold !== undefined && annotation(source, HOLD_COPIES) === hold && schemeOf(source) !== undefined;
   if (!isHeld && !isStaged(source, record)) return { source };
-  const versions = await readVersions(cluster, familyKey(config, key));
+  const at = familyKey(config, key);
+  const named = [hold, ...(record ? valuesOf(record.spec) : []).map(({ version }) => version)];
+  const family = {
+    key: at,
+    source: asFamilySource(at, source),
+    versions: await readLeanVersions(cluster, at),
+  };
+  const { versions } = await withContents(cluster, family, (name) => named.includes(name));
   return {
     source,
     staged: { staging: configStaging(source, versions, record), contentOf: shapedContents(source, versions) },

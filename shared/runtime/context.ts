@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Cluster } from '../cluster/cluster.ts';
 import { loadCredentials, type ClusterChoice } from '../cluster/credentials.ts';
 import { DryRunCluster } from '../cluster/dry-run-cluster.ts';
+import { Gatherer, GatheringCluster } from '../cluster/gathering-cluster.ts';
 import { LiveCluster } from '../cluster/live-cluster.ts';
 import { Transport } from '../cluster/transport.ts';
 import { globMatcher } from '../objects/globs.ts';
@@ -24,6 +25,7 @@ export interface Runtime {
   config: Config;
   log: Log;
   live: LiveCluster;
+  gatherer: Gatherer;
   debouncer: Debouncer;
   repeats: Repeats;
   timer?: Timer;
@@ -62,10 +64,12 @@ export interface Context {
 export function createRuntime(config: Config, choice: ClusterChoice = {}): Runtime {
   const credentials = loadCredentials({ ...config, ...choice });
   const log = createLog(config);
+  const live = new LiveCluster(new Transport(credentials, config.requestTimeout));
   return {
     config,
     log,
-    live: new LiveCluster(new Transport(credentials, config.requestTimeout)),
+    live,
+    gatherer: new Gatherer(live),
     repeats: new Repeats(),
     debouncer: new Debouncer(config.dryRun ? 0 : config.settle),
     timer: queueTimer(config, log),
@@ -80,14 +84,14 @@ export function namespaceFilter({ namespaces }: Pick<Config, 'namespaces'>): Con
 
 /** Runs `work` under its own deadline. */
 export async function withContext<Result>(
-  { config, log, live, debouncer, repeats }: Runtime,
+  { config, log, live, gatherer, debouncer, repeats }: Runtime,
   work: (context: Context) => Promise<Result>,
 ): Promise<Result> {
   const controller = new AbortController();
   const { signal } = controller;
   setMaxListeners(0, signal);
   const timer = setTimeout(() => controller.abort(new Error('the deadline has passed')), config.deadline);
-  const bounded = live.until(signal);
+  const bounded = new GatheringCluster(live.until(signal), gatherer);
   let check: { at: number; paused: Promise<boolean> } | undefined;
   try {
     return await work({

@@ -36,6 +36,14 @@ export class Debouncer {
     return times;
   }
 
+  /** The writes of one key are from now on planned under another, and their time so far counts. */
+  move(from: string, to: string): void {
+    const moving = this.byKey.get(from);
+    if (!moving) return;
+    this.byKey.delete(from);
+    this.byKey.set(to, new Map([...moving, ...(this.byKey.get(to) ?? [])]));
+  }
+
   private updated(earlier: Seen | undefined, settle: Settle, now: number): Seen {
     if (!earlier || earlier.epoch !== settle.epoch) return { ...settle, since: now, first: now };
     if (earlier.planned === settle.planned) return { ...earlier, ...settle };

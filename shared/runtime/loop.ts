@@ -55,8 +55,10 @@ export class Attempts {
     if (outcome.result === 'conflict') return false;
     if (outcome.result !== 'written') this.failed.set(id, outcome);
     else if (!write.internal) this.written.push({ write: id, summary: write.summary });
-    if (outcome.result === 'written') this.onWritten?.(write, outcome.object);
-    return true;
+    if (outcome.result !== 'written') return true;
+    this.onWritten?.(write, outcome.object);
+    const next = outcome.object && write.followUp?.(outcome.object);
+    return next ? this.make(next) : true;
   }
 }
 

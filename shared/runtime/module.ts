@@ -48,6 +48,8 @@ export interface Command {
 export interface EventFunction {
   controller?: Controller;
   commands?: Command[];
+  /** The receivers of its own that hang now, for the health of the process. */
+  slow?: () => string[];
   /** Prometheus text for the metrics page of the process. */
   metrics?: () => Promise<string>;
 }

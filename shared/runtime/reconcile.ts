@@ -71,7 +71,7 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
 
   /** The plan, with only the writes that may be made now. */
   private async look(): Promise<Planned> {
-    const { context, concern, attempts, key } = this;
+    const { context, concern, attempts } = this;
     const observedAt = Date.now();
     const observed = await concern.observe(context, this.subject, attempts.conflicts > 0);
     const plan = concern.plan(observed, [...attempts.failed.values()]);
@@ -85,10 +85,7 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
       this.lastLook.paused = true;
       return { ...plan, writes: [], statuses: [], requeueAt: undefined, holdsWrites: false };
     }
-    const times =
-      concern.settles && key
-        ? context.debouncer.dueTimes(formatKey(key), open, observedAt)
-        : open.map(() => 0);
+    const times = this.dueTimes(plan, open, observedAt);
     const settledAt = earliest(times.filter((time) => time > 0));
     return {
       ...plan,
@@ -100,6 +97,14 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
       requeueAt: earliest([plan.requeueAt, settledAt, ...heldUntil]),
       holdsWrites: plan.holdsWrites === true || settledAt !== undefined,
     };
+  }
+
+  private dueTimes({ key = this.key, later = [] }: Plan, open: Write[], now: number): number[] {
+    const { debouncer } = this.context;
+    if (!this.concern.settles || !key) return open.map(() => 0);
+    if (this.key && formatKey(this.key) !== formatKey(key))
+      debouncer.move(formatKey(this.key), formatKey(key));
+    return debouncer.dueTimes(formatKey(key), [...open, ...later], now).slice(0, open.length);
   }
 
   private isAllowed(write: Write): boolean {
@@ -129,13 +134,15 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
         });
     }
     const at = earliest([plan.requeueAt, refusals.length > 0 ? nextRetry(Date.now()) : undefined]);
-    if (key && at !== undefined) report.requeues.push({ key, at });
+
+    if (key && at !== undefined) report.requeues.push({ key: plan.key ?? key, at });
     const problems = [...plan.statuses, ...refusals]
       .filter(isProblem)
       .filter(({ object }) => context.allows(object.metadata.namespace));
     report.problems = warningsIn(problems);
     const wrote = this.attempts.written.length > 0;
     await context.signals?.finished(context, { ...this.lastLook, key, wrote, problems });
+
     if (report.problems.length === 0 || (await context.paused())) return;
     await pLimit(context.config.concurrency).map(report.problems, (notice) =>
       warn(context, notice).catch((error: unknown) => report.failures.push(messageOf(error))),

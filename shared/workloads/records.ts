@@ -3,7 +3,8 @@ import { digest } from '../objects/digest.ts';
 import { setAt, stringAt, type Path } from '../objects/fields.ts';
 import { HISTORY } from '../objects/history.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
-import { label } from '../objects/metadata.ts';
+import { annotation, label } from '../objects/metadata.ts';
+import { parseJson } from '../objects/text.ts';
 import { podTemplatePath } from './kinds.ts';
 
 // `kubectl rollout undo` restores a pod template but not the workload's labels. So each binding is recorded in
@@ -59,12 +60,14 @@ export function templateAnnotationPath(object: KubeObject, name: string): Path {
   return [...(podTemplatePath(object) ?? []), 'metadata', 'annotations', name];
 }
 
-export function readStamp(object: KubeObject): Record<string, string> {
-  try {
-    return stampSchema.parse(JSON.parse(stringAt(object, templateAnnotationPath(object, BOUND)) ?? '{}'));
-  } catch {
-    return {};
-  }
+/** A plan asks for the stamp of one workload once for each of its sources. */
+let lastStamp: { text: string; stamp: Readonly<Record<string, string>> } | undefined;
+
+export function readStamp(object: KubeObject): Readonly<Record<string, string>> {
+  const text = stringAt(object, templateAnnotationPath(object, BOUND)) ?? '{}';
+  if (lastStamp?.text !== text)
+    lastStamp = { text, stamp: stampSchema.safeParse(parseJson(text)).data ?? {} };
+  return lastStamp.stamp;
 }
 
 /** In place. */
@@ -98,4 +101,9 @@ export function isRecordName(name: string): boolean {
     name.startsWith(DIGEST_LABEL) ||
     name.startsWith(SEEN_LABEL)
   );
+}
+
+/** In epoch milliseconds; NaN if we never rolled it. */
+export function rolledAtOf(object: KubeObject): number {
+  return Date.parse(annotation(object, ROLLED_AT) ?? '');
 }

@@ -81,9 +81,13 @@ const OTHER_KINDS = new Map<string, FieldRule[]>([
   ],
 ]);
 
+const rulesByTemplate = new Map<Path, FieldRule[]>();
+
 /** The union of kapp's and Spinnaker's tables, and what both miss. */
 export function builtInRules(object: KubeObject): FieldRule[] {
   const template = podTemplatePath(object);
   if (!template) return OTHER_KINDS.get(`${object.kind}.${groupOf(object.apiVersion)}`) ?? [];
-  return podSpecAt(template);
+  const known = rulesByTemplate.get(template) ?? podSpecAt(template);
+  rulesByTemplate.set(template, known);
+  return known;
 }

@@ -8,10 +8,15 @@ import {
   type Path,
   type Pattern,
 } from '../objects/fields.ts';
+import type { Fault } from '../objects/input-error.ts';
 import { groupOf, type KubeObject } from '../objects/kube-object.ts';
 import { explicitRefsOf, renameExplicitRef } from './explicit-refs.ts';
 import { builtInRules } from './reference-table.ts';
 import { matchesAny, type TemplateRule } from './template-rules.ts';
+
+/** Far above what charts bring. A stamp of this many names still fits in the annotations of a pod template. */
+const MAX_REFERENCES = 5000;
+const MAX_NAMES = 1000;
 
 /** One field that names another object or an image. */
 export interface Reference {
@@ -126,13 +131,25 @@ export class ObjectReferences {
     return this.all.filter((reference) => (reference.kind ?? kind) === kind).map(({ value }) => value);
   }
 
-  /** The fields that may name an object like `target`. The caller compares names and namespaces. */
-  to(target: KubeObject): Reference[] {
-    const accepting = this.all.filter((reference) => reference.accepts(target));
-    // A rule may repeat a built-in field; the built-in one knows which keys are read.
-    return accepting.filter(
-      ({ path }, index) => accepting.findIndex((other) => other.path.join() === path.join()) === index,
-    );
+  /** Why it is too wide to bind, if it is. */
+  get excess(): Fault | undefined {
+    const [fields, names] = [this.all.length, this.names.length];
+    if (fields <= MAX_REFERENCES && names <= MAX_NAMES) return undefined;
+    return {
+      message: `it has ${fields} references to ${names} objects, and at most ${MAX_REFERENCES} to ${MAX_NAMES} are bound`,
+      fix: 'read whole objects, with envFrom or a volume',
+    };
+  }
+
+  /** The fields that may name an object like `target`, of those whose name passes. The caller compares namespaces. */
+  to(target: KubeObject, isNamed: (value: string) => boolean = () => true): Reference[] {
+    const byPath = new Map<string, Reference>();
+    for (const reference of this.all) {
+      // A rule may repeat a built-in field; the built-in one knows which keys are read.
+      if (isNamed(reference.value) && reference.accepts(target) && !byPath.has(reference.path.join()))
+        byPath.set(reference.path.join(), reference);
+    }
+    return [...byPath.values()];
   }
 }
 

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startFramework } from '../support/framework.ts';
+import { inParallel } from '../support/crowds.ts';
 import { configMap } from '../support/objects.ts';
 import {
   bareClient,
-  inParallel,
   median,
   medianOf,
   peakMemory,
@@ -75,6 +75,7 @@ export function thousandCopies() {
       return [
         row('one edit to 1,000 copies', seconds(ms), seconds(bare), [ms / bare, 1.5, 'x']),
         row('requests for that edit', requests, 1000, [requests, 1300]),
+        row('peak memory of run there', '', '', [peakMemory(ripple.daemon.child.pid), 130, ' MB']),
         row('writes by a sweep when settled', written, '', [written, 0]),
       ];
     });

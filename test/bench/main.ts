@@ -1,6 +1,8 @@
 // `npm run bench [-- NAME...]`: each figure against its baseline from the same run. Exits non-zero on a missed target.
 import { cpus, totalmem } from 'node:os';
 import { coldStart } from './cold-start.ts';
+import { chain, inUse, leaderElection, neighbours, references, waves } from './cost.ts';
+import { hangs, largeObjects } from './isolation.ts';
 import { tenThousandNamespaces, thousandCopies } from './fan-out.ts';
 import { latency } from './latency.ts';
 import { rollbackTime, stagedCost } from './rollout.ts';
@@ -14,6 +16,14 @@ const BENCHMARKS = {
   scale: tenThousandNamespaces,
   rollback: rollbackTime,
   staged: stagedCost,
+  chain,
+  neighbours,
+  'in-use': inUse,
+  waves,
+  leader: leaderElection,
+  references,
+  large: largeObjects,
+  hangs,
 };
 
 // Exiting, unlike dying, ends the processes that we started.

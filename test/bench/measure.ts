@@ -1,7 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { Agent, request } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readBody } from '../../shared/cluster/transport.ts';
+import { readBody } from '../../shared/cluster/answers.ts';
 import { openCrd } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
 import { TestCluster } from '../support/test-cluster.ts';
@@ -28,9 +28,20 @@ export async function timed(work) {
 export const peakMemory = (pid) =>
   (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) * 1024) / 1e6;
 
+/** How long `run` has had a processor so far, over all of its threads, in milliseconds. Linux only. */
+export function processorTime({ daemon }) {
+  const threads = `/proc/${daemon.child.pid}/task`;
+  const nanoseconds = (thread) => parseInt(readFileSync(`${threads}/${thread}/schedstat`, 'utf8'));
+  return Math.round(readdirSync(threads).reduce((sum, thread) => sum + nanoseconds(thread), 0) / 1e6);
+}
+
+export async function until(condition, everyMs = 200) {
+  while (!(await condition())) await sleep(everyMs);
+}
+
 /** One line of the result. `value` is compared with `limit`. */
 export function row(work, measured, baseline, [value, limit, unit = '']) {
-  const shown = unit === 'x' ? value.toFixed(2) : Math.round(value);
+  const shown = unit === 'x' ? value.toFixed(2) : Math.round(value * 10) / 10;
   return {
     work,
     measured,
@@ -101,12 +112,3 @@ export function bareClient({ plane: { server, files } }) {
         .end(JSON.stringify(body));
     });
 }
-
-export const inParallel = (count, work) => {
-  let next = 0;
-  return Promise.all(
-    Array.from({ length: 16 }, async () => {
-      while (next < count) await work(next++);
-    }),
-  );
-};

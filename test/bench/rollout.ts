@@ -5,11 +5,7 @@ import { VERSIONED } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
 import { fleet } from '../support/rollouts.ts';
 import { TestCluster } from '../support/test-cluster.ts';
-import { row } from './measure.ts';
-
-async function until(condition) {
-  while (!(await condition())) await sleep(200);
-}
+import { row, until } from './measure.ts';
 
 /** Default settings, the forwarder, real controllers and the stand-in node. Only our own requests are counted. */
 async function withFleet(options, work) {

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { Daemon } from '../../infra/local/process.ts';
 import { cleanEnv, CLI, scratchFile } from '../support/commands.ts';
+import { inParallel } from '../support/crowds.ts';
 import { deployment, encoded, secret, VERSIONED } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
 import {
   bareClient,
-  inParallel,
   medianOf,
   peakMemory,
   requestCount,

@@ -139,3 +139,25 @@ test('draining tries what is backing off once more, and leaves no timer to hold 
   await pass(0);
   expect([sent, outbox.idle, vi.getTimerCount()]).toEqual([[['a']], true, 0]);
 });
+
+test('a delivery that hangs, and each retry of it, holds up no other change', async () => {
+  const hangs = () => slowly(10_000)().then(refuse);
+  const { outbox, sent } = open((names) => (names.includes('hangs') ? hangs() : Promise.resolve({})));
+  outbox.add(change('hangs'));
+  await pass(500);
+  for (let index = 0; index < 300; index++) {
+    outbox.add(change(`c${index}`));
+    await pass(0);
+    expect(sent.at(-1)).toEqual([`c${index}`]);
+    await pass(100);
+  }
+  expect(sent.filter(([name]) => name === 'hangs').length).toBeGreaterThan(2);
+});
+
+test('a batch is bounded in bytes', async () => {
+  const { outbox, sent } = open();
+  for (let index = 0; index < 10; index++)
+    outbox.add(change(`c${index}`, { labels: { large: 'x'.repeat(60_000) } }));
+  await pass(10);
+  expect(sent.map(({ length }) => length)).toEqual([4, 4, 2]);
+});

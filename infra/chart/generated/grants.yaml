@@ -10,7 +10,7 @@ replicate:
   - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"status","verbs":["patch"],"names":[]}
 version:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
-  - {"resource":"namespaces","subresource":"","verbs":["get","patch"],"names":[]}
+  - {"resource":"namespaces","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"events","subresource":"","verbs":["get","create"],"names":[]}
   - {"resource":"configmaps","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}
   - {"resource":"secrets","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}

@@ -1,6 +1,6 @@
 // What an apply would store, worked out here so that a preview needs no right to write.
 import { isDeepStrictEqual } from 'node:util';
-import { leavesOf, owns } from '../../../shared/objects/field-owners.ts';
+import { leavesOf, owningSteps } from '../../../shared/objects/field-owners.ts';
 import { isRecord, listAt, stringsAt, valueAt, type Path } from '../../../shared/objects/fields.ts';
 import {
   kubeObjectSchema,
@@ -96,7 +96,7 @@ class Merger {
   private wasApplied({ applied, path }: Place): boolean {
     if (applied !== undefined) return true;
     if (path[0] === 'metadata' && ADDED_BY_HELM.test(String(path[2]))) return false;
-    if (!this.applier || !owns(this.applier.fieldsV1, this.live, path)) return false;
+    if (!this.applier || !owningSteps(this.applier.fieldsV1, this.live, path)) return false;
     // Helm 3 also owns the defaults that the API server filled in, which come back.
     return (
       this.applier.operation === 'Apply' ||

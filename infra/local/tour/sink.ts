@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { readBody } from '../../../shared/cluster/transport.ts';
+import { readBody } from '../../../shared/cluster/answers.ts';
 import { parseJson } from '../../../shared/objects/text.ts';
 import { requestSchema, type ReconcileRequest } from '../../../shared/ownership/request.ts';
 import { listen } from '../../server/router.ts';

@@ -1,0 +1,257 @@
+// Cost follows the change, and no tenant slows or crashes the others. These count; `npm run bench` measures time and memory.
+import { randomBytes } from 'node:crypto';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { Gatherer, GatheringCluster } from '../../shared/cluster/gathering-cluster.ts';
+import { CONFIG_MAPS } from '../../shared/objects/resources.ts';
+import { loadCredentials } from '../../shared/cluster/credentials.ts';
+import { LiveCluster } from '../../shared/cluster/live-cluster.ts';
+import { Transport } from '../../shared/cluster/transport.ts';
+import {
+  boundTo,
+  createAll,
+  createSources,
+  hubAndTeams,
+  inParallel,
+  pairs,
+  podsOnFirstVersions,
+  wideWorkload,
+} from '../support/crowds.ts';
+import { hangingSink, hangingWebhook, ownersWithSinks } from '../support/hangs.ts';
+import { startMeter } from '../support/meter.ts';
+import { configMap, deployment, VERSIONED } from '../support/objects.ts';
+import { Ripple } from '../support/ripple.ts';
+import { TestCluster } from '../support/test-cluster.ts';
+
+let cluster, meter, ripple;
+
+beforeAll(async () => {
+  cluster = await TestCluster.start({ controllers: false });
+  meter = await startMeter(cluster);
+  ripple = await Ripple.start(meter.kubeconfig, {
+    forward: false,
+    config: { grace: '0s', maxRollouts: 1000 },
+  });
+});
+afterAll(async () => {
+  await ripple?.stop();
+  meter?.stop();
+  await cluster?.stop();
+});
+
+async function another(options) {
+  const started = await Ripple.start(meter.kubeconfig, options);
+  onTestFinished(() => started.stop());
+  return started;
+}
+
+const edit = (namespace, name, value = 'second') =>
+  cluster.patch('configmaps', namespace, name, { data: { value } });
+const boundIn = async (namespace) => (await cluster.list('deployments.apps', namespace)).map(boundTo);
+const readiness = async ({ url }) => (await fetch(`${url}/readyz`)).text();
+const metered = () => new LiveCluster(new Transport(loadCredentials({ kubeconfig: meter.kubeconfig })));
+
+test('an edit among 40 sources takes no more requests than among 2', async () => {
+  const costAmong = async (count) => {
+    const namespace = await pairs(cluster, count);
+    await ripple.sweep(['version', 'bind'], { namespace });
+    const fresh = await another({ forward: false, config: { maxRollouts: 1000 } });
+    await edit(namespace, 'conf-1');
+    const { calls } = await meter.costOf(async () => {
+      await fresh.changed('version', 'configmaps', { namespace, name: 'conf-1' });
+      await fresh.changed('bind', 'configmaps', { namespace, name: 'conf-1-ver-2' });
+    });
+    expect(await boundIn(namespace)).toContain('conf-1-ver-2');
+    return calls.filter(({ path }) => path.includes(namespace)).length;
+  };
+  expect(await costAmong(40)).toBe(await costAmong(2));
+});
+
+test('sources that are edited at once share one wave', async () => {
+  const namespace = await pairs(cluster, 12);
+  await ripple.sweep(['version', 'bind'], { namespace });
+  await inParallel(12, async (index) => {
+    await edit(namespace, `conf-${index}`);
+    const annotations = { 'kube-ripple.dev/rolled-at': null };
+    await cluster.patch('deployments.apps', namespace, `web-${index}`, { metadata: { annotations } });
+  });
+  await ripple.sweep('version', { namespace });
+  const capped = await another({
+    forward: false,
+    config: { maxRollouts: 4, rolloutInterval: '1h', timers: true, settle: '1s' },
+  });
+  await inParallel(12, (index) =>
+    capped.changed('bind', 'configmaps', { namespace, name: `conf-${index}-ver-2` }),
+  );
+  const rolled = async () => (await boundIn(namespace)).filter((name) => name.endsWith('-ver-2'));
+  await expect.poll(rolled).toHaveLength(4);
+  await capped.sweep('bind', { namespace });
+  expect(await rolled()).toHaveLength(4);
+});
+
+test('a sweep reads the Pods of a namespace once, however many sources they keep versions of', async () => {
+  const namespace = await cluster.namespace('pods');
+  const podLists = async () =>
+    (await meter.costOf(() => ripple.sweep('version', { namespace }))).calls.filter(({ path }) =>
+      path.endsWith('/pods'),
+    ).length;
+  await createSources(cluster, namespace, 10, { ...VERSIONED, 'kapp.k14s.io/num-versions': '1' });
+  expect(await podLists()).toBe(1);
+  await podsOnFirstVersions(cluster, namespace, 10, 10);
+  await inParallel(10, (index) => edit(namespace, `conf-${index}`));
+  await podLists();
+  expect(await podLists()).toBe(1);
+  await cluster.delete('pods', namespace, 'pod-3');
+  await podLists();
+  const kept = (await cluster.names('configmaps', namespace)).filter((name) => name.endsWith('-ver-1'));
+  expect([kept.length, kept.includes('conf-3-ver-1')]).toEqual([9, false]);
+});
+
+test('one question about many namespaces takes one list, and each gets its own answer', async () => {
+  const names = await Promise.all(Array.from({ length: 20 }, () => cluster.namespace('gathered')));
+  await createAll(cluster, 19, (index) => configMap(names[index], 'gathered', { home: names[index] }));
+  const homes = async () => {
+    const live = metered();
+    const gathering = new GatheringCluster(live, new Gatherer(live));
+    const found = await Promise.all(
+      names.map((namespace) => gathering.get({ ...CONFIG_MAPS, namespace, name: 'gathered' })),
+    );
+    expect(found.map((one) => one?.data.home)).toEqual([...names.slice(0, 19), undefined]);
+  };
+  expect((await meter.costOf(homes)).requests).toBe(1);
+  meter.proxy.intercept = ({ path }) => (path === '/api/v1/configmaps' ? 403 : undefined);
+  onTestFinished(() => void (meter.proxy.intercept = undefined));
+  expect((await meter.costOf(homes)).requests).toBe(21);
+});
+
+test('a wave patches each workload twice, and a leader that renews its ConfigMap costs nothing', async () => {
+  const namespace = await cluster.namespace('waves');
+  await createSources(cluster, namespace, 1);
+  await createAll(cluster, 12, (index) => deployment(namespace, `web-${index}`, ['conf-0']));
+  await cluster.create(configMap(namespace, 'plain'));
+  await cluster.create(configMap(namespace, 'leader'));
+  await cluster.create(
+    deployment(namespace, 'restarts', ['plain'], { annotations: { 'kube-ripple.dev/bind': 'restart' } }),
+  );
+  await ripple.sweep(['version', 'bind'], { namespace });
+  const running = await another({
+    config: { namespaces: [namespace], maxRollouts: 4, rolloutInterval: '1s', sweepInterval: 0 },
+  });
+  const figures = async (name) =>
+    (await (await fetch(`${running.url}/metrics`)).text())
+      .split('\n')
+      .filter((line) => line.startsWith(`kube_ripple_${name}{`));
+  await expect
+    .poll(() => figures('last_sweep_timestamp_seconds'))
+    .not.toContainEqual(expect.stringMatching(/ 0$/));
+
+  const delivered = async () =>
+    Number((await figures('events_delivered_total')).find((line) => line.includes('"bind"')).split(' ')[1]);
+  const before = await delivered();
+  for (let renewal = 0; renewal < 5; renewal++) await edit(namespace, 'leader', String(renewal));
+  await edit(namespace, 'plain');
+  await expect.poll(() => running.writes).toContain(`patch deployments.apps/${namespace}/restarts`);
+  await expect.poll(delivered).toBeGreaterThan(before);
+  expect(await delivered()).toBe(before + 1);
+
+  const { calls } = await meter.costOf(async () => {
+    await edit(namespace, 'conf-0');
+    await expect.poll(() => running.writes.filter((write) => write.includes('/web-'))).toHaveLength(24);
+  });
+  expect(calls.filter(({ method, path }) => method === 'PATCH' && path.includes('/web-'))).toHaveLength(24);
+});
+
+test('pages of large objects are bounded in bytes, and a plan gets the content of the versions that it needs', async () => {
+  const namespace = await cluster.namespace('large');
+  const data = (index) => ({
+    value: 'same',
+    large: String(index).padEnd(800_000, randomBytes(4).toString('hex')),
+  });
+  const contents = Array.from({ length: 7 }, (_, index) => data(index));
+  await cluster.create(
+    configMap(namespace, 'conf-0', contents[0], { 'strategy.spinnaker.io/versioned': 'true' }),
+  );
+  const change = async (content) => {
+    await cluster.patch('configmaps', namespace, 'conf-0', { data: content });
+    await ripple.sweep(['version', 'bind'], { namespace });
+  };
+  for (const content of contents.slice(0, 5)) await change(content);
+  await cluster.create(wideWorkload(namespace, 'one-key', 1));
+  await cluster.create(deployment(namespace, 'whole', ['conf-0']));
+  for (const content of [contents[4], contents[5], contents[6], contents[3]]) await change(content);
+
+  const [oneKey, whole] = await cluster.list('deployments.apps', namespace);
+  expect(oneKey.spec.template.spec.containers[0].env[0].valueFrom.configMapKeyRef.name).toBe('conf-0-v004');
+  expect(boundTo(whole)).toBe('conf-0-v003');
+  let listed;
+  const { calls } = await meter.costOf(
+    async () => (listed = await metered().list(CONFIG_MAPS, { namespace })),
+  );
+  expect(listed.slice(1).map((one) => one.data)).toEqual(contents);
+  expect(calls.length).toBeGreaterThan(2);
+  await inParallel(8, (index) => cluster.delete('configmaps', namespace, listed[index].metadata.name));
+});
+
+test('a workload with 3,000 references is bound; one beyond the limit gets a Warning, and admit lets it pass', async () => {
+  const namespace = await cluster.namespace('wide');
+  await createSources(cluster, namespace, 20);
+  await cluster.create(wideWorkload(namespace, 'wide', 3000));
+  const object = await cluster.create(wideWorkload(namespace, 'wider', 5001));
+  await ripple.sweep(['version', 'bind'], { namespace });
+  const versionsIn = async (name) =>
+    JSON.stringify((await cluster.get('deployments.apps', namespace, name)).spec.template.spec).split(
+      '-ver-1',
+    ).length - 1;
+  expect([await versionsIn('wide'), await versionsIn('wider')]).toEqual([3000, 0]);
+  const limit = expect.stringContaining('5001 references');
+  expect(await cluster.events(namespace, 'wider')).toMatchObject([
+    { reason: 'TooManyReferences', message: limit },
+  ]);
+  const review = { request: { uid: '1', operation: 'CREATE', namespace, object } };
+  const answer = await fetch(`${ripple.url}/admit`, { method: 'POST', body: JSON.stringify(review) });
+  expect((await answer.json()).response).toEqual({ uid: '1', allowed: true, warnings: [limit] });
+  for (const name of ['wide', 'wider']) await cluster.delete('deployments.apps', namespace, name);
+});
+
+test('a body of millions of values is refused before it is parsed', async () => {
+  const small = await another({ forward: false, env: { NODE_OPTIONS: '--max-old-space-size=128' } });
+  const body = `[${'{},'.repeat(5_000_000)}{}]`;
+  for (const name of ['bind', 'admit']) {
+    const answer = await fetch(`${small.url}/${name}`, { method: 'POST', body });
+    expect((await answer.json()).error).toContain('more than 1000000 values');
+  }
+});
+
+test('a webhook or a sink that hangs holds up nobody else, shows in /readyz, and is caught up with afterwards', async () => {
+  const sink = await hangingSink();
+  onTestFinished(sink.stop);
+  const { watches, createOwner } = await ownersWithSinks(cluster, sink.url);
+  const [troubled, other] = [await hubAndTeams(cluster, 2), await hubAndTeams(cluster, 1)];
+  const running = await another({ watches, config: { namespaces: ['hub-*', 'default'] } });
+  const copyIn = async (namespace) => (await cluster.get('configmaps', namespace, 'conf'))?.data.value;
+  await expect
+    .poll(() => Promise.all([...troubled.teams, ...other.teams].map(copyIn)))
+    .toEqual(['first', 'first', 'first']);
+
+  const webhook = await hangingWebhook(cluster, troubled.teams[0], 30);
+  onTestFinished(webhook.stop);
+  await edit(troubled.hub, 'conf');
+  await inParallel(40, (index) => createOwner('Slow', `owner-${index}`));
+  await expect.poll(() => webhook.calls > 0 && sink.hanging >= 32).toBe(true);
+  const hung = webhook.calls;
+  await edit(other.hub, 'conf');
+  await createOwner('Quick', 'one');
+  await expect
+    .poll(() => Promise.all([troubled.teams[1], other.teams[0]].map(copyIn)))
+    .toEqual(['second', 'second']);
+  await expect.poll(() => sink.answered).toBeGreaterThan(0);
+  expect(webhook.calls, 'the first write is hanging still').toBe(hung);
+  await expect.poll(() => readiness(running)).toContain(`slow: configmaps in ${troubled.teams[0]}`);
+  await expect.poll(() => readiness(running)).toContain(`slow: the sink ${sink.url}/Slow`);
+
+  await webhook.remove();
+  webhook.stop();
+  sink.mend();
+  await expect.poll(() => copyIn(troubled.teams[0])).toBe('second');
+  await expect.poll(() => sink.subjects.size).toBe(41);
+  await expect.poll(() => readiness(running)).toBe('ok\n');
+});
