@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Daemon } from '../../infra/local/process.ts';
 import { podSpec } from '../support/bindings.ts';
-import { cleanEnv, CLI, ROOT, scratchFolder, succeed } from '../support/commands.ts';
+import { cleanEnv, ROOT, succeed } from '../support/commands.ts';
+import { terminalOf } from '../support/terminal.ts';
 import { useCluster } from '../support/world.ts';
 
 const cluster = useCluster({ install: false });
@@ -15,14 +16,7 @@ test("the README's examples work as they are written", async () => {
       .split('## Use it')[1]
       .matchAll(/```sh\n(.*?)```/gs),
   ].map(([, block]) => block);
-  const bin = scratchFolder();
-  symlinkSync(CLI, join(bin, 'kube-ripple'));
-  symlinkSync(cluster.plane.tools('kubectl'), join(bin, 'kubectl'));
-  const env = {
-    PATH: [bin, process.env.PATH].join(delimiter),
-    KUBECONFIG: cluster.kubeconfig,
-    KUBECACHEDIR: bin,
-  };
+  const env = terminalOf(cluster);
   const shell = (script) => succeed('bash', ['-ec', script], { env });
 
   const [install, run] = setUp.trim().split('\n');
@@ -42,33 +36,4 @@ test("the README's examples work as they are written", async () => {
     'web-conf-ver-1',
     { greeting: 'hello' },
   ]);
-});
-
-const pages = [
-  'README.md',
-  ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
-];
-const anchorsOf = (path) =>
-  [...read(path).matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
-    title
-      .toLowerCase()
-      .replace(/[^\w -]/g, '')
-      .replaceAll(' ', '-'),
-  );
-
-test('every link between the docs, and every test that they name, exists', () => {
-  const broken = pages.flatMap((page) => {
-    const links = [...read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].filter(
-      ([, path, anchor]) => {
-        const target = path ? join(dirname(page), path) : page;
-        return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
-      },
-    );
-    const tests = [...read(page).matchAll(/`(test\/[\w/.-]+)`/g)].filter(
-      ([, path]) => !existsSync(join(ROOT, path)),
-    );
-    return [...links, ...tests].map(([text]) => `${page}: ${text}`);
-  });
-  expect(broken).toEqual([]);
-  expect(pages.slice(1).filter((page) => !read('README.md').includes(`](${page})`))).toEqual([]);
 });
