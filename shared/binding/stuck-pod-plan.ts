@@ -1,6 +1,7 @@
 // Kubernetes replaces no Pod of a StatefulSet while it is unready. Its version is immutable, so it would crash for ever.
 import { numberAt, stringAt } from '../objects/fields.ts';
-import { annotation, type KubeObject } from '../objects/kube-object.ts';
+import type { KubeObject } from '../objects/kube-object.ts';
+import { annotation } from '../objects/metadata.ts';
 import { nothingToDo, type Plan } from '../objects/plan.ts';
 import { identifies, PODS, STATEFUL_SETS } from '../objects/resources.ts';
 import type { Write } from '../objects/write.ts';
