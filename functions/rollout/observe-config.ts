@@ -5,7 +5,7 @@ import { labelValue } from '../../shared/objects/digest.ts';
 import { InputError, orFault, type Fault } from '../../shared/objects/input-error.ts';
 import { keyOf, type Key } from '../../shared/objects/key.ts';
 import { isTerminating, type KubeObject } from '../../shared/objects/kube-object.ts';
-import { annotation, REPLICATE_KEYS, ROLLOUT } from '../../shared/objects/metadata.ts';
+import { annotation, HOLD, REPLICATE_KEYS, ROLLOUT } from '../../shared/objects/metadata.ts';
 import { CONFIG_MAPS, SECRETS, type ApiResource } from '../../shared/objects/resources.ts';
 import { COPY_FROM, homeOf, originOf, PULLS } from '../../shared/replication/marks.ts';
 import { readNamespaces } from '../../shared/replication/observe.ts';
@@ -15,11 +15,12 @@ import { honoursPeers } from '../../shared/replication/policy.ts';
 import { asksToPush } from '../../shared/replication/rule.ts';
 import { sharedContent } from '../../shared/replication/shape.ts';
 import { shapedContents, type StagedContent } from '../../shared/replication/staged-copies.ts';
-import type { Rollout, Value } from '../../shared/rollouts/record.ts';
+import { valuesOf, type Rollout, type Value } from '../../shared/rollouts/record.ts';
 import { configStaging, type Staging } from '../../shared/rollouts/staging.ts';
 import type { Context } from '../../shared/runtime/context.ts';
+import { withContents } from '../../shared/versioning/contents.ts';
 import { currentVersion, versionsAmong, type Family } from '../../shared/versioning/family.ts';
-import { asFamilySource, familyKey, readVersions } from '../../shared/versioning/observe.ts';
+import { asFamilySource, familyKey, readLeanVersions } from '../../shared/versioning/observe.ts';
 import { parseVersionName, stemOf, VERSION_OF } from '../../shared/versioning/scheme.ts';
 import { deployedBy } from '../../shared/versioning/source.ts';
 import type { Version } from '../../shared/versioning/version.ts';
@@ -68,7 +69,7 @@ class ConfigTargets {
       const family = {
         key: keyOf(this.resource, source.metadata),
         source,
-        versions: namespace === this.home ? this.family.versions : (versions.get(namespace) ?? []),
+        versions: versions.get(namespace) ?? [],
       };
       const inputs = {
         families: [family],
@@ -132,18 +133,22 @@ class ConfigTargets {
     return mode.by === 'reloader' || stems.some((name) => sourceNames.has(name));
   }
 
-  /** Of the versions of copies, only those that a workload names. */
+  /** With the content of those that a workload names. Of the versions of copies, no others. */
   private async readNamedVersions(
     workloads: Map<string | undefined, KubeObject[]>,
   ): Promise<Map<string | undefined, Version[]>> {
     const found = new Map<string | undefined, Version[]>();
     const id = sourceId(this.resource.kind, this.name);
     const places = new Set([...workloads.keys()].filter((namespace) => namespace !== this.home));
+    const isNamed = (namespace: string | undefined, name: string): boolean =>
+      workloads.get(namespace)?.some((workload) => readStamp(workload)[id] === name) === true;
+    const own = await withContents(this.context.cluster, this.family, (name) => isNamed(this.home, name));
+    found.set(this.home, own.versions);
     const read = async (scope: string | undefined): Promise<void> => {
       const query = { namespace: scope, labelSelector: `${VERSION_OF}=${labelValue(this.name)}` };
       for await (const object of this.context.cluster.scan(this.resource, query)) {
         const { namespace, name } = object.metadata;
-        if (workloads.get(namespace)?.some((workload) => readStamp(workload)[id] === name))
+        if (namespace !== this.home && isNamed(namespace, name))
           found.set(namespace, [...(found.get(namespace) ?? []), ...versionsAmong([object])]);
       }
     };
@@ -194,6 +199,27 @@ function faultOf(source: KubeObject): Fault | undefined {
   return shaped instanceof InputError ? shaped.fault : undefined;
 }
 
+/** Of a large family with no stable value yet, this many of the newest versions may turn out to be it. */
+const MAY_BE_STABLE = 10;
+
+/** With the content of the versions that the rollout may give to a target. */
+async function readValues(
+  { cluster }: Context,
+  key: Key,
+  source: KubeObject,
+  record: Rollout | undefined,
+): Promise<Family> {
+  const versions = await readLeanVersions(cluster, key);
+  const needed = [
+    annotation(source, HOLD),
+    ...(record ? valuesOf(record.spec) : []).map(({ version }) => version),
+    ...(record?.spec.stable ? [] : versions.slice(0, MAY_BE_STABLE)).map(({ name }) => name),
+  ];
+  return withContents(cluster, { key, source: asFamilySource(key, source), versions }, (name) =>
+    needed.includes(name),
+  );
+}
+
 /** The values of config are its versions. */
 export async function observeConfig(
   context: Context,
@@ -201,12 +227,7 @@ export async function observeConfig(
   source: KubeObject,
   record: Rollout | undefined,
 ): Promise<ObservedValues> {
-  const at = familyKey(context.config, key);
-  const family = {
-    key: at,
-    source: asFamilySource(at, source),
-    versions: await readVersions(context.cluster, at),
-  };
+  const family = await readValues(context, familyKey(context.config, key), source, record);
   const staging = configStaging(source, family.versions, record);
   const keys = annotation(source, REPLICATE_KEYS);
   const [fault, current] = [faultOf(source), currentVersion(family)];
