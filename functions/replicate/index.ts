@@ -12,7 +12,7 @@ export const replicateModule: Module = {
   grants: [
     ...RECONCILE,
     ...SEE_FIGHTS,
-    ...may(MANAGE, CONFIG),
+    ...may(`${MANAGE} update`, CONFIG),
     ...may('get list', [NAMESPACES, REPLICATED_CONFIG_MAPS]),
     ...may('get', [STAGED_ROLLOUTS]),
     ...may('patch', [REPLICATED_CONFIG_MAPS], STATUS),

@@ -29,7 +29,10 @@ function copyFingerprint(copy: KubeObject): string | undefined {
     ['f:data', 'f:binaryData', 'f:immutable'].some((field) => valueAt(fieldsV1, [field])),
   );
   if (!ours || shared) return resourceVersion;
-  const state = digest([uid, labels, annotations, ownerReferences, isTerminating(copy), ours.fieldsV1]);
+  // As text, which spares each watch event the sorting of keys: the API server keeps their order.
+  const state = digest(
+    JSON.stringify([uid, labels, annotations, ownerReferences, isTerminating(copy), ours.fieldsV1]),
+  );
   return others.length === 0 ? UNTOUCHED + state : state;
 }
 

@@ -9,6 +9,7 @@ import { openOutbox } from '../forwarder/outbox.ts';
 import { healthRoutes, Metrics } from './metrics.ts';
 import { exposeOutcomes } from './outcome-metrics.ts';
 import { close, listen, ownUrl, routeToFunctions } from './router.ts';
+import { keepHeapSmall } from './small-heap.ts';
 
 export interface ServeOptions {
   host: string;
@@ -26,6 +27,7 @@ export interface Serving {
 
 /** The functions on one port, with the forwarder that feeds them and their timers. */
 export async function serve(base: Runtime, options: ServeOptions): Promise<Serving> {
+  keepHeapSmall();
   const server = createServer();
   const port = await listen(server, options.host, options.port);
   const url = ownUrl(options.host, port);
@@ -85,6 +87,7 @@ export async function serveForwarder(
   deliverTo: string,
   options: Omit<ServeOptions, 'forward'>,
 ): Promise<Serving> {
+  keepHeapSmall();
   const functions = await createFunctions(runtime, options.functions ?? CONTROLLER_NAMES);
   const log = runtime.log.child({ function: 'forwarder' });
   const forwarder = new Forwarder({ ...runtime, log }, controllersAmong(functions), deliverTo);

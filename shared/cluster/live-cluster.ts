@@ -118,8 +118,7 @@ export class LiveCluster extends ScanningCluster {
         const message = `the cluster does not serve ${formatResource(write.resource)}`;
         return { result: 'refused', write, reason: 'NotServed', message };
       }
-      const lane = `${formatResource(resource)} in ${write.object.metadata.namespace ?? 'the cluster'}`;
-      const answer = await this.send({ ...writeRequest(resource, write), lane });
+      const answer = await this.sendWrite(resource, write);
       return {
         result: 'written',
         write,
@@ -128,6 +127,17 @@ export class LiveCluster extends ScanningCluster {
     } catch (error) {
       const reason = error instanceof ApiError ? error.reason : 'Unreachable';
       return { result: await this.classify(write, error), write, reason, message: messageOf(error) };
+    }
+  }
+
+  private async sendWrite(resource: ApiResource, write: Write): Promise<unknown> {
+    const lane = `${formatResource(resource)} in ${write.object.metadata.namespace ?? 'the cluster'}`;
+    try {
+      return await this.send({ ...writeRequest(resource, write), lane });
+    } catch (error) {
+      // A role from release 0.1.0 may patch, but not update.
+      if (write.verb !== 'patch' || !write.isWhole || !hasStatus(error, 403)) throw error;
+      return this.sendWrite(resource, { ...write, isWhole: false });
     }
   }
 

@@ -75,6 +75,11 @@ export function writeRequest(resource: ApiResource, write: Write): ApiRequest {
       };
     }
     case 'patch': {
+      if (write.isWhole) {
+        // The API server keeps the managedFields that an update leaves out.
+        const metadata = { ...write.desired.metadata, uid, resourceVersion, managedFields: undefined };
+        return { method: 'PUT', path, query, body: { ...write.desired, metadata } };
+      }
       // A stale `replace` answers 409; a failed `test` would answer 422, like an invalid object.
       const guard = { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion };
       return {

@@ -96,7 +96,7 @@ export function recordObject(app: App, state?: AppState): KubeObject {
     apiVersion: 'v1',
     kind: 'ConfigMap',
     metadata: { name: RECORD_PREFIX + app.name, namespace: app.namespace, labels: { [APP]: app.name } },
-    data: { [RECORD_KEY]: JSON.stringify(state) },
+    data: { [RECORD_KEY]: JSON.stringify(stateSchema.parse(state)) },
   };
 }
 

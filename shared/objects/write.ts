@@ -43,6 +43,8 @@ export interface Patch extends Intent {
   object: KubeObject;
   desired: KubeObject;
   subresource?: 'status';
+  /** `desired` lacks nothing but `managedFields`, so it may be sent as an update, which costs the API server less. */
+  isWhole?: boolean;
   /** Default: the manager of all our other writes. */
   fieldManager?: string;
 }

@@ -98,5 +98,6 @@ export function planCopy(
     };
   }
   const desired = desiredCopy(copy, rule, observed);
-  return patchIfChanged({ ...intent, object: copy, desired, summary: `follow ${from}` })[0];
+  const isWhole = observed.occupants.get(namespace)?.isWhole;
+  return patchIfChanged({ ...intent, object: copy, desired, isWhole, summary: `follow ${from}` })[0];
 }

@@ -21,6 +21,8 @@ export interface Occupant {
   editor?: string;
   /** On our copy: somebody else has created it, as a restore does. */
   isRestored?: boolean;
+  /** On our copy: `object` lacks nothing but `managedFields`. */
+  isWhole?: boolean;
 }
 
 export interface ObservedSource {

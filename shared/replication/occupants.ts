@@ -30,6 +30,13 @@ function editorOf({ metadata }: KubeObject): string | undefined {
   )?.manager;
 }
 
+function isKeptWhole(whole: KubeObject, kept: KubeObject): boolean {
+  return (
+    kept.metadata.annotations === whole.metadata.annotations &&
+    Object.keys(whole).every((field) => field in kept)
+  );
+}
+
 /** Collects occupants. Equal contents are held once, so memory is copies plus size, not copies times size. */
 export class Occupants {
   readonly byNamespace = new Map<string, Occupant>();
@@ -48,6 +55,7 @@ export class Occupants {
       object,
       origin,
       isRestored: origin === this.home && isRestored(whole),
+      isWhole: origin === this.home && isKeptWhole(whole, object),
       editor: origin === this.home ? editorOf(whole) : undefined,
     });
   }

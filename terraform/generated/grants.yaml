@@ -3,8 +3,8 @@ replicate:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"events","subresource":"","verbs":["get","create","list"],"names":[]}
-  - {"resource":"configmaps","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}
-  - {"resource":"secrets","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}
+  - {"resource":"configmaps","subresource":"","verbs":["get","list","create","patch","delete","update"],"names":[]}
+  - {"resource":"secrets","subresource":"","verbs":["get","list","create","patch","delete","update"],"names":[]}
   - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"stagedrollouts.kube-ripple.dev","subresource":"","verbs":["get"],"names":[]}
   - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"status","verbs":["patch"],"names":[]}

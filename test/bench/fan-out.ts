@@ -48,26 +48,37 @@ async function fanOut(cluster, ripple, count) {
   return { ms, requests };
 }
 
-export function thousandCopies() {
+/** The bare loop has a control plane of its own, so that the product's watches do not slow it. */
+function withBareLoop(work) {
   return withCluster(async (cluster) => {
     const send = bareClient(cluster);
     const path = (index) => `/api/v1/namespaces/team-${index}/configmaps`;
     await addNamespaces(send, 0, 1000);
     await inParallel(1000, (index) => send('POST', path(index), configMap(undefined, 'bare', kilobyte())));
-    // With the product stopped, so that its watches do not slow the baseline.
-    const putAll = (body = configMap(undefined, 'bare', kilobyte())) =>
-      timed(() => inParallel(1000, (index) => send('PUT', `${path(index)}/bare`, body)));
-    const bare = await medianOf(putAll);
-    await inParallel(1000, (index) => send('DELETE', `${path(index)}/bare`));
+    return work((body = configMap(undefined, 'bare', kilobyte())) =>
+      timed(() => inParallel(1000, (index) => send('PUT', `${path(index)}/bare`, body))),
+    );
+  });
+}
+
+export const thousandCopies = () => withBareLoop(againstBareLoop);
+
+/** The two take turns, since a machine's speed drifts. */
+function againstBareLoop(putAll) {
+  return withCluster(async (cluster) => {
+    await addNamespaces(bareClient(cluster), 0, 1000);
     await createSource(cluster);
     return withRipple(cluster, async (ripple) => {
       const runs = [];
       for (let run = 0; run <= RUNS; run++) {
+        const bare = await putAll();
         const before = await requestCount(cluster);
         const { ms, requests } = await fanOut(cluster, ripple, 1000);
-        if (run > 0) runs.push({ ms, requests: requests - before });
+        if (run > 0) runs.push({ bare, ms, requests: requests - before });
       }
-      const [ms, requests] = ['ms', 'requests'].map((name) => median(runs.map((run) => run[name])));
+      const [bare, ms, requests] = ['bare', 'ms', 'requests'].map((name) =>
+        median(runs.map((run) => run[name])),
+      );
       const writes = /POST|PUT|PATCH|APPLY|DELETE/;
       const before = await requestCount(cluster, writes);
       await ripple.sweep(['replicate', 'version', 'bind', 'requeue']);

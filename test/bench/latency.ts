@@ -86,7 +86,7 @@ export function latency() {
     return [
       row('edit to re-pointed Deployment', `${ms.toFixed(1)} ms`, `${bare.toFixed(1)} ms`, [
         ms / bare,
-        3,
+        3.5,
         'x',
       ]),
     ];

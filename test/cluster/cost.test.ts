@@ -66,6 +66,30 @@ test('an edit among 40 sources takes no more requests than among 2', async () =>
   expect(await costAmong(40)).toBe(await costAmong(2));
 });
 
+test('a copy is updated whole only if nothing of it is lost, and patched where the role allows no update', async () => {
+  const { hub, teams } = await hubAndTeams(cluster, 3);
+  const [plain, applied, oldRole] = teams;
+  const replicate = () => ripple.changed('replicate', 'configmaps', { namespace: hub, name: 'conf' });
+  await replicate();
+  const lastApplied = { 'kubectl.kubernetes.io/last-applied-configuration': '{}' };
+  const theirs = { labels: { team: 'theirs' }, finalizers: ['example.com/theirs'] };
+  await cluster.patch('configmaps', plain, 'conf', { metadata: theirs });
+  await cluster.patch('configmaps', applied, 'conf', { metadata: { annotations: lastApplied } });
+  meter.proxy.intercept = ({ method, path }) => method === 'PUT' && path.includes(oldRole) && 403;
+  onTestFinished(() => (meter.proxy.intercept = undefined));
+  await edit(hub, 'conf');
+
+  const { calls } = await meter.costOf(replicate);
+  const writesTo = (team) =>
+    calls.filter(({ method, path }) => method !== 'GET' && path.includes(team)).map(({ method }) => method);
+  expect(teams.map(writesTo)).toEqual([['PUT'], ['PATCH'], ['PUT', 'PATCH']]);
+  const copies = await Promise.all(teams.map((team) => cluster.get('configmaps', team, 'conf')));
+  expect(copies.map(({ data }) => data.value)).toEqual(['second', 'second', 'second']);
+  expect(copies[0].metadata).toMatchObject(theirs);
+  expect(copies[0].metadata.managedFields.map(({ manager }) => manager)).toContain('test');
+  expect(copies[1].metadata.annotations).toMatchObject(lastApplied);
+});
+
 test('sources that are edited at once share one wave', async () => {
   const namespace = await pairs(cluster, 12);
   await ripple.sweep(['version', 'bind'], { namespace });

@@ -154,20 +154,20 @@ test('on SIGTERM it delivers what is waiting, then exits with 0', async () => {
   let release;
   const held = new Promise((resolve) => (release = resolve));
   receiver.answer = () => held;
-  // One at a time, or they could share a batch and leave one of version's four deliveries free.
-  for (const name of 'abcd') {
+  // One at a time, or they could share a batch and leave one of version's 32 deliveries free.
+  for (let index = 0; index < 32; index++) {
     const { arrived } = receiver;
-    await source(name);
+    await source(`held-${index}`);
     await expect.poll(() => receiver.arrived).toBe(arrived + 1);
   }
   for (const name of 'efgh') await source(name);
-  await expect.poll(() => forward.get('/metrics')).toContain('watch_events_total{resource="configmaps"} 8');
+  await expect.poll(() => forward.get('/metrics')).toContain('watch_events_total{resource="configmaps"} 36');
   await expect.poll(() => forward.get('/metrics')).toContain('queue_length{function="version"} 4');
   const stopped = forward.daemon.stop('SIGTERM');
   await expect.poll(ready).toBe('503 the forwarder is stopping\n');
   release(204);
   await stopped;
-  expect([told().length, forward.daemon.child.exitCode]).toEqual([8, 0]);
+  expect([told().length, forward.daemon.child.exitCode]).toEqual([36, 0]);
 });
 
 test.each([

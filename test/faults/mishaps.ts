@@ -91,7 +91,7 @@ async function endRestore({ cluster, step }, namespace, backup) {
 /** Adds a key to each ConfigMap that we write in one shop, or only to versions. Some make copies immutable too. */
 function webhookFor(shop, kind) {
   return (call) => {
-    if (!call.path.startsWith(`/api/v1/namespaces/${shop}/configmaps`) || !/POST|PATCH/.test(call.method))
+    if (!call.path.startsWith(`/api/v1/namespaces/${shop}/configmaps`) || !/POST|PUT|PATCH/.test(call.method))
       return;
     const body = JSON.parse(call.body);
     if (call.method === 'POST' && (body.immutable || kind !== 'versions'))
@@ -100,9 +100,9 @@ function webhookFor(shop, kind) {
         { data: { ...body.data, injected: 'yes' } },
         kind === 'freezes' && { immutable: true },
       );
-    else if (kind === 'all' && call.path.endsWith('/conf'))
-      body.push({ op: 'add', path: '/data/injected', value: 'yes' });
-    else return;
+    else if (kind !== 'all' || !call.path.endsWith('/conf')) return;
+    else if (call.method === 'PUT') body.data = { ...body.data, injected: 'yes' };
+    else body.push({ op: 'add', path: '/data/injected', value: 'yes' });
     return Buffer.from(JSON.stringify(body));
   };
 }
