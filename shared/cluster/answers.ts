@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { StringDecoder } from 'node:string_decoder';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { sizeOf } from '../objects/content.ts';
@@ -16,12 +17,14 @@ export class TooLargeError extends Error {
 /** The whole body as text. Rejects if the connection breaks first, or with a TooLargeError. */
 export function readBody(message: IncomingMessage, maxBytes = Infinity): Promise<string> {
   const text = new Promise<string>((resolve, reject) => {
-    const chunks: Buffer[] = [];
+    // Decoded as it comes: V8 is slow to collect Buffers, which are outside its heap.
+    const decoder = new StringDecoder();
+    const chunks: string[] = [];
     let size = 0;
     message.on('data', (chunk: Buffer) => {
       const wasSmall = size <= LARGE_BYTES;
       size += chunk.length;
-      chunks.push(chunk);
+      chunks.push(decoder.write(chunk));
       if (size > maxBytes) message.destroy(new TooLargeError(`the answer has more than ${maxBytes} bytes`));
       else if (wasSmall && size > LARGE_BYTES) {
         message.pause();
@@ -31,10 +34,14 @@ export function readBody(message: IncomingMessage, maxBytes = Infinity): Promise
         });
       }
     });
-    message.on('end', () => resolve(Buffer.concat(chunks.splice(0)).toString()));
+    message.on('end', () => resolve(chunks.splice(0).join('') + decoder.end()));
     message.on('error', reject);
   });
   return text;
+}
+
+export function hasLargeContent({ data, binaryData }: KubeObject): boolean {
+  return sizeOf(data) + sizeOf(binaryData) > LARGE_BYTES;
 }
 
 /** Only content of this many characters is worth comparing. */

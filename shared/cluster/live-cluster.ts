@@ -3,7 +3,7 @@ import { formatResource, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
 import { targetOf, type FailedWrite, type Outcome, type Write } from '../objects/write.ts';
-import { TooLargeError } from './answers.ts';
+import { hasLargeContent, TooLargeError } from './answers.ts';
 import { ApiError, hasStatus } from './api-error.ts';
 import { ScanningCluster, type ScanQuery } from './cluster.ts';
 import { Discovery } from './discovery.ts';
@@ -132,8 +132,9 @@ export class LiveCluster extends ScanningCluster {
 
   private async sendWrite(resource: ApiResource, write: Write): Promise<unknown> {
     const lane = `${formatResource(resource)} in ${write.object.metadata.namespace ?? 'the cluster'}`;
+    const isLarge = hasLargeContent(write.verb === 'patch' ? write.desired : write.object);
     try {
-      return await this.send({ ...writeRequest(resource, write), lane });
+      return await this.send({ ...writeRequest(resource, write), lane, isLarge });
     } catch (error) {
       // A role from release 0.1.0 may patch, but not update.
       if (write.verb !== 'patch' || !write.isWhole || !hasStatus(error, 403)) throw error;

@@ -14,6 +14,7 @@ import { Session } from './session.ts';
 const ATTEMPTS = 4;
 const LONGEST_PAUSE_MS = 10_000;
 const MAX_IN_FLIGHT = 32;
+const LARGE_IN_FLIGHT = 4;
 /** How many writes of one kind to one namespace may be in flight. An admission webhook can make them all hang. */
 const LANE_WIDTH = 16;
 /** A write that takes longer is waiting for somebody's webhook, and no longer counts against the others. */
@@ -35,6 +36,8 @@ export interface ApiRequest {
   maxBytes?: number;
   /** For a write: whose trouble it is if it hangs. */
   lane?: string;
+  /** For a write: its body is held in memory several times over while it is in flight. */
+  isLarge?: boolean;
 }
 
 interface Received {
@@ -67,6 +70,7 @@ export class Transport {
   private readonly session: Session;
   private readonly url: URL;
   private readonly limit = pLimit(SLOW_START.inFlight);
+  private readonly largeLimit = pLimit(LARGE_IN_FLIGHT);
   private slowStart?: NodeJS.Timeout;
 
   constructor(
@@ -82,10 +86,10 @@ export class Transport {
     const { method, signal, body, timeoutMs = this.timeoutMs } = request;
     const { agent, auth, headers: identity } = await this.session.authorized();
     const path = this.url.pathname.replace(/\/$/, '') + request.path + queryString(request.query);
-    const payload = body === undefined || Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body));
+    const payload = body === undefined || Buffer.isBuffer(body) ? body : JSON.stringify(body);
     const headers = {
       // Without a length, Node.js sends a DELETE's body unframed and the server never sees its preconditions.
-      ...(payload && { 'content-length': payload.length }),
+      ...(payload && { 'content-length': Buffer.byteLength(payload) }),
       'user-agent': 'kube-ripple',
       'content-type': 'application/json',
       ...request.headers,
@@ -158,7 +162,7 @@ export class Transport {
             release();
           });
       };
-      void this.limit(() => new Promise<void>(untilDoneOrSlow));
+      void (request.isLarge ? this.largeLimit : this.limit)(() => new Promise<void>(untilDoneOrSlow));
     });
   }
 

@@ -116,13 +116,15 @@ function slowSink() {
   return withCluster(async (cluster) => {
     const sink = await hangingSink();
     const { watches, createOwner, editOwner } = await ownersWithSinks(cluster, sink.url);
-    await createOwner('Quick', 'one');
+    // In turns, since one owner that is edited this often would be slowed by `wakeLimit`.
+    await inParallel(12, (index) => createOwner('Quick', `owner-${index}`));
+    let edits = 0;
     return withRun(cluster, { watches }, () =>
       comparedWithHang(
         'an unrelated wake while a sink hangs',
         async () => {
           const before = sink.answered;
-          await editOwner('Quick', 'one');
+          await editOwner('Quick', `owner-${edits++ % 12}`);
           await until(() => sink.answered > before, 1);
         },
         async () => {

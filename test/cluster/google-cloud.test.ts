@@ -7,7 +7,7 @@ import { zipFunctions } from '../../infra/scripts/function-source.ts';
 import { PUBSUB_MESSAGE } from '../../shared/events/event.ts';
 import { rulesOf } from '../../shared/runtime/grants.ts';
 import { auditEntry } from '../support/audit-entry.ts';
-import { ROOT, scratchFolder, succeed } from '../support/commands.ts';
+import { ROOT, ROOT_CERTIFICATES, scratchFolder, succeed } from '../support/commands.ts';
 import { startFramework } from '../support/framework.ts';
 import { configMap, deployment, VERSIONED, workload } from '../support/objects.ts';
 import { Terraform } from '../support/terraform.ts';
@@ -79,7 +79,10 @@ beforeAll(async () => {
     mkdirSync(dirname(join(source, path)), { recursive: true });
     writeFileSync(join(source, path), content);
   }
-  await succeed('npm', ['ci', '--omit=dev', '--no-audit', '--prefer-offline'], { cwd: source });
+  await succeed('npm', ['ci', '--omit=dev', '--no-audit', '--prefer-offline'], {
+    cwd: source,
+    env: ROOT_CERTIFICATES,
+  });
 }, 600_000);
 afterAll(() => admin?.stop());
 

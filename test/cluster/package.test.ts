@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { Daemon, freePorts } from '../../infra/local/process.ts';
-import { cleanEnv, ROOT, scratchFolder, succeed } from '../support/commands.ts';
+import { cleanEnv, ROOT, ROOT_CERTIFICATES, scratchFolder, succeed } from '../support/commands.ts';
 import { configMap, deployment, VERSIONED } from '../support/objects.ts';
 import { useCluster } from '../support/world.ts';
 
@@ -26,6 +26,7 @@ function npm(args, cwd) {
   const env = {
     ...Object.fromEntries(inherited.map((name) => [name, undefined])),
     npm_config_prefer_offline: 'true',
+    ...ROOT_CERTIFICATES,
   };
   return succeed('npm', [...args, '--no-audit', '--no-fund'], { cwd, env });
 }
@@ -52,13 +53,20 @@ const SOURCES = {
   },
 };
 
-test.each(Object.keys(SOURCES))(
-  'installed from %s, the package does the main job and holds all that ships',
-  async (source) => {
+test.each([
+  ['into a project', 'a tarball'],
+  ['globally', 'a git URL'],
+])(
+  'installed %s from %s, the package does the main job and holds all that ships',
+  async (where, source) => {
     const project = scratchFolder();
     writeFileSync(join(project, 'package.json'), '{}');
-    await npm(['install', await SOURCES[source]()], project);
-    const installed = join(project, 'node_modules/kube-ripple');
+    const [flags, modules, bin] =
+      where === 'globally'
+        ? [['--global', `--prefix=${project}`], 'lib/node_modules', 'bin']
+        : [[], 'node_modules', 'node_modules/.bin'];
+    await npm(['install', ...flags, await SOURCES[source]()], project);
+    const installed = join(project, modules, 'kube-ripple');
     const shipped = [
       'dist/functions.zip',
       'terraform/generated/grants.yaml',
@@ -68,10 +76,10 @@ test.each(Object.keys(SOURCES))(
     expect(readdirSync(installed)).not.toContain('test');
 
     const options = { cwd: project, env: cleanEnv({ KUBECONFIG: cluster.kubeconfig }) };
-    await succeed(join(project, 'node_modules/.bin/kubectl-ripple'), ['install'], options);
+    await succeed(join(project, bin, 'kubectl-ripple'), ['install'], options);
     const [port] = await freePorts(1);
     const args = ['run', `--port=${port}`, '--settle=0s'];
-    const run = new Daemon(join(project, 'node_modules/.bin/kube-ripple'), args, options);
+    const run = new Daemon(join(project, bin, 'kube-ripple'), args, options);
     onTestFinished(() => run.stop());
     await run.ready(() =>
       fetch(`http://127.0.0.1:${port}/readyz`).then(
@@ -89,20 +97,6 @@ test.each(Object.keys(SOURCES))(
     await expect.poll(bound).toBe('conf-ver-1');
     await cluster.patch('configmaps', namespace, 'conf', { data: { a: '2' } });
     await expect.poll(bound).toBe('conf-ver-2');
-  },
-  INSTALL_LIMIT_MS,
-);
-
-test(
-  'installed globally from a git URL, the command works',
-  async () => {
-    const prefix = scratchFolder();
-    await npm(['install', '--global', `--prefix=${prefix}`, await SOURCES['a git URL']()], prefix);
-    const env = { KUBECONFIG: cluster.kubeconfig };
-    expect(await succeed(join(prefix, 'bin/kube-ripple'), ['install'], { cwd: prefix, env })).toContain(
-      'is served',
-    );
-    expect(existsSync(join(prefix, 'lib/node_modules/kube-ripple/infra/chart/Chart.yaml'))).toBe(true);
   },
   INSTALL_LIMIT_MS,
 );

@@ -8,10 +8,13 @@ import { fileURLToPath } from 'node:url';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const CLI = join(ROOT, 'dist/cli.js');
 
-/** The developer's own cluster, settings and Google identity never reach a test. */
+/**
+ * The developer's own cluster, settings and Google identity never reach a test. Nor do their extra root certificates,
+ * which each Node.js process would spend a tenth of a second on.
+ */
 export function cleanEnv(extra = {}) {
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(RIPPLE_|KUBE(CONFIG|RNETES_)|GOOGLE_|NODE_ENV$)/.test(name),
+    ([name]) => !/^(RIPPLE_|KUBE(CONFIG|RNETES_)|GOOGLE_|NODE_(ENV|EXTRA_CA_CERTS)$)/.test(name),
   );
   return {
     ...Object.fromEntries(inherited),
@@ -20,6 +23,9 @@ export function cleanEnv(extra = {}) {
     ...extra,
   };
 }
+
+/** For a program that must reach the developer's package registry. */
+export const ROOT_CERTIFICATES = { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS };
 
 /** Runs a program to its end, whatever its exit code. */
 export async function exec(program, args, { input = '', env = {}, cwd = ROOT } = {}) {
