@@ -96,7 +96,8 @@ export function recordObject(app: App, state?: AppState): KubeObject {
     apiVersion: 'v1',
     kind: 'ConfigMap',
     metadata: { name: RECORD_PREFIX + app.name, namespace: app.namespace, labels: { [APP]: app.name } },
-    data: { [RECORD_KEY]: JSON.stringify(stateSchema.parse(state)) },
+    // In the schema's order, so that a record reads the same whether or not a crash had it read again.
+    data: { [RECORD_KEY]: JSON.stringify(stateSchema.optional().parse(state)) },
   };
 }
 

@@ -147,10 +147,10 @@ describe('preview', () => {
     await edit({ mode: 'crash' });
     await expect.poll(phase).toBe('RolledBack CrashLoopBackOff');
     expect(startsWith('crash')).toEqual([shops[2]]);
-    expect((await json(`history cm/conf -n ${hub}`)).changes.at(-1)).toMatchObject({
-      number: 2,
-      outcome: expect.stringMatching(/^rolled back: .*CrashLoopBackOff/),
-    });
+    expect((await json(`history cm/conf -n ${hub}`)).changes).toMatchObject([
+      { number: 1, outcome: 'stable' },
+      { number: 2, outcome: expect.stringMatching(/^rolled back: .*CrashLoopBackOff/) },
+    ]);
   });
 
   test('follows a pinned image, and tells a changed template from one that is only applied again', async () => {
@@ -209,6 +209,14 @@ describe('preview', () => {
     expect(await run('preview -f -', configMap('default', 'conf', { a: 1 }))).toMatchObject({
       code: 2,
       stderr: expect.stringContaining('data.a: must be text'),
+    });
+    expect(await run('preview -f -', { ...configMap('default', 'conf'), kind: 'Configmap' })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('does not serve Configmap in v1'),
+    });
+    expect(await run('preview -f -', configMap('default', 'Conf'))).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('metadata.name: must be lower-case'),
     });
   });
 });

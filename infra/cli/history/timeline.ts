@@ -33,9 +33,10 @@ export function withOutcomes(
   changes: Omit<PastChange, 'outcome'>[],
   rollout: Rollout | undefined,
 ): PastChange[] {
-  const { candidate, history = [] } = rollout?.spec ?? {};
+  const { stable, candidate, history = [] } = rollout?.spec ?? {};
   // A value may have had several runs, so they are dealt out from the newest.
   const runs = [...history];
+  const stableAt = changes.findLastIndex(({ to }) => stable && describeValue(stable) === to);
   const outcomeOf = ({ to, cause }: Omit<PastChange, 'outcome'>, index: number): string => {
     const next = changes[index + 1];
     if (!next && candidate && describeValue(candidate) === to)
@@ -43,7 +44,7 @@ export function withOutcomes(
     if (!next && cause === 'rollback') return 'held';
     const at = cause === 'rollback' ? -1 : runs.findIndex(({ value }) => describeValue(value) === to);
     const [run] = at < 0 ? [] : runs.splice(at, 1);
-    return endingOf(run, next);
+    return next && index === stableAt ? 'stable' : endingOf(run, next);
   };
   return [...changes.entries()]
     .reverse()

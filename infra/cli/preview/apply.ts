@@ -5,7 +5,13 @@ import { asStored, authored, isConfig, kindName, type Manifest } from '../../../
 import { contentOf, sameContent, withData } from '../../../shared/objects/content.ts';
 import { differingKeys } from '../../../shared/objects/history.ts';
 import { formatKey, keyOf } from '../../../shared/objects/key.ts';
-import { describeObject, placeholder, type KubeObject } from '../../../shared/objects/kube-object.ts';
+import { InputError } from '../../../shared/objects/input-error.ts';
+import {
+  describeObject,
+  groupOf,
+  placeholder,
+  type KubeObject,
+} from '../../../shared/objects/kube-object.ts';
 import { APP, BODY_COPIES, label, withMetadata } from '../../../shared/objects/metadata.ts';
 import {
   ARTIFACTS,
@@ -32,6 +38,8 @@ export interface Applying {
   namespace: string;
   replace?: boolean;
 }
+
+const OBJECT_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
 
 /** The kinds that set something off, or follow. */
 async function followedKinds({ cluster, config }: Context): Promise<ApiResource[]> {
@@ -78,6 +86,7 @@ export class Applier {
 
   async applyAll(manifests: Manifest[]): Promise<void> {
     const kinds = await followedKinds(this.context);
+    for (const manifest of manifests) await this.checkKind(manifest);
     const placed = manifests.flatMap((manifest) => {
       const resource = kinds.find((kind) => kindName(kind) === kindName(manifest.object));
       return resource ? { resource, written: this.placed(resource, manifest) } : [];
@@ -91,11 +100,23 @@ export class Applier {
       await this.ensureNamespace(name);
   }
 
+  /** A misspelt kind must not pass for one that sets nothing off. Only a group with a dot can come with a later CRD. */
+  private async checkKind({ object: { apiVersion, kind }, origin }: Manifest): Promise<void> {
+    if (await this.context.cluster.resolve({ apiVersion, kind })) return;
+    const unserved = `cluster does not serve ${kind} in ${apiVersion}`;
+    if (groupOf(apiVersion).includes('.')) this.notes.add(`The ${unserved}, so those are left out.`);
+    else throw new InputError(`${origin}: kind: the ${unserved}; check the spelling of both`);
+  }
+
   private placed(resource: ApiResource, manifest: Manifest): KubeObject {
     const {
       metadata: { namespace = this.options.namespace, ...metadata },
       ...body
     } = asStored(manifest);
+    if (!OBJECT_NAME.test(metadata.name))
+      throw new InputError(
+        `${manifest.origin}: metadata.name: must be lower-case letters, digits, inner dashes and dots`,
+      );
     const object = { ...body, metadata: resource.namespaced ? { ...metadata, namespace } : metadata };
     if (resource === NAMESPACES)
       return withMetadata(object, { labels: { 'kubernetes.io/metadata.name': metadata.name } });
