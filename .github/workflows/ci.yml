@@ -21,7 +21,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      # The oldest Node.js that we support. .ci/run repeats the tests on 24.
+      # The oldest Node.js that we support. .ci/run repeats some tests on 24.
       - uses: actions/setup-node@v5
         with:
           node-version: 20

@@ -108,6 +108,18 @@ function planCopy(
   );
 }
 
+function placeAccepted(namespace: KubeObject, source: Artifact, observed: ObservedCopies): Placement {
+  const { key, namesakes } = observed;
+  const occupant = namesakes.get(namespace.metadata.name);
+  const isTaken =
+    occupant &&
+    originOf(occupant) !== key.namespace &&
+    !wasCopyIn(firstNameOf(namespace), occupant, homeOf(key));
+  return isTaken
+    ? { trouble: 'Conflict' }
+    : { write: planCopy(source, namespace.metadata.name, occupant, observed) };
+}
+
 function place(
   namespace: KubeObject,
   source: Artifact | undefined,
@@ -118,7 +130,8 @@ function place(
   const occupant = namesakes.get(namespace.metadata.name);
   const copy = occupant && originOf(occupant) === key.namespace ? occupant : undefined;
   const restore = restoreOf(namespace, policy.graceMs, now);
-  if (restore || (copy && (isPaused(copy) || isTerminating(copy)))) return { requeueAt: restore?.until };
+  if (restore) return { requeueAt: restore.until };
+  if (isPaused(copy) || (copy && isTerminating(copy))) return {};
   const facts = { ...observed, resource: ARTIFACTS, rule: targets };
   const consent = consentOf(namespace, observed);
   const isWanted = source !== undefined && targets?.(namespace) === true;
@@ -128,10 +141,7 @@ function place(
       trouble: isWanted ? 'NotAccepted' : undefined,
     };
   if (!isWanted) return copy ? planLeftover(copy, facts) : {};
-  if (consent instanceof InputError) return { trouble: 'InvalidConsent' };
-  return occupant === copy || (occupant && wasCopyIn(firstNameOf(namespace), occupant, homeOf(key)))
-    ? { write: planCopy(source, namespace.metadata.name, occupant, observed) }
-    : { trouble: 'Conflict' };
+  return consent === true ? placeAccepted(namespace, source, observed) : { trouble: 'InvalidConsent' };
 }
 
 function problemsOf(source: KubeObject, placements: (Placement & { name: string })[]): Problem[] {

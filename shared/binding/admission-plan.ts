@@ -62,7 +62,9 @@ export function planAdmission(
   const { desired, decisions } = bindObject(object, inputs);
   // A write that makes a new template in any case needs no restart on top, and may tidy our records.
   const rollingAnyway = !old || (!sameTemplate(object, old) && !sameTemplate(desired, old));
-  const admitted = rollingAnyway ? bindObject(object, inputs, true).desired : desired;
+  const bound = rollingAnyway ? bindObject(object, inputs, true).desired : desired;
+  if (!decisions.some(moves)) return bound;
+  const admitted = structuredClone(bound);
   for (const { fields, target = '' } of decisions.filter(moves))
     for (const field of fields) renameOwnedItem(admitted, field, target);
   return admitted;

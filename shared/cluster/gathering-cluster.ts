@@ -106,7 +106,6 @@ export class Gatherer {
     question: Question,
     askers: ReadonlyMap<string, unknown>,
   ): Promise<Map<string, KubeObject[]> | undefined> {
-    const found = new Map([...askers.keys()].map((namespace): [string, KubeObject[]] => [namespace, []]));
     const pageSize = Math.min(askers.size * OBJECTS_PER_REQUEST, MOST_OBJECTS);
     const measured = (objects: number): void =>
       void (question.width = { objects, until: Date.now() + REMEMBER_MS });
@@ -116,15 +115,21 @@ export class Gatherer {
       const page = resource && (await live.page(resource, { ...question.query, pageSize }));
       measured(page?.next ? 2 * pageSize : (page?.objects.length ?? 0));
       const isNamespaces = sameResource(question.resource, NAMESPACES);
-      for (const object of page?.objects ?? [])
-        found.get((isNamespaces ? object.metadata.name : object.metadata.namespace) ?? '')?.push(object);
-      return page?.next || (resource?.namespaced === false && !isNamespaces) ? undefined : found;
+      if (page?.next || (resource?.namespaced === false && !isNamespaces)) return undefined;
+      return dealtTo([...askers.keys()], page?.objects);
     } catch {
       // Each asker's own request meets the fault again, if it is theirs too.
       measured(Infinity);
       return undefined;
     }
   }
+}
+
+/** A Namespace counts as being in itself. */
+function dealtTo(namespaces: string[], objects: KubeObject[] = []): Map<string, KubeObject[]> {
+  const found = new Map(namespaces.map((namespace): [string, KubeObject[]] => [namespace, []]));
+  for (const object of objects) found.get(object.metadata.namespace ?? object.metadata.name)?.push(object);
+  return found;
 }
 
 function isWorthAList({ width }: Question, askers: number): boolean {

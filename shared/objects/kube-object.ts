@@ -67,3 +67,10 @@ export function placeholder(
 ): KubeObject {
   return { apiVersion: 'v1', kind, metadata: { namespace, name } };
 }
+
+/** A deep copy, except for `managedFields`: those are most of a large object, and are only ever replaced whole. */
+export function editableCopy(object: KubeObject): KubeObject {
+  const { managedFields, ...metadata } = object.metadata;
+  const copy = structuredClone({ ...object, metadata });
+  return managedFields ? { ...copy, metadata: { ...copy.metadata, managedFields } } : copy;
+}

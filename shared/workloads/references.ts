@@ -110,6 +110,8 @@ function explicitReferences(object: KubeObject): ObjectReference[] {
 
 /** Every field of an object that names other objects, read once and then asked about many targets. */
 export class ObjectReferences {
+  /** Every name that some field holds, whatever its kind. */
+  readonly names: readonly string[];
   private readonly all: ObjectReference[];
 
   constructor(object: KubeObject, rules: readonly TemplateRule[]) {
@@ -119,11 +121,7 @@ export class ObjectReferences {
       ...rules.flatMap((rule) => ruleReferences(object, rule)),
       ...explicitReferences(object),
     ];
-  }
-
-  /** Every name that some field holds, whatever its kind. */
-  get names(): string[] {
-    return [...new Set(this.all.map(({ value }) => value))];
+    this.names = [...new Set(this.all.map(({ value }) => value))];
   }
 
   /** Every name that may be of this kind. */
@@ -144,9 +142,10 @@ export class ObjectReferences {
   /** The fields that may name an object like `target`, of those whose name passes. The caller compares namespaces. */
   to(target: KubeObject, isNamed: (value: string) => boolean = () => true): Reference[] {
     const byPath = new Map<string, Reference>();
+    const named = new Set(this.names.filter((name) => isNamed(name)));
     for (const reference of this.all) {
       // A rule may repeat a built-in field; the built-in one knows which keys are read.
-      if (isNamed(reference.value) && reference.accepts(target) && !byPath.has(reference.path.join()))
+      if (named.has(reference.value) && reference.accepts(target) && !byPath.has(reference.path.join()))
         byPath.set(reference.path.join(), reference);
     }
     return [...byPath.values()];
