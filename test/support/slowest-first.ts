@@ -1,7 +1,15 @@
 import { BaseSequencer } from 'vitest/node';
 
 const SLOWEST = [
-  ...['cluster/rollout-sources', 'cluster/rollout-fleet', 'cluster/rollout', 'faults/crashes', 'cluster/package', 'cluster/real-tools', 'cluster/chart'],
+  ...[
+    'cluster/rollout-sources',
+    'cluster/rollout-fleet',
+    'cluster/rollout',
+    'faults/crashes',
+    'cluster/package',
+    'cluster/real-tools',
+    'cluster/chart',
+  ],
   ...[
     'cluster/playbook-operator',
     'cluster/bind',

@@ -22,18 +22,18 @@ export const TWO_STAGES = {
 /** A world with the stand-in node, for tests of staged rollouts. */
 export function useStagedWorld(config = {}) {
   const { cluster, ripple } = useWorld({ node: true, config: { ...CONFIG, ...config } });
-async function start(options = {}) {
-  const rig = await fleet(cluster, { ...options, copiesFirst: true });
-  // A rollout that is left waiting would be looked at five times a second until the file ends.
-  onTestFinished(() => rig.remove());
-  await expect.poll(rig.copies).not.toContain(undefined);
-  expect(await rig.settled()).toMatchObject({ code: options.code ?? 0 });
-  return rig;
-}
+  async function start(options = {}) {
+    const rig = await fleet(cluster, { ...options, copiesFirst: true });
+    // A rollout that is left waiting would be looked at five times a second until the file ends.
+    onTestFinished(() => rig.remove());
+    await expect.poll(rig.copies).not.toContain(undefined);
+    expect(await rig.settled()).toMatchObject({ code: options.code ?? 0 });
+    return rig;
+  }
 
-const settle = (namespace) =>
-  ripple.sweep(['version', 'rollout', 'replicate', 'version', 'bind'], { namespace });
-const warnings = async (namespace, name = 'conf') =>
-  (await cluster.events(namespace, name, 'Warning')).map(({ message }) => message);
-return { cluster, ripple, start, settle, warnings };
+  const settle = (namespace) =>
+    ripple.sweep(['version', 'rollout', 'replicate', 'version', 'bind'], { namespace });
+  const warnings = async (namespace, name = 'conf') =>
+    (await cluster.events(namespace, name, 'Warning')).map(({ message }) => message);
+  return { cluster, ripple, start, settle, warnings };
 }
