@@ -22,11 +22,28 @@ const forbid = (...patterns) => ({
 
 /** A folder may import only those before it, so folders form no cycle. One that is not listed may not be imported. */
 const LAYERS = [
-  ...'objects yaml cluster events runtime workloads versioning rollouts replication artifacts binding manifests ownership'
-    .split(' ')
-    .map((name) => `shared/${name}`),
+  'shared/kube/values',
+  'shared/kube/objects',
+  'shared/kube/yaml',
+  'shared/kube/client',
+  'shared/events',
+  'shared/runtime',
+  'shared/workloads',
+  'shared/registries',
+  'shared/sources',
+  'shared/compat',
+  'shared/copies',
+  'shared/binding',
+  'shared/rollouts',
+  'shared/deploy',
+  'shared/operators',
+  'shared/reporting',
   'functions',
-  ...'forwarder server cli local scripts'.split(' ').map((name) => `infra/${name}`),
+  'infra/forwarder',
+  'infra/server',
+  'infra/cli',
+  'infra/local',
+  'infra/scripts',
 ];
 const zones = LAYERS.map((target, index) => ({
   target,

@@ -1,8 +1,6 @@
 import * as z from 'zod';
-import { combine } from '../shared/runtime/combine.ts';
-import { coreSettings, type Config } from '../shared/runtime/config.ts';
+import { combine } from '../shared/runtime/delivery/combine.ts';
 import { distinctGrants, type Grant } from '../shared/runtime/grants.ts';
-import { readConfig, type ConfigSources } from '../shared/runtime/load-config.ts';
 import {
   controllersAmong,
   type Controller,
@@ -10,6 +8,8 @@ import {
   type RippleFunction,
   type Setup,
 } from '../shared/runtime/module.ts';
+import { coreSettings, type Config } from '../shared/runtime/settings/config.ts';
+import { readConfig, type ConfigSources } from '../shared/runtime/settings/load.ts';
 import { admitModule } from './admit/index.ts';
 import { artifactsModule } from './artifacts/index.ts';
 import { bindModule } from './bind/index.ts';

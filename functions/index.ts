@@ -1,12 +1,12 @@
 // The package's `main`: what `functions-framework --target=NAME` and Cloud Run functions load.
 import { parseArgs } from 'node:util';
 import { cloudEvent, http } from '@google-cloud/functions-framework';
-import { InputError } from '../shared/objects/input-error.ts';
+import { InputError } from '../shared/kube/values/input-error.ts';
 import { createRuntime, type Runtime } from '../shared/runtime/context.ts';
-import { Invoker } from '../shared/runtime/invoke.ts';
 import { createLog } from '../shared/runtime/log.ts';
 import type { RippleFunction } from '../shared/runtime/module.ts';
 import { createFunctions, FUNCTION_NAMES, loadConfig } from './catalog.ts';
+import { Invoker } from './invoker.ts';
 
 /**
  * The framework runs each request in a Node.js domain, which taxes every promise and would tie our keep-alive

@@ -4,38 +4,38 @@ import {
   overrides,
   planAdmission,
   withRecordsOf,
-} from '../../shared/binding/admission-plan.ts';
-import { BIND_MANAGER, handedBack } from '../../shared/binding/hand-back-plan.ts';
-import { admittedWithHistory } from '../../shared/binding/history-plan.ts';
+} from '../../shared/binding/admission/plan.ts';
 import { readBindingInputs } from '../../shared/binding/inputs.ts';
 import { modeOf } from '../../shared/binding/mode.ts';
-import { bindObject } from '../../shared/binding/workload-plan.ts';
-import { DryRunCluster } from '../../shared/cluster/dry-run-cluster.ts';
-import { describeIssues, messageOf, sentence } from '../../shared/objects/input-error.ts';
-import { keyOf } from '../../shared/objects/key.ts';
+import { BIND_MANAGER, handedBack } from '../../shared/binding/plans/hand-back.ts';
+import { admittedWithHistory } from '../../shared/binding/plans/history.ts';
+import { bindObject } from '../../shared/binding/plans/workload.ts';
+import { DryRunCluster } from '../../shared/kube/client/dry-run-cluster.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
 import {
   describeObject,
   isTerminating,
   kubeObjectSchema,
   objectMetaSchema,
   type KubeObject,
-} from '../../shared/objects/kube-object.ts';
-import { isPaused } from '../../shared/objects/metadata.ts';
-import { NAMESPACES } from '../../shared/objects/resources.ts';
-import { restoreOf } from '../../shared/objects/restore.ts';
-import { operationsBetween } from '../../shared/objects/write.ts';
+} from '../../shared/kube/objects/kube-object.ts';
+import { isPaused } from '../../shared/kube/objects/metadata.ts';
+import { NAMESPACES } from '../../shared/kube/objects/resources.ts';
+import { restoreOf } from '../../shared/kube/objects/restore.ts';
+import { operationsBetween } from '../../shared/kube/objects/write.ts';
+import { describeIssues, messageOf, sentence } from '../../shared/kube/values/input-error.ts';
 import type { Context } from '../../shared/runtime/context.ts';
+import { warn } from '../../shared/runtime/loop/notices.ts';
+import { reconcile, type Concern } from '../../shared/runtime/loop/reconcile.ts';
+import { mergeReports } from '../../shared/runtime/loop/task.ts';
 import type { WebhookFunction } from '../../shared/runtime/module.ts';
-import { warn } from '../../shared/runtime/notices.ts';
-import { reconcile, type Concern } from '../../shared/runtime/reconcile.ts';
-import { mergeReports } from '../../shared/runtime/task.ts';
-import { currentVersion } from '../../shared/versioning/family.ts';
-import { observeSource } from '../../shared/versioning/observe.ts';
-import { planCurrent, type ObservedFamily } from '../../shared/versioning/plan.ts';
-import { schemeOf } from '../../shared/versioning/source.ts';
+import { currentVersion } from '../../shared/sources/versions/family.ts';
+import { observeSource } from '../../shared/sources/versions/observe.ts';
+import { schemeOf } from '../../shared/sources/versions/opt-in.ts';
+import { planCurrent, type ObservedFamily } from '../../shared/sources/versions/plan.ts';
 import { pauseOn } from '../../shared/workloads/gate.ts';
 import { kindOf } from '../../shared/workloads/kinds.ts';
-import { ObjectReferences } from '../../shared/workloads/references.ts';
+import { ObjectReferences } from '../../shared/workloads/references/references.ts';
 
 /** With `generateName`, an object has no name yet. */
 const admittedSchema = kubeObjectSchema.extend({

@@ -1,25 +1,25 @@
-import { readArtifact } from '../../shared/artifacts/artifact.ts';
 import {
   ACCEPT_IMAGES_FROM,
   planArtifactCopies,
   type ObservedCopies,
-} from '../../shared/artifacts/copy-plan.ts';
+} from '../../shared/copies/artifact-copy-plan.ts';
+import { COPY_FROM, originOf } from '../../shared/copies/marks.ts';
+import { readNamespaces } from '../../shared/copies/observe.ts';
+import { loadPolicy } from '../../shared/copies/policy.ts';
+import { asksToPush } from '../../shared/copies/rule.ts';
 import type { Change } from '../../shared/events/change.ts';
-import { formatKey, keyOf, sameResource, type Key } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { annotation, asksForStages } from '../../shared/objects/metadata.ts';
-import { ARTIFACTS, NAMESPACES, STAGED_ROLLOUTS } from '../../shared/objects/resources.ts';
-import { tallyAs } from '../../shared/objects/tally.ts';
-import { COPY_FROM, originOf } from '../../shared/replication/marks.ts';
-import { readNamespaces } from '../../shared/replication/observe.ts';
-import { loadPolicy } from '../../shared/replication/policy.ts';
-import { asksToPush } from '../../shared/replication/rule.ts';
-import { readRollout, sourceOfRollout } from '../../shared/rollouts/record.ts';
-import { imageStaging, isStaged } from '../../shared/rollouts/staging.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+import { formatKey, keyOf, sameResource, type Key } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { annotation, asksForStages } from '../../shared/kube/objects/metadata.ts';
+import { ARTIFACTS, NAMESPACES, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
+import { tallyAs } from '../../shared/reporting/metrics/tally.ts';
 import type { Context } from '../../shared/runtime/context.ts';
-import { reconcileTask, type Concern } from '../../shared/runtime/reconcile.ts';
-import type { Task } from '../../shared/runtime/task.ts';
+import { reconcileTask, type Concern } from '../../shared/runtime/loop/reconcile.ts';
+import type { Task } from '../../shared/runtime/loop/task.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import { readArtifact } from '../../shared/sources/artifacts/artifact.ts';
+import { readRollout, sourceOfRollout } from '../../shared/sources/stages/record.ts';
+import { imageStaging, isStaged } from '../../shared/sources/stages/staging.ts';
 
 const copying: Concern<ObservedCopies> = {
   keyOf: (key) => key,

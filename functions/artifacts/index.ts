@@ -1,14 +1,14 @@
-import { ARTIFACT_CRD } from '../../shared/artifacts/crd.ts';
-import { artifactSettings } from '../../shared/artifacts/settings.ts';
 import {
   ARTIFACTS,
   NAMESPACES,
   SECRETS,
   SERVICE_ACCOUNTS,
   STAGED_ROLLOUTS,
-} from '../../shared/objects/resources.ts';
+} from '../../shared/kube/objects/resources.ts';
+import { artifactSettings } from '../../shared/registries/settings.ts';
 import { MANAGE, may, RECONCILE, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
+import { ARTIFACT_CRD } from '../../shared/sources/artifacts/crd.ts';
 import { WORKLOADS } from '../../shared/workloads/kinds.ts';
 
 /** Artifacts follow their registry. It shares the role of `bind`, whose work it runs when a reference has moved. */

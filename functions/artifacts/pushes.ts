@@ -1,16 +1,19 @@
-import { readArtifact } from '../../shared/artifacts/artifact.ts';
-import { pushNote } from '../../shared/artifacts/look-up.ts';
-import { readPublished, type Notification } from '../../shared/artifacts/published.ts';
-import { follows, whyLeft, type ImagePush } from '../../shared/artifacts/push-plan.ts';
-import { isFromArtifactRegistry, readArtifactRegistry } from '../../shared/artifacts/registry-webhooks.ts';
 import { ARTIFACT_PUBLISHED } from '../../shared/events/event.ts';
-import { InputError } from '../../shared/objects/input-error.ts';
-import { formatKey, keyOf, type Key } from '../../shared/objects/key.ts';
-import { ARTIFACTS } from '../../shared/objects/resources.ts';
+import { formatKey, keyOf, type Key } from '../../shared/kube/objects/key.ts';
+import { ARTIFACTS } from '../../shared/kube/objects/resources.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
+import { readPublished, type Notification } from '../../shared/registries/webhooks/published.ts';
+import {
+  isFromArtifactRegistry,
+  readArtifactRegistry,
+} from '../../shared/registries/webhooks/self-hosted.ts';
 import type { Context } from '../../shared/runtime/context.ts';
+import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
+import { runTasks, type Task } from '../../shared/runtime/loop/task.ts';
 import type { Command } from '../../shared/runtime/module.ts';
-import { reconcileTask } from '../../shared/runtime/reconcile.ts';
-import { runTasks, type Task } from '../../shared/runtime/task.ts';
+import { readArtifact } from '../../shared/sources/artifacts/artifact.ts';
+import { pushNote } from '../../shared/sources/artifacts/look-up.ts';
+import { follows, whyLeft, type ImagePush } from '../../shared/sources/artifacts/push-plan.ts';
 import { followTask, keelIfHonoured } from './tasks.ts';
 
 /** A push from further in the future would outrank every real one for too long. */

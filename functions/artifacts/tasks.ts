@@ -1,13 +1,13 @@
-import { statusTask } from '../../shared/artifacts/concerns.ts';
-import { lookUp } from '../../shared/artifacts/look-up.ts';
-import { NEW_REFERENCE } from '../../shared/artifacts/status-plan.ts';
 import { binding } from '../../shared/binding/observe.ts';
-import { formatKey, type Key } from '../../shared/objects/key.ts';
-import { ARTIFACTS } from '../../shared/objects/resources.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+import { formatKey, type Key } from '../../shared/kube/objects/key.ts';
+import { ARTIFACTS } from '../../shared/kube/objects/resources.ts';
 import type { Context } from '../../shared/runtime/context.ts';
-import { reconcile } from '../../shared/runtime/reconcile.ts';
-import { mergeReports, runTasks, type Report, type Task } from '../../shared/runtime/task.ts';
+import { reconcile } from '../../shared/runtime/loop/reconcile.ts';
+import { mergeReports, runTasks, type Report, type Task } from '../../shared/runtime/loop/task.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import { lookUp } from '../../shared/sources/artifacts/look-up.ts';
+import { statusTask } from '../../shared/sources/artifacts/observe.ts';
+import { NEW_REFERENCE } from '../../shared/sources/artifacts/status-plan.ts';
 import { copiesTask, sourcesAmong } from './copies.ts';
 
 async function copyFrom(context: Context, namespace: string): Promise<Report> {
@@ -51,6 +51,8 @@ export function lookUpTask(key: Key): Task {
   };
 }
 
-export function keelIfHonoured({ compat }: Config): Promise<typeof import('./keel.ts')> | undefined {
-  return compat.includes('keel') ? import('./keel.ts') : undefined;
+export function keelIfHonoured({
+  compat,
+}: Config): Promise<typeof import('../../shared/compat/keel/look-up.ts')> | undefined {
+  return compat.includes('keel') ? import('../../shared/compat/keel/look-up.ts') : undefined;
 }

@@ -1,25 +1,30 @@
-import { BIND_MANAGER } from '../../shared/binding/hand-back-plan.ts';
+import { templateDigest } from '../../shared/binding/decisions/staleness.ts';
 import { modeOf } from '../../shared/binding/mode.ts';
 import { binding } from '../../shared/binding/observe.ts';
+import { BIND_MANAGER } from '../../shared/binding/plans/hand-back.ts';
 import type { Scope } from '../../shared/binding/scope.ts';
-import { templateDigest } from '../../shared/binding/staleness.ts';
-import { whyUnlisted } from '../../shared/cluster/api-error.ts';
 import type { Change } from '../../shared/events/change.ts';
-import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { label, OUR_PREFIX, withMetadata } from '../../shared/objects/metadata.ts';
-import { ARTIFACTS, configResources, NAMESPACES, STAGED_ROLLOUTS } from '../../shared/objects/resources.ts';
-import { patchIfChanged, type Write } from '../../shared/objects/write.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+import { whyUnlisted } from '../../shared/kube/client/http/api-error.ts';
+import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { label, OUR_PREFIX, withMetadata } from '../../shared/kube/objects/metadata.ts';
+import {
+  ARTIFACTS,
+  configResources,
+  NAMESPACES,
+  STAGED_ROLLOUTS,
+} from '../../shared/kube/objects/resources.ts';
+import { patchIfChanged, type Write } from '../../shared/kube/objects/write.ts';
 import type { Context } from '../../shared/runtime/context.ts';
+import { reconcile, reconcileTask, type Concern } from '../../shared/runtime/loop/reconcile.ts';
+import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { EventFunction } from '../../shared/runtime/module.ts';
-import { reconcile, reconcileTask, type Concern } from '../../shared/runtime/reconcile.ts';
-import type { Task } from '../../shared/runtime/task.ts';
-import { VERSION_OF } from '../../shared/versioning/scheme.ts';
-import { EXPLICIT_REF } from '../../shared/workloads/explicit-refs.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import { VERSION_OF } from '../../shared/sources/versions/scheme.ts';
 import { pauseOn } from '../../shared/workloads/gate.ts';
 import { referrerResources } from '../../shared/workloads/kinds.ts';
-import { SEEN_LABEL, SEEN_TEMPLATE } from '../../shared/workloads/records.ts';
+import { SEEN_LABEL, SEEN_TEMPLATE } from '../../shared/workloads/marks.ts';
+import { EXPLICIT_REF } from '../../shared/workloads/references/explicit-refs.ts';
 import { workloadPredicates } from './predicates.ts';
 
 /** Beyond this, listing the namespace is cheaper than reading its objects one by one. */

@@ -1,19 +1,26 @@
-import { BIND_MANAGER } from '../../shared/binding/hand-back-plan.ts';
+import { BIND_MANAGER } from '../../shared/binding/plans/hand-back.ts';
 import type { ChangeDetail } from '../../shared/events/change.ts';
 import { authoredState, namespaceStops, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
-import { digest } from '../../shared/objects/digest.ts';
-import { managersOf } from '../../shared/objects/field-owners.ts';
-import { formatResource, type ResourceId } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { annotation, asksForStages, HOLD, isPaused, label, ROLLOUT } from '../../shared/objects/metadata.ts';
-import { ARTIFACTS, configResources, STAGED_ROLLOUTS } from '../../shared/objects/resources.ts';
-import { AWAITS_ADMISSION } from '../../shared/rollouts/staging.ts';
-import type { Config } from '../../shared/runtime/config.ts';
-import { VERSIONING_ANNOTATIONS } from '../../shared/versioning/scheme.ts';
-import { asksForVersions } from '../../shared/versioning/source.ts';
-import { readVersion } from '../../shared/versioning/version.ts';
+import { managersOf } from '../../shared/kube/objects/field-owners.ts';
+import { formatResource, type ResourceId } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import {
+  annotation,
+  asksForStages,
+  HOLD,
+  isPaused,
+  label,
+  ROLLOUT,
+} from '../../shared/kube/objects/metadata.ts';
+import { ARTIFACTS, configResources, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
+import { digest } from '../../shared/kube/values/digest.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import { AWAITS_ADMISSION } from '../../shared/sources/stages/staging.ts';
+import { asksForVersions } from '../../shared/sources/versions/opt-in.ts';
+import { VERSIONING_ANNOTATIONS } from '../../shared/sources/versions/scheme.ts';
+import { readVersion } from '../../shared/sources/versions/version.ts';
 import { referrerResources } from '../../shared/workloads/kinds.ts';
-import { labelFor, RESTARTS, ROLLED_AT, SEEN_LABEL, sourceId } from '../../shared/workloads/records.ts';
+import { labelFor, RESTARTS, ROLLED_AT, SEEN_LABEL, sourceId } from '../../shared/workloads/marks.ts';
 
 /** What the forwarder has seen in a namespace. It only grows, which errs towards more work and never less. */
 interface Seen {

@@ -1,14 +1,14 @@
+import { readDeployRequest, readUpload, type DeployEvent } from '../../shared/deploy/events.ts';
+import { fetchSources } from '../../shared/deploy/input/fetch.ts';
+import type { Source } from '../../shared/deploy/input/read.ts';
+import { deployFromEvent } from '../../shared/deploy/one-pass.ts';
 import { DEPLOY_REQUESTED, type Event } from '../../shared/events/event.ts';
-import { fetchSources } from '../../shared/manifests/fetch.ts';
-import type { Source } from '../../shared/manifests/read.ts';
-import { nestsDeeperThan } from '../../shared/objects/fields.ts';
-import { InputError } from '../../shared/objects/input-error.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+import { nestsDeeperThan } from '../../shared/kube/values/fields.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
+import { MAX_DEPTH } from '../../shared/kube/yaml/values.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import type { Command } from '../../shared/runtime/module.ts';
-import { MAX_DEPTH } from '../../shared/yaml/values.ts';
-import { readDeployRequest, readUpload, type DeployEvent } from './events.ts';
-import { deployFromEvent } from './one-pass.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
 import { comeBack } from './waiting.ts';
 
 function sourcesOf(

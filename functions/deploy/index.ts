@@ -1,5 +1,5 @@
-import { manifestSettings } from '../../shared/manifests/settings.ts';
-import { EVENTS } from '../../shared/objects/resources.ts';
+import { manifestSettings } from '../../shared/deploy/settings.ts';
+import { EVENTS } from '../../shared/kube/objects/resources.ts';
 import { CONFIG, MANAGE, may, SEE_PAUSES } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
 import { KINDS, USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';

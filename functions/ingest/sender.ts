@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
-import type { Config } from '../../shared/runtime/config.ts';
+import { isSameSecret, senderFault } from '../../shared/runtime/delivery/receive.ts';
 import type { SignedRequest } from '../../shared/runtime/module.ts';
-import { isSameSecret, senderFault } from '../../shared/runtime/receive.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
 
 /** The webhook's name, and what follows it. Read from the end, since a platform may put the function's name in front. */
 export function routeOf(path: string): { webhook?: string; secret?: string } {

@@ -1,14 +1,12 @@
-import { publishedEvent, type Notification } from '../../shared/artifacts/published.ts';
-import type { ImagePush } from '../../shared/artifacts/push-plan.ts';
-import { readRegistryWebhook } from '../../shared/artifacts/registry-webhooks.ts';
 import { changeEvent, type Change } from '../../shared/events/change.ts';
-import { addressOf, openDestination } from '../../shared/events/destination.ts';
+import { changeOfAuditEvent, eventListSchema } from '../../shared/events/in/native-audit.ts';
 import { BATCH_SIZE } from '../../shared/events/limits.ts';
-import { changeOfAuditEvent, eventListSchema } from '../../shared/events/native-audit.ts';
-import { InputError, messageOf } from '../../shared/objects/input-error.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+import { addressOf, openDestination } from '../../shared/events/out/destination.ts';
+import { InputError, messageOf } from '../../shared/kube/values/input-error.ts';
+import { publishedEvent, type Notification } from '../../shared/registries/webhooks/published.ts';
+import { readRegistryWebhook } from '../../shared/registries/webhooks/self-hosted.ts';
 import type { Context } from '../../shared/runtime/context.ts';
-import { concerning, touchesPauseSwitch } from '../../shared/runtime/follow.ts';
+import { concerning, touchesPauseSwitch } from '../../shared/runtime/delivery/follow.ts';
 import type {
   Answer,
   Controller,
@@ -16,6 +14,8 @@ import type {
   WebhookFunction,
   WebhookRequest,
 } from '../../shared/runtime/module.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import type { ImagePush } from '../../shared/sources/artifacts/push-plan.ts';
 import { reporterFault, routeOf } from './sender.ts';
 
 const NOT_AN_EVENT_LIST = 'the body is not an audit.k8s.io/v1 EventList';

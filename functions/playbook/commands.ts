@@ -1,18 +1,18 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { RECONCILE_REQUESTED } from '../../shared/events/event.ts';
-import { InputError, parseInput } from '../../shared/objects/input-error.ts';
-import { keyOf } from '../../shared/objects/key.ts';
-import { requestSchema } from '../../shared/ownership/request.ts';
-import { loadWatches } from '../../shared/ownership/watches.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import { InputError, parseInput } from '../../shared/kube/values/input-error.ts';
+import { loadProject } from '../../shared/operators/ansible/project.ts';
+import { findAnsible, locateScripts, missingAnsible } from '../../shared/operators/ansible/scripts.ts';
+import { concurrencyOf, splitArguments, verbosityOf } from '../../shared/operators/ansible/sdk-options.ts';
+import { requestSchema } from '../../shared/operators/owners/request.ts';
+import type { Job } from '../../shared/operators/playbook/run-once.ts';
+import { timeLimitWarning } from '../../shared/operators/playbook/time-limit.ts';
+import { UserMetrics } from '../../shared/operators/proxy/user-metrics.ts';
+import { loadWatches } from '../../shared/operators/watches/watches.ts';
 import type { Log } from '../../shared/runtime/log.ts';
 import type { Command, RippleFunction } from '../../shared/runtime/module.ts';
-import { loadProject } from './project.ts';
-import type { Job } from './run-once.ts';
-import { findAnsible, locateScripts, missingAnsible } from './scripts.ts';
-import { concurrencyOf, splitArguments, verbosityOf } from './sdk-options.ts';
-import { timeLimitWarning } from './time-limit.ts';
-import { UserMetrics } from './user-metrics.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
 
 type Entry = Omit<Job, 'key' | 'resource'> & { slots: LimitFunction };
 
@@ -57,7 +57,7 @@ function commandFor(entries: Entry[]): Command {
       if (resource.namespaced && !owner.namespace)
         throw new InputError(`owner.namespace: is required for a ${kind}`);
       const key = keyOf(resource, { name, namespace: resource.namespaced ? owner.namespace : undefined });
-      const { runForOwner } = await import('./run-for-owner.ts');
+      const { runForOwner } = await import('../../shared/operators/playbook/run-for-owner.ts');
       return runForOwner(context, { ...entry, key, resource, feedLearns }, cause, entry.slots);
     },
   };

@@ -1,6 +1,6 @@
+import { deadlineForRuns } from '../../shared/operators/playbook/time-limit.ts';
 import { MANAGE, may, RECONCILE, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
-import { deadlineForRuns } from './time-limit.ts';
 
 export const playbookModule: Module = {
   name: 'playbook',

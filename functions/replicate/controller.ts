@@ -1,23 +1,23 @@
 import pLimit, { type LimitFunction } from 'p-limit';
+import { ConfigChanges } from '../../shared/copies/discovery/changes.ts';
+import { addEverything, addNamespaces, surveyReplication } from '../../shared/copies/discovery/survey.ts';
+import { WorkList } from '../../shared/copies/discovery/work-list.ts';
+import { pulling, pushing } from '../../shared/copies/observe.ts';
 import type { Change } from '../../shared/events/change.ts';
-import { formatKey, keyOf, sameResource, type Key } from '../../shared/objects/key.ts';
+import { formatKey, keyOf, sameResource, type Key } from '../../shared/kube/objects/key.ts';
 import {
   configResources,
   NAMESPACES,
   REPLICATED_CONFIG_MAPS,
   STAGED_ROLLOUTS,
-} from '../../shared/objects/resources.ts';
-import { pulling, pushing } from '../../shared/replication/observe.ts';
-import { addEverything, addNamespaces, surveyReplication } from '../../shared/replication/survey.ts';
-import { WorkList } from '../../shared/replication/work-list.ts';
-import { sourceOfRollout } from '../../shared/rollouts/record.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+} from '../../shared/kube/objects/resources.ts';
 import type { Context } from '../../shared/runtime/context.ts';
+import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
+import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { RippleFunction } from '../../shared/runtime/module.ts';
-import { publishSettings } from '../../shared/runtime/published-settings.ts';
-import { reconcileTask } from '../../shared/runtime/reconcile.ts';
-import type { Task } from '../../shared/runtime/task.ts';
-import { ConfigChanges } from './config-changes.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import { publishSettings } from '../../shared/runtime/settings/published.ts';
+import { sourceOfRollout } from '../../shared/sources/stages/record.ts';
 import { replicationPredicates } from './predicates.ts';
 
 /** Each may hold every namespace in memory. */

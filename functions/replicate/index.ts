@@ -1,6 +1,6 @@
-import { NAMESPACES, REPLICATED_CONFIG_MAPS, STAGED_ROLLOUTS } from '../../shared/objects/resources.ts';
-import { REPLICATED_CONFIG_MAP_CRD } from '../../shared/replication/crd.ts';
-import { replicationSettings } from '../../shared/replication/policy.ts';
+import { REPLICATED_CONFIG_MAP_CRD } from '../../shared/copies/crd.ts';
+import { replicationSettings } from '../../shared/copies/policy.ts';
+import { NAMESPACES, REPLICATED_CONFIG_MAPS, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
 import { CONFIG, MANAGE, may, RECONCILE, SEE_FIGHTS, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
 
@@ -18,5 +18,5 @@ export const replicateModule: Module = {
     ...may('patch', [REPLICATED_CONFIG_MAPS], STATUS),
   ],
   create: async ({ config }) => (await import('./controller.ts')).create(config),
-  uninstall: async (context) => (await import('./uninstall.ts')).releaseCopies(context),
+  uninstall: async (context) => (await import('../../shared/copies/uninstall.ts')).releaseCopies(context),
 };

@@ -1,19 +1,19 @@
+import { ACCEPT_FROM, ADOPT_FROM } from '../../shared/copies/marks.ts';
+import { rolesOf } from '../../shared/copies/rule.ts';
 import { authoredState, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
-import { digest } from '../../shared/objects/digest.ts';
-import { FIELD_MANAGER } from '../../shared/objects/field-owners.ts';
-import { valueAt } from '../../shared/objects/fields.ts';
-import { isTerminating, type KubeObject } from '../../shared/objects/kube-object.ts';
-import { annotation, isPaused } from '../../shared/objects/metadata.ts';
+import { FIELD_MANAGER } from '../../shared/kube/objects/field-owners.ts';
+import { isTerminating, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { annotation, isPaused } from '../../shared/kube/objects/metadata.ts';
 import {
   configResources,
   NAMESPACES,
   REPLICATED_CONFIG_MAPS,
   STAGED_ROLLOUTS,
-} from '../../shared/objects/resources.ts';
-import { restoreOf } from '../../shared/objects/restore.ts';
-import { ACCEPT_FROM, ADOPT_FROM } from '../../shared/replication/marks.ts';
-import { rolesOf } from '../../shared/replication/rule.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+} from '../../shared/kube/objects/resources.ts';
+import { restoreOf } from '../../shared/kube/objects/restore.ts';
+import { digest } from '../../shared/kube/values/digest.ts';
+import { valueAt } from '../../shared/kube/values/fields.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
 
 const UNTOUCHED = 'untouched ';
 

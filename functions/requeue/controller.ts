@@ -1,23 +1,23 @@
 import pLimit from 'p-limit';
 import type { Change } from '../../shared/events/change.ts';
-import { messageOf } from '../../shared/objects/input-error.ts';
-import { formatKey, keyOf, sameResource, type Key } from '../../shared/objects/key.ts';
-import { NAMESPACES, type ApiResource } from '../../shared/objects/resources.ts';
-import type { Hint } from '../../shared/ownership/cause-plan.ts';
-import { OwnerFinder, watchedId, type Watched } from '../../shared/ownership/owner-finder.ts';
-import { isInScope } from '../../shared/ownership/owner-state.ts';
-import { loadWatches, type Watch } from '../../shared/ownership/watches.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+import { formatKey, keyOf, sameResource, type Key } from '../../shared/kube/objects/key.ts';
+import { NAMESPACES, type ApiResource } from '../../shared/kube/objects/resources.ts';
+import { messageOf } from '../../shared/kube/values/input-error.ts';
+import { OwnerFinder, watchedId, type Watched } from '../../shared/operators/owners/finder.ts';
+import { isInScope } from '../../shared/operators/owners/state.ts';
+import type { Hint } from '../../shared/operators/requeue/cause-plan.ts';
+import { LearnedWatches } from '../../shared/operators/requeue/learned-watches.ts';
+import { OwnerQueue } from '../../shared/operators/requeue/owner-queue.ts';
+import { listOwners, sweep, type ListedOwner } from '../../shared/operators/requeue/sweep.ts';
+import { sinkLanes } from '../../shared/operators/requeue/wake.ts';
+import { mergeWake, Wakes } from '../../shared/operators/requeue/wakes.ts';
+import { loadWatches, type Watch } from '../../shared/operators/watches/watches.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import type { Log } from '../../shared/runtime/log.ts';
+import { emptyReport, type Task } from '../../shared/runtime/loop/task.ts';
 import type { RippleFunction } from '../../shared/runtime/module.ts';
-import { emptyReport, type Task } from '../../shared/runtime/task.ts';
-import { LearnedWatches } from './learned-watches.ts';
-import { OwnerQueue } from './owner-queue.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
 import { learnedPredicates, predicatesOf, RESUMED } from './predicates.ts';
-import { listOwners, sweep, type ListedOwner } from './sweep.ts';
-import { sinkLanes } from './wake.ts';
-import { mergeWake, Wakes } from './wakes.ts';
 
 function verbOf({ verb, subresource, paths }: Change): Hint['verb'] {
   if (verb === 'delete') return verb;

@@ -1,9 +1,9 @@
-import { parseList } from '../../shared/objects/metadata.ts';
-import { LEASES } from '../../shared/objects/resources.ts';
-import { counted } from '../../shared/objects/text.ts';
-import { DEFAULT_DEPENDENTS } from '../../shared/ownership/dependent-kinds.ts';
-import { LEASE_LABEL } from '../../shared/ownership/leases.ts';
-import { ownershipSettings } from '../../shared/ownership/settings.ts';
+import { parseList } from '../../shared/kube/objects/metadata.ts';
+import { LEASES } from '../../shared/kube/objects/resources.ts';
+import { counted } from '../../shared/kube/values/text.ts';
+import { LEASE_LABEL } from '../../shared/operators/owners/leases.ts';
+import { ownershipSettings } from '../../shared/operators/settings.ts';
+import { DEFAULT_DEPENDENTS } from '../../shared/operators/watches/dependent-kinds.ts';
 import { MANAGE, may, RECONCILE } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
 

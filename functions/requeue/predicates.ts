@@ -1,15 +1,15 @@
 import * as z from 'zod';
 import { whenChanged, type Predicate } from '../../shared/events/predicate.ts';
-import { isPaused, PAUSED } from '../../shared/objects/metadata.ts';
-import { NAMESPACES, type KindId } from '../../shared/objects/resources.ts';
-import { chainKinds, dependentKinds, groupKind } from '../../shared/ownership/dependent-kinds.ts';
-import { changedPaths, fieldDigests, ownerFingerprint } from '../../shared/ownership/fingerprint.ts';
-import { ownerMarks, ownershipOf, type Ownership } from '../../shared/ownership/owner-marks.ts';
-import { isInScope, isSelected } from '../../shared/ownership/owner-state.ts';
-import { GAP_MS } from '../../shared/ownership/pace-plan.ts';
-import { periodOf } from '../../shared/ownership/period.ts';
-import type { Watch } from '../../shared/ownership/watches.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+import { isPaused, PAUSED } from '../../shared/kube/objects/metadata.ts';
+import { NAMESPACES, type KindId } from '../../shared/kube/objects/resources.ts';
+import { changedPaths, fieldDigests, ownerFingerprint } from '../../shared/operators/owners/fingerprint.ts';
+import { ownerMarks, ownershipOf, type Ownership } from '../../shared/operators/owners/marks.ts';
+import { isInScope, isSelected } from '../../shared/operators/owners/state.ts';
+import { GAP_MS } from '../../shared/operators/requeue/pace-plan.ts';
+import { chainKinds, dependentKinds, groupKind } from '../../shared/operators/watches/dependent-kinds.ts';
+import { periodOf } from '../../shared/operators/watches/period.ts';
+import type { Watch } from '../../shared/operators/watches/watches.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
 
 /** The path in the change of an owner that is no longer paused. */
 export const RESUMED = `metadata.annotations.${PAUSED}`;

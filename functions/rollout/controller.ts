@@ -1,8 +1,8 @@
 import type { Change } from '../../shared/events/change.ts';
 import { authoredState, namespaceStops, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
-import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { asksForStages, policyNameOf } from '../../shared/objects/metadata.ts';
+import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { asksForStages, policyNameOf } from '../../shared/kube/objects/metadata.ts';
 import {
   ARTIFACTS,
   configResources,
@@ -12,19 +12,19 @@ import {
   SECRETS,
   STAGED_ROLLOUTS,
   type ApiResource,
-} from '../../shared/objects/resources.ts';
-import { sourceOfRollout, STAGEABLE } from '../../shared/rollouts/record.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+} from '../../shared/kube/objects/resources.ts';
+import { observeRollout, type ObservedRollout } from '../../shared/rollouts/observe.ts';
+import { tallyRollout } from '../../shared/rollouts/plans/news.ts';
+import { planRollout, type RolloutPlan } from '../../shared/rollouts/plans/rollout.ts';
 import { isClusterState, type Context } from '../../shared/runtime/context.ts';
+import { reconcileTask, type Concern } from '../../shared/runtime/loop/reconcile.ts';
+import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { EventFunction } from '../../shared/runtime/module.ts';
-import { reconcileTask, type Concern } from '../../shared/runtime/reconcile.ts';
-import type { Task } from '../../shared/runtime/task.ts';
-import { sourceKeyOf } from '../../shared/versioning/observe.ts';
-import { parseVersionName } from '../../shared/versioning/scheme.ts';
-import { readVersion } from '../../shared/versioning/version.ts';
-import { observeRollout, type ObservedRollout } from './observe.ts';
-import { planRollout, type RolloutPlan } from './plan.ts';
-import { tallyRollout } from './tally-plan.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import { sourceOfRollout, STAGEABLE } from '../../shared/sources/stages/record.ts';
+import { sourceKeyOf } from '../../shared/sources/versions/observe.ts';
+import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
+import { readVersion } from '../../shared/sources/versions/version.ts';
 
 const rollingOut: Concern<ObservedRollout, Key, RolloutPlan> = {
   keyOf: (key) => key,

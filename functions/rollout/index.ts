@@ -1,5 +1,5 @@
-import { unlessForbidden } from '../../shared/cluster/api-error.ts';
-import { describeObject } from '../../shared/objects/kube-object.ts';
+import { unlessForbidden } from '../../shared/kube/client/http/api-error.ts';
+import { describeObject } from '../../shared/kube/objects/kube-object.ts';
 import {
   LEASES,
   NAMESPACES,
@@ -7,14 +7,14 @@ import {
   REPLICA_SETS,
   ROLLOUT_POLICIES,
   STAGED_ROLLOUTS,
-} from '../../shared/objects/resources.ts';
-import { counted } from '../../shared/objects/text.ts';
+} from '../../shared/kube/objects/resources.ts';
+import { counted } from '../../shared/kube/values/text.ts';
+import { LETTER_LABEL, readLetter } from '../../shared/reporting/notifications/lease.ts';
 import { ROLLOUT_POLICY_CRD, STAGED_ROLLOUT_CRD } from '../../shared/rollouts/crd.ts';
-import { STAGEABLE, toRollout, wasRolledBack } from '../../shared/rollouts/record.ts';
 import { rolloutSettings } from '../../shared/rollouts/settings.ts';
 import { MANAGE, may, RECONCILE, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
-import { LETTER_LABEL, readLetter } from '../../shared/runtime/signals/letter.ts';
+import { STAGEABLE, toRollout, wasRolledBack } from '../../shared/sources/stages/record.ts';
 import { WORKLOADS } from '../../shared/workloads/kinds.ts';
 
 export const rolloutModule: Module = {

@@ -1,31 +1,36 @@
-import { unlessForbidden, whyUnlisted } from '../../shared/cluster/api-error.ts';
 import type { Change } from '../../shared/events/change.ts';
 import { authoredState, namespaceStops, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
-import type { Authorship } from '../../shared/objects/history.ts';
-import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { asksForStages } from '../../shared/objects/metadata.ts';
-import type { Plan } from '../../shared/objects/plan.ts';
-import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/objects/resources.ts';
-import { withRestoreMark } from '../../shared/objects/restore.ts';
-import { patchIfChanged, targetOf } from '../../shared/objects/write.ts';
-import { readRollout, valuesOf } from '../../shared/rollouts/record.ts';
-import type { Config } from '../../shared/runtime/config.ts';
+import { unlessForbidden, whyUnlisted } from '../../shared/kube/client/http/api-error.ts';
+import type { Authorship } from '../../shared/kube/objects/history.ts';
+import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { asksForStages } from '../../shared/kube/objects/metadata.ts';
+import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
+import { withRestoreMark } from '../../shared/kube/objects/restore.ts';
+import { patchIfChanged, targetOf } from '../../shared/kube/objects/write.ts';
 import { isClusterState, type Context } from '../../shared/runtime/context.ts';
+import { reconcileTask, type Concern } from '../../shared/runtime/loop/reconcile.ts';
+import { SharedReads } from '../../shared/runtime/loop/shared-reads.ts';
+import { emptyReport, type Report, type Task } from '../../shared/runtime/loop/task.ts';
 import type { EventFunction } from '../../shared/runtime/module.ts';
-import { reconcileTask, type Concern } from '../../shared/runtime/reconcile.ts';
-import { SharedReads } from '../../shared/runtime/shared-reads.ts';
-import { emptyReport, type Report, type Task } from '../../shared/runtime/task.ts';
-import { currentVersion } from '../../shared/versioning/family.ts';
-import { surplusVersions } from '../../shared/versioning/history.ts';
-import { familyKey, observeSource, SHARED_FOR_MS, sourceKeyOf } from '../../shared/versioning/observe.ts';
-import { isTidyable, planVersions, type ObservedFamily } from '../../shared/versioning/plan.ts';
-import { planRestraints } from '../../shared/versioning/restraint-plan.ts';
-import { parseVersionName } from '../../shared/versioning/scheme.ts';
-import { asksForVersions } from '../../shared/versioning/source.ts';
-import { tallyVersions } from '../../shared/versioning/tally-plan.ts';
-import { readVersion } from '../../shared/versioning/version.ts';
-import { namesInUse } from '../../shared/workloads/uses.ts';
+import type { Plan } from '../../shared/runtime/plan.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import { planRestraints } from '../../shared/sources/keep-plan.ts';
+import { readRollout, valuesOf } from '../../shared/sources/stages/record.ts';
+import { currentVersion } from '../../shared/sources/versions/family.ts';
+import {
+  familyKey,
+  observeSource,
+  SHARED_FOR_MS,
+  sourceKeyOf,
+} from '../../shared/sources/versions/observe.ts';
+import { asksForVersions } from '../../shared/sources/versions/opt-in.ts';
+import { isTidyable, planVersions, type ObservedFamily } from '../../shared/sources/versions/plan.ts';
+import { surplusVersions } from '../../shared/sources/versions/retention.ts';
+import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
+import { tallyVersions } from '../../shared/sources/versions/tally-plan.ts';
+import { readVersion } from '../../shared/sources/versions/version.ts';
+import { namesInUse } from '../../shared/workloads/references/uses.ts';
 import { restraintPredicates, restraintsTask } from './restraints.ts';
 
 const usedNames = new SharedReads<string[]>();

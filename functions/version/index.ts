@@ -1,16 +1,16 @@
-import { patchEvery } from '../../shared/cluster/cluster.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { HOLD, HOLD_COPIES, withMetadata } from '../../shared/objects/metadata.ts';
+import { patchEvery } from '../../shared/kube/client/cluster.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { HOLD, HOLD_COPIES, withMetadata } from '../../shared/kube/objects/metadata.ts';
 import {
   configResources,
   NAMESPACES,
   REPLICATED_CONFIG_MAPS,
   STAGED_ROLLOUTS,
-} from '../../shared/objects/resources.ts';
-import { FIRST_UID } from '../../shared/objects/restore.ts';
+} from '../../shared/kube/objects/resources.ts';
+import { FIRST_UID } from '../../shared/kube/objects/restore.ts';
 import { CONFIG, MANAGE, may, RECONCILE } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
-import { withRestraints } from '../../shared/versioning/restraint-plan.ts';
+import { withRestraints } from '../../shared/sources/keep-plan.ts';
 import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
 
 export const versionModule: Module = {

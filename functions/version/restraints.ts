@@ -1,12 +1,12 @@
 // For all that can be held or paused, but workloads and Artifacts, which are `bind`'s to write.
 import { whenChanged, type Predicate } from '../../shared/events/predicate.ts';
-import { formatKey, type Key } from '../../shared/objects/key.ts';
-import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/objects/resources.ts';
-import type { Patch } from '../../shared/objects/write.ts';
-import type { Config } from '../../shared/runtime/config.ts';
-import { reconcileTask, type Concern } from '../../shared/runtime/reconcile.ts';
-import type { Task } from '../../shared/runtime/task.ts';
-import { planRestraints } from '../../shared/versioning/restraint-plan.ts';
+import { formatKey, type Key } from '../../shared/kube/objects/key.ts';
+import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
+import type { Patch } from '../../shared/kube/objects/write.ts';
+import { reconcileTask, type Concern } from '../../shared/runtime/loop/reconcile.ts';
+import type { Task } from '../../shared/runtime/loop/task.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import { planRestraints } from '../../shared/sources/keep-plan.ts';
 
 const keeping: Concern<Patch[]> = {
   observe: async ({ cluster }, key) => planRestraints(key, await cluster.getMetadata(key)),

@@ -1,14 +1,14 @@
 // Under `helm template` the chart cannot look its Secrets up, so it renders them empty and they are filled here, once.
 import { randomBytes, X509Certificate } from 'node:crypto';
-import { isAdmit } from '../../shared/binding/webhook.ts';
-import { isRecord, listAt, stringAt } from '../../shared/objects/fields.ts';
-import { InputError } from '../../shared/objects/input-error.ts';
-import { formatKey, keyOf, type Key } from '../../shared/objects/key.ts';
-import { describeObject, type KubeObject } from '../../shared/objects/kube-object.ts';
-import { MUTATING_WEBHOOKS, SECRETS } from '../../shared/objects/resources.ts';
-import { replacement } from '../../shared/objects/write.ts';
+import { isAdmit } from '../../shared/binding/admission/webhook.ts';
+import { formatKey, keyOf, type Key } from '../../shared/kube/objects/key.ts';
+import { describeObject, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { MUTATING_WEBHOOKS, SECRETS } from '../../shared/kube/objects/resources.ts';
+import { replacement } from '../../shared/kube/objects/write.ts';
+import { isRecord, listAt, stringAt } from '../../shared/kube/values/fields.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
 import type { Context } from '../../shared/runtime/context.ts';
-import { mustWrite } from '../../shared/runtime/loop.ts';
+import { mustWrite } from '../../shared/runtime/loop/converge.ts';
 import { selfSigned } from '../server/admission.ts';
 
 const RENEW_BEFORE_MS = 30 * 86_400_000;

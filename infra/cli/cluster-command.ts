@@ -1,11 +1,11 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { CONTROLLER_NAMES, loadConfig } from '../../functions/catalog.ts';
-import { parseDuration } from '../../shared/objects/duration.ts';
-import { InputError } from '../../shared/objects/input-error.ts';
-import { keyOf } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { parseList } from '../../shared/objects/metadata.ts';
-import { NAMESPACES } from '../../shared/objects/resources.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { parseList } from '../../shared/kube/objects/metadata.ts';
+import { NAMESPACES } from '../../shared/kube/objects/resources.ts';
+import { parseDuration } from '../../shared/kube/values/duration.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
 import { createRuntime, type Context, type Runtime } from '../../shared/runtime/context.ts';
 
 export interface ClusterFlags {

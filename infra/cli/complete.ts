@@ -1,8 +1,8 @@
 import type { Command, Option } from 'commander';
-import { RECORD_PREFIX } from '../../shared/manifests/record.ts';
-import { NAMESPACES, type ApiResource } from '../../shared/objects/resources.ts';
+import { RECORD_PREFIX } from '../../shared/deploy/app/record.ts';
+import { NAMESPACES, type ApiResource } from '../../shared/kube/objects/resources.ts';
 import { withContext } from '../../shared/runtime/context.ts';
-import { VERSION_OF } from '../../shared/versioning/scheme.ts';
+import { VERSION_OF } from '../../shared/sources/versions/scheme.ts';
 import { connect, namespaceOf, type ClusterFlags } from './cluster-command.ts';
 import { APPS, isNamedBy, KINDS_TAKEN } from './object-argument.ts';
 

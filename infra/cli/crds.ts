@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CRD_MANIFESTS } from '../../functions/catalog.ts';
-import { conditionsOf } from '../../shared/objects/conditions.ts';
-import { keyOf } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { CRDS } from '../../shared/objects/resources.ts';
+import { conditionsOf } from '../../shared/kube/objects/conditions.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { CRDS } from '../../shared/kube/objects/resources.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 
 async function isServed({ cluster }: Context, crd: KubeObject): Promise<boolean> {

@@ -1,8 +1,8 @@
-import type { Step } from '../../shared/manifests/deploy-plan.ts';
-import { diffOf } from '../../shared/manifests/diff.ts';
-import { isWrite, summaryOf, type DeployRequest } from '../../shared/manifests/request.ts';
-import { describeObject } from '../../shared/objects/kube-object.ts';
-import { printable } from '../../shared/objects/text.ts';
+import { diffOf } from '../../shared/deploy/diff.ts';
+import type { Step } from '../../shared/deploy/plans/changes.ts';
+import { isWrite, summaryOf, type DeployRequest } from '../../shared/deploy/request.ts';
+import { describeObject } from '../../shared/kube/objects/kube-object.ts';
+import { printable } from '../../shared/kube/values/text.ts';
 import type { paletteFor } from '../../shared/runtime/log.ts';
 import { alignedLines } from './table.ts';
 

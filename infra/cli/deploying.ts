@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { dnsLabelSchema } from '../../shared/manifests/app.ts';
-import { deploy, type Review } from '../../shared/manifests/deploy.ts';
-import { NotReady } from '../../shared/manifests/pass.ts';
-import type { Prepared } from '../../shared/manifests/prepare.ts';
-import { isWrite, type DeployRequest, type DeployResult } from '../../shared/manifests/request.ts';
-import { stringAt } from '../../shared/objects/fields.ts';
-import { InputError, parseInput } from '../../shared/objects/input-error.ts';
+import { dnsLabelSchema } from '../../shared/deploy/app/app.ts';
+import { deploy, type Review } from '../../shared/deploy/deploy.ts';
+import { isWrite, type DeployRequest, type DeployResult } from '../../shared/deploy/request.ts';
+import { NotReady } from '../../shared/deploy/run/pass.ts';
+import type { Prepared } from '../../shared/deploy/run/prepare.ts';
+import { stringAt } from '../../shared/kube/values/fields.ts';
+import { InputError, parseInput } from '../../shared/kube/values/input-error.ts';
 import { withContext, type Runtime } from '../../shared/runtime/context.ts';
 import { paletteFor } from '../../shared/runtime/log.ts';
 import { connect, namespaceOf, type ClusterFlags } from './cluster-command.ts';

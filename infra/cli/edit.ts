@@ -3,23 +3,23 @@ import {
   planRepointing,
   readDeployedFamilies,
   type DeployedFamily,
-} from '../../shared/manifests/deployed-versions.ts';
-import { InputError } from '../../shared/objects/input-error.ts';
-import { keyOf } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { APP, isPaused, label, parseList } from '../../shared/objects/metadata.ts';
+} from '../../shared/deploy/app/deployed-versions.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { APP, isPaused, label, parseList } from '../../shared/kube/objects/metadata.ts';
 import {
   configResources,
   CRDS,
   NAMESPACES,
   REPLICATED_CONFIG_MAPS,
   type ApiResource,
-} from '../../shared/objects/resources.ts';
-import { printable } from '../../shared/objects/text.ts';
-import { patchIfChanged } from '../../shared/objects/write.ts';
+} from '../../shared/kube/objects/resources.ts';
+import { patchIfChanged } from '../../shared/kube/objects/write.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
+import { printable } from '../../shared/kube/values/text.ts';
 import { withContext, type Context, type Runtime } from '../../shared/runtime/context.ts';
-import { Attempts, converge, mustWrite } from '../../shared/runtime/loop.ts';
-import { PAUSE_SWITCH } from '../../shared/runtime/pause.ts';
+import { Attempts, converge, mustWrite } from '../../shared/runtime/loop/converge.ts';
+import { PAUSE_SWITCH } from '../../shared/runtime/stops/pause-switch.ts';
 import { clusterCommand, connect, namespaceOf, type ClusterFlags } from './cluster-command.ts';
 import { connectAsInstalled } from './installation.ts';
 import {

@@ -1,14 +1,14 @@
 import * as z from 'zod';
-import { unlessForbidden } from '../../shared/cluster/api-error.ts';
-import type { Cluster } from '../../shared/cluster/cluster.ts';
-import { isRecord, listAt, stringAt } from '../../shared/objects/fields.ts';
-import { keyOf } from '../../shared/objects/key.ts';
-import { describeObject, type KubeObject } from '../../shared/objects/kube-object.ts';
-import { CONFIG_MAPS } from '../../shared/objects/resources.ts';
-import { variableOf, type Config } from '../../shared/runtime/config.ts';
+import type { Cluster } from '../../shared/kube/client/cluster.ts';
+import { unlessForbidden } from '../../shared/kube/client/http/api-error.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import { describeObject, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
+import { isRecord, listAt, stringAt } from '../../shared/kube/values/fields.ts';
+import { parseYaml } from '../../shared/kube/yaml/read.ts';
 import { namespaceFilter, withContext, type Runtime } from '../../shared/runtime/context.ts';
-import { PLAN_SETTINGS, PUBLISHED_SETTINGS } from '../../shared/runtime/published-settings.ts';
-import { parseYaml } from '../../shared/yaml/read.ts';
+import { variableOf, type Config } from '../../shared/runtime/settings/config.ts';
+import { PLAN_SETTINGS, PUBLISHED_SETTINGS } from '../../shared/runtime/settings/published.ts';
 import { connect, type ClusterFlags } from './cluster-command.ts';
 import { remark, TimeIsUp } from './terminal.ts';
 

@@ -2,15 +2,15 @@ import { randomUUID } from 'node:crypto';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import type { SpinnakerArtifact } from '../../shared/artifacts/spinnaker-artifact.ts';
-import { fetchSources } from '../../shared/manifests/fetch.ts';
-import { inputArtifactsSchema } from '../../shared/manifests/object-artifacts.ts';
-import { documentsOf, type Source } from '../../shared/manifests/read.ts';
-import type { Naming } from '../../shared/manifests/version-plan.ts';
-import { InputError, parseInput } from '../../shared/objects/input-error.ts';
-import { decodeText } from '../../shared/objects/text.ts';
-import type { Config } from '../../shared/runtime/config.ts';
-import { readUserFile } from '../../shared/runtime/load-config.ts';
+import { fetchSources } from '../../shared/deploy/input/fetch.ts';
+import { documentsOf, type Source } from '../../shared/deploy/input/read.ts';
+import { inputArtifactsSchema } from '../../shared/deploy/render/object-artifacts.ts';
+import type { Naming } from '../../shared/deploy/render/version-plan.ts';
+import { InputError, parseInput } from '../../shared/kube/values/input-error.ts';
+import { decodeText } from '../../shared/kube/values/text.ts';
+import type { SpinnakerArtifact } from '../../shared/registries/spinnaker-artifact.ts';
+import type { Config } from '../../shared/runtime/settings/config.ts';
+import { readUserFile } from '../../shared/runtime/settings/load.ts';
 import type { ManifestFlags } from './manifest-flags.ts';
 
 export function readsStdin(flags: ManifestFlags): boolean {

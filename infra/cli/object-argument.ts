@@ -1,7 +1,7 @@
-import { InputError, orFault } from '../../shared/objects/input-error.ts';
-import { keyOf, type Key } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { label, parseList } from '../../shared/objects/metadata.ts';
+import type { Command } from 'commander';
+import { keyOf, type Key } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { label, parseList } from '../../shared/kube/objects/metadata.ts';
 import {
   ARTIFACTS,
   CONFIG_MAPS,
@@ -9,11 +9,11 @@ import {
   REPLICATED_CONFIG_MAPS,
   SECRETS,
   type ApiResource,
-} from '../../shared/objects/resources.ts';
-import { parseSelector } from '../../shared/objects/selector.ts';
+} from '../../shared/kube/objects/resources.ts';
+import { parseSelector } from '../../shared/kube/objects/selector.ts';
+import { InputError, orFault } from '../../shared/kube/values/input-error.ts';
 import type { Context } from '../../shared/runtime/context.ts';
-import type { Command } from 'commander';
-import { VERSION_OF } from '../../shared/versioning/scheme.ts';
+import { VERSION_OF } from '../../shared/sources/versions/scheme.ts';
 import { KINDS, WORKLOADS } from '../../shared/workloads/kinds.ts';
 
 export const HOLDABLE = [ARTIFACTS, CONFIG_MAPS, SECRETS, REPLICATED_CONFIG_MAPS];

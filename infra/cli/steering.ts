@@ -1,15 +1,17 @@
 // What a person decides about a staged rollout. Each is one guarded write to its record.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { policyOf } from '../../functions/rollout/batch-plan.ts';
-import { observeRollout, type ObservedRollout } from '../../functions/rollout/observe.ts';
-import { planRollout } from '../../functions/rollout/plan.ts';
-import type { StagedLook } from '../../functions/rollout/run-plan.ts';
-import { timestamp } from '../../shared/objects/conditions.ts';
-import { stringAt } from '../../shared/objects/fields.ts';
-import { InputError, sentence } from '../../shared/objects/input-error.ts';
-import { describeObject, type KubeObject } from '../../shared/objects/kube-object.ts';
-import { annotation, asksForStages, HOLD, ROLLOUT } from '../../shared/objects/metadata.ts';
-import { commandFor, resumeCommand } from '../../shared/objects/plan.ts';
+import { timestamp } from '../../shared/kube/objects/conditions.ts';
+import { describeObject, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { annotation, asksForStages, HOLD, ROLLOUT } from '../../shared/kube/objects/metadata.ts';
+import { stringAt } from '../../shared/kube/values/fields.ts';
+import { InputError, sentence } from '../../shared/kube/values/input-error.ts';
+import { observeRollout, type ObservedRollout } from '../../shared/rollouts/observe.ts';
+import { policyOf } from '../../shared/rollouts/plans/batches.ts';
+import { planRollout } from '../../shared/rollouts/plans/rollout.ts';
+import type { StagedLook } from '../../shared/rollouts/plans/run.ts';
+import type { Context } from '../../shared/runtime/context.ts';
+import { mustWrite } from '../../shared/runtime/loop/converge.ts';
+import { commandFor, resumeCommand } from '../../shared/runtime/plan.ts';
 import {
   approvalOf,
   completed,
@@ -17,10 +19,8 @@ import {
   storeSpec,
   type RolloutSpec,
   type Value,
-} from '../../shared/rollouts/record.ts';
-import type { Context } from '../../shared/runtime/context.ts';
-import { mustWrite } from '../../shared/runtime/loop.ts';
-import { parseVersionName } from '../../shared/versioning/scheme.ts';
+} from '../../shared/sources/stages/record.ts';
+import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
 import type { ObjectArgument } from './object-argument.ts';
 
 const POLL_MS = 200;

@@ -1,9 +1,9 @@
 import { CONTROLLER_NAMES, createFunctions, functionsWhere } from '../../functions/catalog.ts';
-import { messageOf } from '../../shared/objects/input-error.ts';
-import type { Notice } from '../../shared/objects/notice.ts';
+import type { Notice } from '../../shared/kube/objects/notice.ts';
+import { messageOf } from '../../shared/kube/values/input-error.ts';
 import type { Context } from '../../shared/runtime/context.ts';
+import { emptyReport, runTasks, type Report } from '../../shared/runtime/loop/task.ts';
 import { controllersAmong, type Controller } from '../../shared/runtime/module.ts';
-import { emptyReport, runTasks, type Report } from '../../shared/runtime/task.ts';
 
 /** A chain of copy, version and binding takes two or three. More means that something undoes our writes. */
 const MOST_PASSES = 10;

@@ -1,5 +1,5 @@
-import { describeObject } from '../../shared/objects/kube-object.ts';
-import { counted, printable } from '../../shared/objects/text.ts';
+import { describeObject } from '../../shared/kube/objects/kube-object.ts';
+import { counted, printable } from '../../shared/kube/values/text.ts';
 import type { SweepResult } from './sweep-cluster.ts';
 import { paint, print } from './terminal.ts';
 

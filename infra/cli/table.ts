@@ -1,5 +1,5 @@
-import type { KeyChanges } from '../../shared/objects/history.ts';
-import { printable } from '../../shared/objects/text.ts';
+import type { KeyChanges } from '../../shared/kube/objects/history.ts';
+import { printable } from '../../shared/kube/values/text.ts';
 
 /** Rows as aligned lines that are safe for a terminal. */
 export function alignedLines(rows: string[][]): string[] {

@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
-import { InputError, messageOf } from '../../shared/objects/input-error.ts';
-import { printable } from '../../shared/objects/text.ts';
+import { InputError, messageOf } from '../../shared/kube/values/input-error.ts';
+import { printable } from '../../shared/kube/values/text.ts';
+import { toYaml } from '../../shared/kube/yaml/write.ts';
 import { paletteFor } from '../../shared/runtime/log.ts';
-import { toYaml } from '../../shared/yaml/write.ts';
 
 export const EXIT = { failed: 1, badInput: 2, timedOut: 3, problems: 4, interrupted: 130 };
 

@@ -1,6 +1,6 @@
 import type { Change } from '../../shared/events/change.ts';
 import { BATCH_BYTES, BATCH_SIZE } from '../../shared/events/limits.ts';
-import { formatKey } from '../../shared/objects/key.ts';
+import { formatKey } from '../../shared/kube/objects/key.ts';
 
 function coalesce(earlier: Change, later: Change): Change {
   // If one of the two does not know its paths, the sum is not known either.

@@ -1,8 +1,8 @@
-import type { Destination } from '../../shared/events/destination.ts';
 import type { Draft, Reply } from '../../shared/events/event.ts';
-import { messageOf } from '../../shared/objects/input-error.ts';
+import type { Destination } from '../../shared/events/out/destination.ts';
+import { messageOf } from '../../shared/kube/values/input-error.ts';
+import { timerMs } from '../../shared/runtime/delivery/timers.ts';
 import type { Log } from '../../shared/runtime/log.ts';
-import { timerMs } from '../../shared/runtime/timers.ts';
 
 /** Fewer are a hiccup that the retries hide. */
 const FAILURES_TO_FAULT = 5;

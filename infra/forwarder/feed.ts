@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, hasStatus } from '../../shared/cluster/api-error.ts';
-import { watch } from '../../shared/cluster/watch.ts';
-import { messageOf } from '../../shared/objects/input-error.ts';
-import { formatResource, type ResourceId } from '../../shared/objects/key.ts';
-import { describeObject, groupOf, type KubeObject } from '../../shared/objects/kube-object.ts';
-import type { ApiResource, KindId } from '../../shared/objects/resources.ts';
+import { ApiError, hasStatus } from '../../shared/kube/client/http/api-error.ts';
+import { watch } from '../../shared/kube/client/watch.ts';
+import { formatResource, type ResourceId } from '../../shared/kube/objects/key.ts';
+import { describeObject, groupOf, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import type { ApiResource, KindId } from '../../shared/kube/objects/resources.ts';
+import { messageOf } from '../../shared/kube/values/input-error.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
-import { backoffMs } from '../../shared/runtime/timers.ts';
+import { backoffMs } from '../../shared/runtime/delivery/timers.ts';
 import type { Sighting, Tracker } from './tracker.ts';
 
 /** Few objects at a time keep the heap small while every Secret is listed. */

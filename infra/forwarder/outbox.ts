@@ -1,12 +1,12 @@
 import { changeEvent, type Change, type ChangeDetail } from '../../shared/events/change.ts';
-import { addressOf, openDestination, type Destination } from '../../shared/events/destination.ts';
 import { FORWARDER, type Draft, type Reply } from '../../shared/events/event.ts';
-import type { Key } from '../../shared/objects/key.ts';
-import type { KindId } from '../../shared/objects/resources.ts';
+import { addressOf, openDestination, type Destination } from '../../shared/events/out/destination.ts';
+import type { Key } from '../../shared/kube/objects/key.ts';
+import type { KindId } from '../../shared/kube/objects/resources.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
+import { backoffMs, KeyTimers, requeuesIn, Timers } from '../../shared/runtime/delivery/timers.ts';
 import type { Log } from '../../shared/runtime/log.ts';
 import type { Controller } from '../../shared/runtime/module.ts';
-import { backoffMs, KeyTimers, requeuesIn, Timers } from '../../shared/runtime/timers.ts';
 import { ChangeQueue } from './change-queue.ts';
 import { Deliverer } from './deliverer.ts';
 import { Sweeper } from './sweeper.ts';

@@ -1,5 +1,5 @@
 import { SWEEP, type Draft, type Reply } from '../../shared/events/event.ts';
-import { backoffMs, type Timers } from '../../shared/runtime/timers.ts';
+import { backoffMs, type Timers } from '../../shared/runtime/delivery/timers.ts';
 
 /** A sweep is costly, and one object that keeps failing fails every one. */
 const LONGEST_BACKOFF_MS = 60_000;

@@ -1,9 +1,9 @@
 import type { Change } from '../../shared/events/change.ts';
 import { ourLabels } from '../../shared/events/detail.ts';
 import type { Predicate } from '../../shared/events/predicate.ts';
-import { formatKey, keyOf, type Key, type ResourceId } from '../../shared/objects/key.ts';
-import type { KubeObject } from '../../shared/objects/kube-object.ts';
-import { timerMs } from '../../shared/runtime/timers.ts';
+import { formatKey, keyOf, type Key, type ResourceId } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { timerMs } from '../../shared/runtime/delivery/timers.ts';
 
 export type Sighting = 'create' | 'update' | 'delete' | 'listed';
 

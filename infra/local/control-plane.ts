@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { loadCredentials } from '../../shared/cluster/credentials.ts';
-import { Transport } from '../../shared/cluster/transport.ts';
+import { loadCredentials } from '../../shared/kube/client/http/credentials.ts';
+import { Transport } from '../../shared/kube/client/http/transport.ts';
 import { writeControlPlaneFiles, type ControlPlaneFiles } from './control-plane-files.ts';
 import { Daemon, freePorts } from './process.ts';
 import { ensureTools, type Tools } from './tools.ts';

@@ -4,9 +4,9 @@ import { createServer, type Server } from 'node:https';
 import { PassThrough, type Readable } from 'node:stream';
 import { generate } from 'selfsigned';
 import { WebSocketServer, type WebSocket } from 'ws';
-import type { LiveCluster } from '../../shared/cluster/live-cluster.ts';
-import { numberAt } from '../../shared/objects/fields.ts';
-import { parseList } from '../../shared/objects/metadata.ts';
+import type { LiveCluster } from '../../shared/kube/client/live-cluster.ts';
+import { parseList } from '../../shared/kube/objects/metadata.ts';
+import { numberAt } from '../../shared/kube/values/fields.ts';
 import { NODE_NAME } from './stand-in-node.ts';
 
 /** The first byte of each message of Kubernetes' stream protocol. */

@@ -1,15 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { LiveCluster } from '../../shared/cluster/live-cluster.ts';
-import { pathOf } from '../../shared/cluster/requests.ts';
-import { timestamp } from '../../shared/objects/conditions.ts';
-import { contentOf } from '../../shared/objects/content.ts';
-import { listAt, stringAt } from '../../shared/objects/fields.ts';
-import { keyOf } from '../../shared/objects/key.ts';
-import { isTerminating, placeholder, type KubeObject } from '../../shared/objects/kube-object.ts';
-import { CONFIG_MAPS, PODS, SECRETS } from '../../shared/objects/resources.ts';
+import type { LiveCluster } from '../../shared/kube/client/live-cluster.ts';
+import { pathOf } from '../../shared/kube/client/requests.ts';
+import { timestamp } from '../../shared/kube/objects/conditions.ts';
+import { contentOf } from '../../shared/kube/objects/content.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import { isTerminating, placeholder, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { CONFIG_MAPS, PODS, SECRETS } from '../../shared/kube/objects/resources.ts';
+import { listAt, stringAt } from '../../shared/kube/values/fields.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
-import { imageReferences, ObjectReferences } from '../../shared/workloads/references.ts';
+import { imageReferences, ObjectReferences } from '../../shared/workloads/references/references.ts';
 import { Feed } from '../forwarder/feed.ts';
 import { Tracker } from '../forwarder/tracker.ts';
 

@@ -1,8 +1,8 @@
 import { createFunctions, FUNCTION_NAMES, loadConfig } from '../../functions/catalog.ts';
 import type { Predicate } from '../../shared/events/predicate.ts';
-import { formatResource } from '../../shared/objects/key.ts';
-import { identifies, knownResource } from '../../shared/objects/resources.ts';
-import { DEFAULT_DEPENDENTS } from '../../shared/ownership/dependent-kinds.ts';
+import { formatResource } from '../../shared/kube/objects/key.ts';
+import { identifies, knownResource } from '../../shared/kube/objects/resources.ts';
+import { DEFAULT_DEPENDENTS } from '../../shared/operators/watches/dependent-kinds.ts';
 import { createLog } from '../../shared/runtime/log.ts';
 import { controllersAmong } from '../../shared/runtime/module.ts';
 
@@ -33,7 +33,9 @@ function describe({ resource: id }: Predicate): Followed {
   const known = knownResource(id) ?? DEFAULT_DEPENDENTS.find((resource) => identifies(id, resource));
   if (known) return { resource: formatResource(known), apiVersion: known.apiVersion, kind: known.kind };
   if (!JSON.stringify(id).includes(group))
-    throw new Error(`${JSON.stringify(id)} is followed by default: define it in shared/objects/resources.ts`);
+    throw new Error(
+      `${JSON.stringify(id)} is followed by default: define it in shared/kube/objects/resources.ts`,
+    );
   return { resource: `$${'resource' in id ? id.resource : id.kind.toLowerCase()}`, apiVersion: '', kind: '' };
 }
 

@@ -5,11 +5,11 @@ import {
   functionsWhere,
   roles,
 } from '../../functions/catalog.ts';
-import { WEBHOOK_SETTINGS, webhookRules } from '../../shared/binding/webhook.ts';
-import { formatResource } from '../../shared/objects/key.ts';
-import { variableOf } from '../../shared/runtime/config.ts';
-import { PAUSE_SWITCH } from '../../shared/runtime/pause.ts';
-import { toYaml } from '../../shared/yaml/write.ts';
+import { WEBHOOK_SETTINGS, webhookRules } from '../../shared/binding/admission/webhook.ts';
+import { formatResource } from '../../shared/kube/objects/key.ts';
+import { toYaml } from '../../shared/kube/yaml/write.ts';
+import { variableOf } from '../../shared/runtime/settings/config.ts';
+import { PAUSE_SWITCH } from '../../shared/runtime/stops/pause-switch.ts';
 import { followedKinds } from './followed-kinds.ts';
 import { jsonSchemas } from './json-schemas.ts';
 import { referencePage } from './reference.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { configSchema } from '../../functions/catalog.ts';
-import { durationSchema } from '../../shared/objects/duration.ts';
-import { watchesSchema } from '../../shared/ownership/watches-schema.ts';
+import { durationSchema } from '../../shared/kube/values/duration.ts';
+import { watchesSchema } from '../../shared/operators/watches/schema.ts';
 
 // The readers are more lenient than their zod types say, and an editor must not flag a file that works.
 
@@ -68,7 +68,7 @@ function relaxInside(schema: Json, pointer: string, leniency: Leniency): void {
   if (schema.properties && leniency.caseless(pointer)) ignoreCase(schema, pointer);
 }
 
-/** The settings of shared/objects/setting.ts also read the text of an environment variable. */
+/** The settings of shared/kube/values/setting.ts also read the text of an environment variable. */
 function asText({ type, const: fixed }: Json): Json[] {
   if (type === 'boolean' && fixed === undefined) return [{ type: 'string', pattern: FLAG }];
   return [];

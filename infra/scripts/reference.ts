@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
 import { format, resolveConfig } from 'prettier';
 import * as z from 'zod';
-import { variableOf } from '../../shared/runtime/config.ts';
+import { variableOf } from '../../shared/runtime/settings/config.ts';
 import { jsonSchemas } from './json-schemas.ts';
 
 const PAGE = fileURLToPath(new URL('../../docs/reference.md', import.meta.url));

@@ -2,12 +2,12 @@ import { createServer, type Server } from 'node:https';
 import { isIP } from 'node:net';
 import { join } from 'node:path';
 import { generate } from 'selfsigned';
-import { webhookConfiguration } from '../../shared/binding/webhook.ts';
-import { InputError, messageOf } from '../../shared/objects/input-error.ts';
-import { MUTATING_WEBHOOKS } from '../../shared/objects/resources.ts';
+import type { Invoker } from '../../functions/invoker.ts';
+import { webhookConfiguration } from '../../shared/binding/admission/webhook.ts';
+import { MUTATING_WEBHOOKS } from '../../shared/kube/objects/resources.ts';
+import { InputError, messageOf } from '../../shared/kube/values/input-error.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
-import type { Invoker } from '../../shared/runtime/invoke.ts';
-import { readUserFile } from '../../shared/runtime/load-config.ts';
+import { readUserFile } from '../../shared/runtime/settings/load.ts';
 import { close, listen, routeToFunctions } from './router.ts';
 
 const RELOAD_MS = 60_000;

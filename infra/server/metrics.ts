@@ -1,6 +1,6 @@
 import type { RequestListener } from 'node:http';
 import { collectDefaultMetrics, Counter, Gauge, Registry } from 'prom-client';
-import type { Lanes } from '../../shared/cluster/lanes.ts';
+import type { Lanes } from '../../shared/kube/client/http/lanes.ts';
 import type { RippleFunction } from '../../shared/runtime/module.ts';
 import type { Feed } from '../forwarder/feed.ts';
 import type { Forwarder } from '../forwarder/forwarder.ts';

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'node:http';
+import type { Invoker } from '../../functions/invoker.ts';
 import { MAX_BODY_BYTES, TOO_LARGE } from '../../shared/events/limits.ts';
-import { InputError } from '../../shared/objects/input-error.ts';
-import type { Invoker } from '../../shared/runtime/invoke.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
 import type { Log } from '../../shared/runtime/log.ts';
 import type { Answer } from '../../shared/runtime/module.ts';
 

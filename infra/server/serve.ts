@@ -1,9 +1,9 @@
 import { createServer } from 'node:http';
 import { CONTROLLER_NAMES, createFunctions } from '../../functions/catalog.ts';
+import { Invoker } from '../../functions/invoker.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
-import { Invoker } from '../../shared/runtime/invoke.ts';
+import type { Timer } from '../../shared/runtime/delivery/timers.ts';
 import { controllersAmong } from '../../shared/runtime/module.ts';
-import type { Timer } from '../../shared/runtime/timers.ts';
 import { Forwarder } from '../forwarder/forwarder.ts';
 import { openOutbox } from '../forwarder/outbox.ts';
 import { healthRoutes, Metrics } from './metrics.ts';

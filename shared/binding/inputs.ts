@@ -1,12 +1,10 @@
-import { readRecord } from '../workloads/records.ts';
-import { readArtifact } from '../artifacts/artifact.ts';
-import { unlessForbidden } from '../cluster/api-error.ts';
-import { getNamed } from '../cluster/cluster.ts';
-import { labelValue } from '../objects/digest.ts';
-import { InputError } from '../objects/input-error.ts';
-import { keyOf } from '../objects/key.ts';
-import type { KubeObject } from '../objects/kube-object.ts';
-import { asksForStages } from '../objects/metadata.ts';
+import { reloadPatterns, type PatternTest } from '../compat/reloader.ts';
+import { originOf } from '../copies/marks.ts';
+import { getNamed } from '../kube/client/cluster.ts';
+import { unlessForbidden } from '../kube/client/http/api-error.ts';
+import { keyOf } from '../kube/objects/key.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import { asksForStages } from '../kube/objects/metadata.ts';
 import {
   ARTIFACTS,
   configKind,
@@ -14,22 +12,29 @@ import {
   SECRETS,
   STAGED_ROLLOUTS,
   type ApiResource,
-} from '../objects/resources.ts';
-import { originOf } from '../replication/marks.ts';
-import { rolloutName, toRollout, valuesOf, type Rollout } from '../rollouts/record.ts';
-import { configStaging, imageStaging, isStaged, kindAndName, type Staging } from '../rollouts/staging.ts';
+} from '../kube/objects/resources.ts';
+import { labelValue } from '../kube/values/digest.ts';
+import { InputError } from '../kube/values/input-error.ts';
 import type { Context } from '../runtime/context.ts';
-import { PAUSE_SWITCH } from '../runtime/pause.ts';
-import { versionsIn, withContents } from '../versioning/contents.ts';
-import { heldAt, type Family } from '../versioning/family.ts';
-import { parseVersionName, VERSION_OF } from '../versioning/scheme.ts';
-import type { Version } from '../versioning/version.ts';
-import { readStamp, sourceId } from '../workloads/records.ts';
-import { imageReferences, ObjectReferences } from '../workloads/references.ts';
-import type { BindingInputs } from './decision.ts';
+import { PAUSE_SWITCH } from '../runtime/stops/pause-switch.ts';
+import { readArtifact } from '../sources/artifacts/artifact.ts';
+import { rolloutName, toRollout, valuesOf, type Rollout } from '../sources/stages/record.ts';
+import {
+  configStaging,
+  imageStaging,
+  isStaged,
+  kindAndName,
+  type Staging,
+} from '../sources/stages/staging.ts';
+import { versionsIn, withContents } from '../sources/versions/contents.ts';
+import { heldAt, type Family } from '../sources/versions/family.ts';
+import { parseVersionName, VERSION_OF } from '../sources/versions/scheme.ts';
+import type { Version } from '../sources/versions/version.ts';
+import { readRecord, readStamp, sourceId } from '../workloads/marks.ts';
+import { imageReferences, ObjectReferences } from '../workloads/references/references.ts';
+import type { BindingInputs } from './decisions/decision.ts';
+import { restartsForPlainConfig } from './decisions/restart.ts';
 import { modeOf } from './mode.ts';
-import { reloadPatterns, type PatternTest } from './reloader.ts';
-import { restartsForPlainConfig } from './restart-plan.ts';
 
 /** More names than this would make too long a URL. */
 const NAMES_IN_A_SELECTOR = 50;

@@ -1,12 +1,12 @@
 // Which part of a namespace one look is about. It plans only for that part, and so reads only what that part follows.
-import { formatKey, keyOf, sameResource, type Key } from '../objects/key.ts';
-import type { KubeObject } from '../objects/kube-object.ts';
-import { configKind, NAMESPACES } from '../objects/resources.ts';
-import type { Config } from '../runtime/config.ts';
-import { parseVersionName, stemOf } from '../versioning/scheme.ts';
-import { ObjectReferences } from '../workloads/references.ts';
-import type { Referrer } from './plan.ts';
-import { reloadPatterns } from './reloader.ts';
+import { reloadPatterns } from '../compat/reloader.ts';
+import { formatKey, keyOf, sameResource, type Key } from '../kube/objects/key.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import { configKind, NAMESPACES } from '../kube/objects/resources.ts';
+import type { Config } from '../runtime/settings/config.ts';
+import { parseVersionName, stemOf } from '../sources/versions/scheme.ts';
+import { ObjectReferences } from '../workloads/references/references.ts';
+import type { Referrer } from './plans/namespace.ts';
 
 /** A namespace; just one object in it; or those that could follow some ConfigMaps and Secrets. */
 export interface Scope {

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { formatKey } from '../objects/key.ts';
-import { ownerReferenceSchema } from '../objects/kube-object.ts';
+import { formatKey } from '../kube/objects/key.ts';
+import { ownerReferenceSchema } from '../kube/objects/kube-object.ts';
 import { RESOURCE_CHANGED, type Draft } from './event.ts';
 
 const stringMap = z.record(z.string(), z.string());

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { ownerReferenceSchema } from '../objects/kube-object.ts';
-import { OUR_PREFIX } from '../objects/metadata.ts';
+import { ownerReferenceSchema } from '../kube/objects/kube-object.ts';
+import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import type { ChangeDetail } from './change.ts';
 
 const OWNER_ANNOTATIONS = ['operator-sdk/primary-resource', 'operator-sdk/primary-resource-type'];

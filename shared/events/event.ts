@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { messageOf } from '../objects/input-error.ts';
-import { keySchema } from '../objects/key.ts';
+import { keySchema } from '../kube/objects/key.ts';
+import { messageOf } from '../kube/values/input-error.ts';
 
 export const RESOURCE_CHANGED = 'dev.kube-ripple.resource.changed';
 export const SWEEP = 'dev.kube-ripple.sweep';

@@ -1,6 +1,6 @@
-import { nestsDeeperThan } from '../objects/fields.ts';
-import { InputError } from '../objects/input-error.ts';
-import { parseJson } from '../objects/text.ts';
+import { nestsDeeperThan } from '../kube/values/fields.ts';
+import { InputError } from '../kube/values/input-error.ts';
+import { parseJson } from '../kube/values/text.ts';
 
 /** Cloud Run's own limit for a request; three times what the API server puts in a truncated audit batch. */
 export const MAX_BODY_BYTES = 32 * 1024 * 1024;

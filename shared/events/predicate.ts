@@ -1,9 +1,9 @@
-import { digest } from '../objects/digest.ts';
-import type { Key, ResourceId } from '../objects/key.ts';
-import type { KubeObject } from '../objects/kube-object.ts';
-import { isPaused } from '../objects/metadata.ts';
-import { NAMESPACES, type KindId } from '../objects/resources.ts';
-import { restoreOf } from '../objects/restore.ts';
+import type { Key, ResourceId } from '../kube/objects/key.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import { isPaused } from '../kube/objects/metadata.ts';
+import { NAMESPACES, type KindId } from '../kube/objects/resources.ts';
+import { restoreOf } from '../kube/objects/restore.ts';
+import { digest } from '../kube/values/digest.ts';
 import type { ChangeDetail } from './change.ts';
 
 /** Which changes to one kind concern a function. The forwarder watches and filters by these. */

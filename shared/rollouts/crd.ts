@@ -1,6 +1,6 @@
-import { CONDITIONS_SCHEMA, defineCrd, selectorSchema } from '../objects/crd.ts';
-import { ROLLOUT_POLICIES, STAGED_ROLLOUTS } from '../objects/resources.ts';
-import { PHASES } from './record.ts';
+import { CONDITIONS_SCHEMA, defineCrd, selectorSchema } from '../kube/objects/crd.ts';
+import { ROLLOUT_POLICIES, STAGED_ROLLOUTS } from '../kube/objects/resources.ts';
+import { PHASES } from '../sources/stages/record.ts';
 
 const text = (description: string): object => ({ type: 'string', description });
 const integer = (description: string): object => ({ type: 'integer', description });

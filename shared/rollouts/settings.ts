@@ -1,5 +1,5 @@
-import { durationSchema } from '../objects/duration.ts';
-import type { Settings } from '../runtime/config.ts';
+import { durationSchema } from '../kube/values/duration.ts';
+import type { Settings } from '../runtime/settings/config.ts';
 
 export const rolloutSettings = {
   healthInterval: durationSchema
@@ -8,6 +8,6 @@ export const rolloutSettings = {
     .describe('How often the pods of a running rollout are looked at.'),
 };
 
-declare module '../runtime/config.ts' {
+declare module '../runtime/settings/config.ts' {
   interface Config extends Settings<typeof rolloutSettings> {}
 }

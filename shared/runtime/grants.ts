@@ -1,6 +1,6 @@
-import { formatResource, parseResource, type ResourceId } from '../objects/key.ts';
-import { CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS } from '../objects/resources.ts';
-import { PAUSE_SWITCH } from './pause.ts';
+import { formatResource, parseResource, type ResourceId } from '../kube/objects/key.ts';
+import { CONFIG_MAPS, EVENTS, NAMESPACES, SECRETS } from '../kube/objects/resources.ts';
+import { PAUSE_SWITCH } from './stops/pause-switch.ts';
 
 /** Stands for a list of kinds that whoever installs us chooses. */
 export type Placeholder = '$referrers' | '$owners' | '$dependents' | '$managed' | '$deployed';

@@ -1,8 +1,8 @@
 import colours from 'picocolors';
 import { pino, type Logger } from 'pino';
 import * as z from 'zod';
-import { printable } from '../objects/text.ts';
-import type { Config } from './config.ts';
+import { printable } from '../kube/values/text.ts';
+import type { Config } from './settings/config.ts';
 
 export type Log = Logger;
 

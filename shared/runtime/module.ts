@@ -3,15 +3,15 @@ import type * as z from 'zod';
 import type { Change } from '../events/change.ts';
 import type { Event } from '../events/event.ts';
 import type { Predicate } from '../events/predicate.ts';
-import type { ResourceId } from '../objects/key.ts';
-import type { KubeObject } from '../objects/kube-object.ts';
-import type { KindId } from '../objects/resources.ts';
-import type { Write } from '../objects/write.ts';
-import type { Config } from './config.ts';
+import type { ResourceId } from '../kube/objects/key.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import type { KindId } from '../kube/objects/resources.ts';
+import type { Write } from '../kube/objects/write.ts';
 import type { Context } from './context.ts';
 import type { Grant } from './grants.ts';
 import type { Log } from './log.ts';
-import type { Report, Task } from './task.ts';
+import type { Report, Task } from './loop/task.ts';
+import type { Config } from './settings/config.ts';
 
 /** The half of a function that follows the cluster. */
 export interface Controller {

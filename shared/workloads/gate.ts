@@ -1,9 +1,9 @@
-import type { Fault } from '../objects/input-error.ts';
-import type { KubeObject } from '../objects/kube-object.ts';
-import { isPaused, PAUSED } from '../objects/metadata.ts';
-import { backOffUntil, type Notice } from '../objects/notice.ts';
-import { earliest } from '../objects/plan.ts';
-import { restoreOf } from '../objects/restore.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import { isPaused, PAUSED } from '../kube/objects/metadata.ts';
+import { backOffUntil, type Notice } from '../kube/objects/notice.ts';
+import { restoreOf } from '../kube/objects/restore.ts';
+import type { Fault } from '../kube/values/input-error.ts';
+import { earliest } from '../runtime/plan.ts';
 
 const FIGHT_LIMIT = { rounds: 5, windowMs: 5 * 60_000, backOffMs: 30 * 60_000 };
 

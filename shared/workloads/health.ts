@@ -1,7 +1,7 @@
-import { conditionsOf, type Condition } from '../objects/conditions.ts';
-import { listAt, numberAt, stringAt, valueAt } from '../objects/fields.ts';
-import { isTerminating, type KubeObject } from '../objects/kube-object.ts';
-import { annotation, label } from '../objects/metadata.ts';
+import { conditionsOf, type Condition } from '../kube/objects/conditions.ts';
+import { isTerminating, type KubeObject } from '../kube/objects/kube-object.ts';
+import { annotation, label } from '../kube/objects/metadata.ts';
+import { listAt, numberAt, stringAt, valueAt } from '../kube/values/fields.ts';
 
 /** How the pods of a workload's newest revision are doing. `unknown`: there are none that could tell. */
 export interface Health {

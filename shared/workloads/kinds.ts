@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { valueAt, type Path } from '../objects/fields.ts';
-import { sameResource, type ResourceId } from '../objects/key.ts';
-import { groupOf, type KubeObject } from '../objects/kube-object.ts';
+import { sameResource, type ResourceId } from '../kube/objects/key.ts';
+import { groupOf, type KubeObject } from '../kube/objects/kube-object.ts';
 import {
   CONTROLLER_REVISIONS,
   CRON_JOBS,
@@ -17,7 +16,8 @@ import {
   STATEFUL_SETS,
   type ApiResource,
   type KindId,
-} from '../objects/resources.ts';
+} from '../kube/objects/resources.ts';
+import { valueAt, type Path } from '../kube/values/fields.ts';
 import {
   argoRolloutHealth,
   cronJobHealth,

@@ -1,8 +1,8 @@
-import { FEW_NAMESPACES, type Cluster } from '../cluster/cluster.ts';
-import { listAt, stringAt } from '../objects/fields.ts';
-import type { ResourceId } from '../objects/key.ts';
-import type { KubeObject } from '../objects/kube-object.ts';
-import { identifies, PODS, REPLICA_SETS, SERVICE_ACCOUNTS } from '../objects/resources.ts';
+import { FEW_NAMESPACES, type Cluster } from '../kube/client/cluster.ts';
+import type { ResourceId } from '../kube/objects/key.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import { identifies, PODS, REPLICA_SETS, SERVICE_ACCOUNTS } from '../kube/objects/resources.ts';
+import { listAt, stringAt } from '../kube/values/fields.ts';
 import type { Running } from './health.ts';
 
 function accountPart(spec: unknown): object {

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { durationSchema } from '../objects/duration.ts';
-import { parseResource } from '../objects/key.ts';
-import { countSetting, listSetting, textSetting } from '../objects/setting.ts';
-import type { Settings } from '../runtime/config.ts';
-import { templateRuleSchema } from './template-rules.ts';
+import { parseResource } from '../kube/objects/key.ts';
+import { durationSchema } from '../kube/values/duration.ts';
+import { countSetting, listSetting, textSetting } from '../kube/values/setting.ts';
+import type { Settings } from '../runtime/settings/config.ts';
+import { templateRuleSchema } from './references/template-rules.ts';
 
 const resourceSetting = textSetting
   .regex(/^[a-z0-9][a-z0-9.-]*$/, 'must be plural.group in lower case, such as widgets.example.com')
@@ -23,6 +23,6 @@ export const workloadSettings = {
   rolloutInterval: durationSchema.prefault('10s').describe('The pause between two waves of rollouts.'),
 };
 
-declare module '../runtime/config.ts' {
+declare module '../runtime/settings/config.ts' {
   interface Config extends Settings<typeof workloadSettings> {}
 }

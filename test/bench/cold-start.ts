@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Daemon, freePorts } from '../../infra/local/process.ts';
 import { cleanEnv, ROOT, scratchFolder } from '../support/commands.ts';
-import { configMap, deployment, VERSIONED } from '../support/objects.ts';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isListening } from '../support/framework.ts';
+import { configMap, deployment, VERSIONED } from '../support/objects.ts';
 import { median, peakMemory, row, timed, WATCHES, withCluster, withRipple } from './measure.ts';
 
 const RUNS = 15;

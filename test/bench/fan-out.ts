@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startFramework } from '../support/framework.ts';
 import { inParallel } from '../support/crowds.ts';
+import { startFramework } from '../support/framework.ts';
 import { configMap } from '../support/objects.ts';
 import {
   bareClient,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { watch } from '../../shared/cluster/watch.ts';
-import { CONFIG_MAPS, DEPLOYMENTS } from '../../shared/objects/resources.ts';
+import { watch } from '../../shared/kube/client/watch.ts';
+import { CONFIG_MAPS, DEPLOYMENTS } from '../../shared/kube/objects/resources.ts';
 import { configOf } from '../support/bindings.ts';
 import { configMap, deployment, VERSIONED } from '../support/objects.ts';
 import { bareClient, medianOf, row, timed, withCluster, withRipple } from './measure.ts';

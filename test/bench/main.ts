@@ -2,8 +2,8 @@
 import { cpus, totalmem } from 'node:os';
 import { coldStart } from './cold-start.ts';
 import { chain, inUse, leaderElection, neighbours, references, waves } from './cost.ts';
-import { hangs, largeObjects } from './isolation.ts';
 import { tenThousandNamespaces, thousandCopies } from './fan-out.ts';
+import { hangs, largeObjects } from './isolation.ts';
 import { latency } from './latency.ts';
 import { rollbackTime, stagedCost } from './rollout.ts';
 import { unrelatedSecrets } from './unrelated-secrets.ts';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { Agent, request } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readBody } from '../../shared/cluster/answers.ts';
+import { readBody } from '../../shared/kube/client/http/body.ts';
 import { openCrd } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
 import { TestCluster } from '../support/test-cluster.ts';

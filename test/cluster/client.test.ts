@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { loadCredentials } from '../../shared/cluster/credentials.ts';
-import { DryRunCluster } from '../../shared/cluster/dry-run-cluster.ts';
-import { LiveCluster } from '../../shared/cluster/live-cluster.ts';
-import { Transport } from '../../shared/cluster/transport.ts';
-import { keyOf } from '../../shared/objects/key.ts';
-import { withMetadata } from '../../shared/objects/metadata.ts';
-import { CONFIG_MAPS, ROLLOUTS, SECRETS } from '../../shared/objects/resources.ts';
+import { DryRunCluster } from '../../shared/kube/client/dry-run-cluster.ts';
+import { loadCredentials } from '../../shared/kube/client/http/credentials.ts';
+import { Transport } from '../../shared/kube/client/http/transport.ts';
+import { LiveCluster } from '../../shared/kube/client/live-cluster.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import { withMetadata } from '../../shared/kube/objects/metadata.ts';
+import { CONFIG_MAPS, ROLLOUTS, SECRETS } from '../../shared/kube/objects/resources.ts';
 import { ApiProxy } from '../support/api-proxy.ts';
 import { configMap, encoded, openCrd, secret } from '../support/objects.ts';
 import { useCluster } from '../support/world.ts';

@@ -1,11 +1,11 @@
 // Cost follows the change, and no tenant slows or crashes the others. These count; `npm run bench` measures time and memory.
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { Gatherer, GatheringCluster } from '../../shared/cluster/gathering-cluster.ts';
-import { CONFIG_MAPS } from '../../shared/objects/resources.ts';
-import { loadCredentials } from '../../shared/cluster/credentials.ts';
-import { LiveCluster } from '../../shared/cluster/live-cluster.ts';
-import { Transport } from '../../shared/cluster/transport.ts';
+import { Gatherer, GatheringCluster } from '../../shared/kube/client/batching-cluster.ts';
+import { loadCredentials } from '../../shared/kube/client/http/credentials.ts';
+import { Transport } from '../../shared/kube/client/http/transport.ts';
+import { LiveCluster } from '../../shared/kube/client/live-cluster.ts';
+import { CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
 import {
   boundTo,
   createAll,

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { listApps } from '../../shared/manifests/record.ts';
+import { listApps } from '../../shared/deploy/app/record.ts';
 import { ApiProxy } from '../support/api-proxy.ts';
 import { appOn } from '../support/apps.ts';
 import { scratchFile } from '../support/commands.ts';

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { flatten } from '../../infra/cli/status/tree.ts';
+import { flatten } from '../../shared/reporting/tree/tree.ts';
 import { ApiProxy } from '../support/api-proxy.ts';
 import { configOf, podSpec } from '../support/bindings.ts';
 import { configMap, deployment } from '../support/objects.ts';

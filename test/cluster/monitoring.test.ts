@@ -4,14 +4,14 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { loadConfig } from '../../functions/catalog.ts';
 import { Metrics } from '../../infra/server/metrics.ts';
 import { exposeOutcomes } from '../../infra/server/outcome-metrics.ts';
-import { receiversOf } from '../../shared/events/receiver.ts';
-import { createLog } from '../../shared/runtime/log.ts';
+import { receiversOf } from '../../shared/events/out/receiver.ts';
 import {
   censusOf,
   logCensus,
   QUIET_WHEN_BEHIND,
   QUIET_WHEN_BLOCKED,
-} from '../../shared/runtime/signals/census.ts';
+} from '../../shared/reporting/metrics/summary.ts';
+import { createLog } from '../../shared/runtime/log.ts';
 import { scratchFile, succeed } from '../support/commands.ts';
 import { EVERYTHING, renderChart } from '../support/helm.ts';
 import { passes } from '../support/logging-query.ts';

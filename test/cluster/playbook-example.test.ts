@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { ensureTools } from '../../infra/local/tools.ts';
 import { ANSIBLE } from '../../infra/local/toolsets.ts';
-import { parseYaml } from '../../shared/yaml/read.ts';
+import { parseYaml } from '../../shared/kube/yaml/read.ts';
 import { ROOT, scratchFolder } from '../support/commands.ts';
 import { Ripple } from '../support/ripple.ts';
 import { useCluster } from '../support/world.ts';

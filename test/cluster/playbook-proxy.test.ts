@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { loadConfig } from '../../functions/catalog.ts';
-import { startProxy } from '../../functions/playbook/proxy.ts';
+import { startProxy } from '../../shared/operators/proxy/proxy.ts';
 import { createRuntime, withContext } from '../../shared/runtime/context.ts';
 import { scratchFile, scratchFolder, succeed } from '../support/commands.ts';
 import { configMap, openCrd, secret } from '../support/objects.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { released } from '../../shared/replication/marks.ts';
+import { released } from '../../shared/copies/marks.ts';
 import { configMap, encoded, secret } from '../support/objects.ts';
 import { KEYS, LABELS, replicationOn, TO, withLabels } from '../support/replication.ts';
 import { useWorld } from '../support/world.ts';

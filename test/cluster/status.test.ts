@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { flatten } from '../../infra/cli/status/tree.ts';
+import { flatten } from '../../shared/reporting/tree/tree.ts';
 import { ApiProxy } from '../support/api-proxy.ts';
 import { artifact } from '../support/artifacts.ts';
 import { configMap, deployment, secret, VERSIONED, workload } from '../support/objects.ts';

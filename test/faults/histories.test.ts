@@ -34,21 +34,21 @@ describe('three instances under faults keep every promise, and one sweep brings 
 
 describe('the harness can fail', () => {
   test('without the resourceVersion guard, a foreign object is changed', async () => {
-    await rig.run(3, { cli: await mutant({ 'shared/cluster/requests.ts': 'unguarded-patches' }) });
+    await rig.run(3, { cli: await mutant({ 'shared/kube/client/requests.ts': 'unguarded-patches' }) });
     await expect(playHistory(rig, 0, STALE_WRITE)).rejects.toThrow('the foreign blue/conf met with');
   });
 
   test('without the in-use check, a workload names a missing version', async () => {
-    await rig.run(3, { cli: await mutant({ 'shared/workloads/uses.ts': 'nothing-in-use' }) });
+    await rig.run(3, { cli: await mutant({ 'shared/workloads/references/uses.ts': 'nothing-in-use' }) });
     await expect(playHistory(rig, 0, OLD_VERSION_IN_USE)).rejects.toThrow('names the missing');
   });
 
   test('without our doubts, a webhook, a replace and a restore each do harm', async () => {
     await rig.run(3, {
       cli: await mutant({
-        'shared/runtime/repeats.ts': 'no-back-off',
-        'shared/objects/kept.ts': 'nothing-kept',
-        'shared/objects/restore.ts': 'nothing-restored',
+        'shared/runtime/stops/repeats.ts': 'no-back-off',
+        'shared/kube/objects/kept.ts': 'nothing-kept',
+        'shared/kube/objects/restore.ts': 'nothing-restored',
       }),
     });
     await expect(playHistory(rig, 0, WEBHOOK)).rejects.toThrow('without end');

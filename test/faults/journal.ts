@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { watch } from '../../shared/cluster/watch.ts';
-import { parseResource } from '../../shared/objects/key.ts';
+import { watch } from '../../shared/kube/client/watch.ts';
+import { parseResource } from '../../shared/kube/objects/key.ts';
 import { RESOURCES } from './shop.ts';
 
 /** Every state that the cluster goes through, from watches of its own. */

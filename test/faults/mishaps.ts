@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pathOf } from '../../shared/cluster/requests.ts';
-import { withRestraints } from '../../shared/versioning/restraint-plan.ts';
+import { pathOf } from '../../shared/kube/client/requests.ts';
+import { withRestraints } from '../../shared/sources/keep-plan.ts';
 import { isAged } from './model.ts';
 import { BACKUP, conf, deleteAll, login, web } from './shop.ts';
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseResource } from '../../shared/objects/key.ts';
+import { parseResource } from '../../shared/kube/objects/key.ts';
 
 const REDELIVERIES = 50;
 

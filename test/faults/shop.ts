@@ -1,5 +1,5 @@
-import { pathOf } from '../../shared/cluster/requests.ts';
-import { parseResource } from '../../shared/objects/key.ts';
+import { pathOf } from '../../shared/kube/client/requests.ts';
+import { parseResource } from '../../shared/kube/objects/key.ts';
 import { configMap, deployment, secret, workload } from '../support/objects.ts';
 
 // The small cluster that every fault test plays on: two sources in `hub`, copied to the namespaces labelled

@@ -18,7 +18,7 @@ describe('under faults, no target gets a value unadmitted, no batch is early, an
 });
 
 test('the harness can fail: without the gate, a target gets a value unadmitted', async () => {
-  await rig.run(3, { cli: await mutant({ 'shared/rollouts/staging.ts': 'no-gate' }) });
+  await rig.run(3, { cli: await mutant({ 'shared/sources/stages/staging.ts': 'no-gate' }) });
   await expect(playStagedHistory(rig, 0, ['editBadly', 'wait', 'wait', 'wait'])).rejects.toThrow(
     'unadmitted',
   );

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { loadConfig } from '../../functions/catalog.ts';
-import { deploy } from '../../shared/manifests/deploy.ts';
+import { deploy } from '../../shared/deploy/deploy.ts';
 import { createRuntime, withContext } from '../../shared/runtime/context.ts';
 import { scratchFile } from './commands.ts';
 import { changesOf, manifestText } from './deploys.ts';

@@ -1,4 +1,4 @@
-import { parseResource } from '../../shared/objects/key.ts';
+import { parseResource } from '../../shared/kube/objects/key.ts';
 import { logEntryOf } from './log-entries.ts';
 
 /** GKE's entry for `auditEntry('patch', 'deployments.apps', 'shop/web/scale')`; cluster-scoped: `/name`. */

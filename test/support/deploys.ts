@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { onTestFinished } from 'vitest';
-import { render } from '../../shared/manifests/render.ts';
+import { render } from '../../shared/deploy/render/render.ts';
 
 export const KEEP_ORIGINAL = { 'kapp.k14s.io/versioned-keep-original': '' };
 

@@ -3,8 +3,8 @@ import { createServer } from 'node:http';
 import { createInterface } from 'node:readline';
 import { onTestFinished } from 'vitest';
 import { Daemon } from '../../infra/local/process.ts';
-import { decode } from '../../shared/events/decode.ts';
-import { attributesIn } from '../../shared/events/pubsub-message.ts';
+import { decode } from '../../shared/events/in/decode.ts';
+import { attributesIn } from '../../shared/events/in/pubsub-message.ts';
 import { cleanEnv, CLI, scratchFile } from './commands.ts';
 
 /** The built `kube-ripple forward`, for the length of one test. */

@@ -3,8 +3,8 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ControlPlane } from '../../infra/local/control-plane.ts';
-import { loadCredentials } from '../../shared/cluster/credentials.ts';
-import { Transport } from '../../shared/cluster/transport.ts';
+import { loadCredentials } from '../../shared/kube/client/http/credentials.ts';
+import { Transport } from '../../shared/kube/client/http/transport.ts';
 
 const FORGET_LIMIT_MS = 10_000;
 /** What the API server makes for itself, some of it after it is ready. */

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readArtifact, referenceToHold } from '../../shared/artifacts/artifact.ts';
-import { planPush } from '../../shared/artifacts/push-plan.ts';
-import { planArtifacts } from '../../shared/artifacts/status-plan.ts';
-import { HOLD, PAUSED, withMetadata } from '../../shared/objects/metadata.ts';
-import { warningsIn } from '../../shared/objects/plan.ts';
+import { HOLD, PAUSED, withMetadata } from '../../shared/kube/objects/metadata.ts';
+import { warningsIn } from '../../shared/runtime/plan.ts';
+import { readArtifact, referenceToHold } from '../../shared/sources/artifacts/artifact.ts';
+import { planPush } from '../../shared/sources/artifacts/push-plan.ts';
+import { planArtifacts } from '../../shared/sources/artifacts/status-plan.ts';
 import { artifact, at, sha } from '../support/artifacts.ts';
 
 const WEB = 'example.com/web';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { changeOfLogEntry } from '../../shared/events/gke-audit.ts';
-import { changeOfAuditEvent } from '../../shared/events/native-audit.ts';
-import { formatKey } from '../../shared/objects/key.ts';
+import { changeOfLogEntry } from '../../shared/events/in/gke-audit.ts';
+import { changeOfAuditEvent } from '../../shared/events/in/native-audit.ts';
+import { formatKey } from '../../shared/kube/objects/key.ts';
 import { logEntryOf } from '../support/log-entries.ts';
 
 const audited = (verb, objectRef, rest = {}) => ({

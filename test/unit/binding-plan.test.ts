@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { handedBack } from '../../shared/binding/hand-back-plan.ts';
 import { modeOf } from '../../shared/binding/mode.ts';
-import { bindObject } from '../../shared/binding/workload-plan.ts';
-import { currentVersion, versionsAmong } from '../../shared/versioning/family.ts';
-import { planVersions } from '../../shared/versioning/plan.ts';
-import { ObjectReferences } from '../../shared/workloads/references.ts';
-import { matcherSchema, matchesAny } from '../../shared/workloads/template-rules.ts';
+import { handedBack } from '../../shared/binding/plans/hand-back.ts';
+import { bindObject } from '../../shared/binding/plans/workload.ts';
+import { currentVersion, versionsAmong } from '../../shared/sources/versions/family.ts';
+import { planVersions } from '../../shared/sources/versions/plan.ts';
+import { ObjectReferences } from '../../shared/workloads/references/references.ts';
+import { matcherSchema, matchesAny } from '../../shared/workloads/references/template-rules.ts';
 import { configOf, podSpec } from '../support/bindings.ts';
 import { configMap, deployment, secret, VERSIONED } from '../support/objects.ts';
 

@@ -1,12 +1,18 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { digest, labelValue } from '../../shared/objects/digest.ts';
-import { formatDuration, parseDuration } from '../../shared/objects/duration.ts';
-import { InputError } from '../../shared/objects/input-error.ts';
-import { parseFlag } from '../../shared/objects/metadata.ts';
-import { matchesSelector, parseSelector } from '../../shared/objects/selector.ts';
-import { printable } from '../../shared/objects/text.ts';
-import { KAPP, parseVersionName, SPINNAKER, stemOf, versionName } from '../../shared/versioning/scheme.ts';
+import { parseFlag } from '../../shared/kube/objects/metadata.ts';
+import { matchesSelector, parseSelector } from '../../shared/kube/objects/selector.ts';
+import { digest, labelValue } from '../../shared/kube/values/digest.ts';
+import { formatDuration, parseDuration } from '../../shared/kube/values/duration.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
+import { printable } from '../../shared/kube/values/text.ts';
+import {
+  KAPP,
+  parseVersionName,
+  SPINNAKER,
+  stemOf,
+  versionName,
+} from '../../shared/sources/versions/scheme.ts';
 
 const check = (property) => fc.assert(property, { seed: 20261225, numRuns: 500 });
 const objectName = fc.stringMatching(/^[a-z][a-z0-9-]{0,251}[a-z0-9]$/, { size: 'max' });

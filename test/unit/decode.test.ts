@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { decode } from '../../shared/events/decode.ts';
 import { AUDIT_LOG_WRITTEN, PUBSUB_MESSAGE, RESOURCE_CHANGED, SWEEP } from '../../shared/events/event.ts';
+import { decode } from '../../shared/events/in/decode.ts';
 import { MAX_BODY_BYTES, MAX_EVENTS, MAX_NESTING, readJson } from '../../shared/events/limits.ts';
-import { nestsDeeperThan } from '../../shared/objects/fields.ts';
-import { knownResource } from '../../shared/objects/resources.ts';
+import { knownResource } from '../../shared/kube/objects/resources.ts';
+import { nestsDeeperThan } from '../../shared/kube/values/fields.ts';
 import { logEntryOf, pushBody } from '../support/log-entries.ts';
 
 const seeded = { seed: 3, numRuns: 300 };

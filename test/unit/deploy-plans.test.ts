@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { ignoredAnnotations, checkAnnotations } from '../../shared/manifests/annotations.ts';
-import { unboundImages } from '../../shared/manifests/binder.ts';
-import { planDependencies } from '../../shared/manifests/dependency-plan.ts';
-import { readBundle } from '../../shared/manifests/read.ts';
-import { readinessOf } from '../../shared/manifests/readiness-plan.ts';
-import { digest } from '../../shared/objects/digest.ts';
+import { checkAnnotations, ignoredAnnotations } from '../../shared/deploy/input/annotations.ts';
+import { readBundle } from '../../shared/deploy/input/read.ts';
+import { planDependencies } from '../../shared/deploy/plans/dependencies.ts';
+import { readinessOf } from '../../shared/deploy/plans/readiness.ts';
+import { unboundImages } from '../../shared/deploy/render/artifact-matcher.ts';
+import { digest } from '../../shared/kube/values/digest.ts';
 import { image, kapp, manifestText, rendered } from '../support/deploys.ts';
 import { configMap, deployment, openCrd } from '../support/objects.ts';
 

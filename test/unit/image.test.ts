@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { formatImage, parseImage } from '../../shared/workloads/image.ts';
+import { formatImage, parseImage } from '../../shared/workloads/references/image.ts';
 import { sha } from '../support/artifacts.ts';
 
 test.each([

@@ -4,8 +4,8 @@ import Ajv from 'ajv';
 import { describe, expect, test } from 'vitest';
 import { loadConfig } from '../../functions/catalog.ts';
 import { jsonSchemas } from '../../infra/scripts/json-schemas.ts';
-import { parseWatches } from '../../shared/ownership/watches.ts';
-import { parseYaml } from '../../shared/yaml/read.ts';
+import { parseYaml } from '../../shared/kube/yaml/read.ts';
+import { parseWatches } from '../../shared/operators/watches/watches.ts';
 import { ROOT, scratchFile } from '../support/commands.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { Lanes, StalledError } from '../../shared/cluster/lanes.ts';
+import { Lanes, StalledError } from '../../shared/kube/client/http/lanes.ts';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { identityOf } from '../../shared/manifests/manifest.ts';
-import { inputArtifactsSchema } from '../../shared/manifests/object-artifacts.ts';
-import { readBundle } from '../../shared/manifests/read.ts';
-import { planAppVersions } from '../../shared/manifests/version-plan.ts';
-import { parseInput } from '../../shared/objects/input-error.ts';
-import { toYaml } from '../../shared/yaml/write.ts';
+import { identityOf } from '../../shared/deploy/input/manifest.ts';
+import { readBundle } from '../../shared/deploy/input/read.ts';
+import { inputArtifactsSchema } from '../../shared/deploy/render/object-artifacts.ts';
+import { planAppVersions } from '../../shared/deploy/render/version-plan.ts';
+import { parseInput } from '../../shared/kube/values/input-error.ts';
+import { toYaml } from '../../shared/kube/yaml/write.ts';
 import { image, KEEP_ORIGINAL, manifestText, rendered } from '../support/deploys.ts';
 import { configMap, deployment, secret, VERSIONED, workload } from '../support/objects.ts';
 

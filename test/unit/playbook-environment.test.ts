@@ -2,12 +2,12 @@ import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
 import { loadConfig } from '../../functions/catalog.ts';
-import { missingAdvice } from '../../functions/playbook/advice.ts';
-import { loadProject } from '../../functions/playbook/project.ts';
-import { concurrencyOf, splitArguments, verbosityOf } from '../../functions/playbook/sdk-options.ts';
-import { SeenSecrets } from '../../functions/playbook/seen-secrets.ts';
-import { timeLimitWarning } from '../../functions/playbook/time-limit.ts';
-import { UserMetrics } from '../../functions/playbook/user-metrics.ts';
+import { loadProject } from '../../shared/operators/ansible/project.ts';
+import { concurrencyOf, splitArguments, verbosityOf } from '../../shared/operators/ansible/sdk-options.ts';
+import { timeLimitWarning } from '../../shared/operators/playbook/time-limit.ts';
+import { missingAdvice } from '../../shared/operators/proxy/advice.ts';
+import { SeenSecrets } from '../../shared/operators/proxy/seen-secrets.ts';
+import { UserMetrics } from '../../shared/operators/proxy/user-metrics.ts';
 import { scratchFolder } from '../support/commands.ts';
 
 afterEach(() => vi.unstubAllEnvs());

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { targetOf } from '../../functions/playbook/api-call.ts';
-import { extraVars, extraVarsFile } from '../../functions/playbook/extra-vars.ts';
-import { withRunState } from '../../functions/playbook/owner-status-plan.ts';
-import { snakeCase } from '../../shared/ownership/snake-case.ts';
-import { parseWatches } from '../../shared/ownership/watches.ts';
+import { extraVars, extraVarsFile } from '../../shared/operators/ansible/extra-vars.ts';
+import { withRunState } from '../../shared/operators/playbook/owner-status-plan.ts';
+import { targetOf } from '../../shared/operators/proxy/api-call.ts';
+import { snakeCase } from '../../shared/operators/watches/snake-case.ts';
+import { parseWatches } from '../../shared/operators/watches/watches.ts';
 
 const watchWith = (extra = {}) =>
   parseWatches(

@@ -1,15 +1,17 @@
 import { http, HttpResponse } from 'msw';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { changeEvent } from '../../shared/events/change.ts';
-import { decode } from '../../shared/events/decode.ts';
-import { openDestination } from '../../shared/events/destination.ts';
 import { RECONCILE_REQUESTED, SWEEP } from '../../shared/events/event.ts';
-import { follow } from '../../shared/runtime/follow.ts';
+import { decode } from '../../shared/events/in/decode.ts';
+import { openDestination } from '../../shared/events/out/destination.ts';
+import { follow } from '../../shared/runtime/delivery/follow.ts';
 import { createLog } from '../../shared/runtime/log.ts';
-import { emptyReport } from '../../shared/runtime/task.ts';
+import { emptyReport } from '../../shared/runtime/loop/task.ts';
 import { useGoogleApis } from '../support/google-apis.ts';
 
-vi.mock('../../shared/cluster/google-identity.ts', () => ({ googleAccessToken: async () => 'google-token' }));
+vi.mock('../../shared/kube/client/http/google-identity.ts', () => ({
+  googleAccessToken: async () => 'google-token',
+}));
 
 let requests;
 useGoogleApis(

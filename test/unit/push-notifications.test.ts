@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { publishedEvent, readPublished } from '../../shared/artifacts/published.ts';
+import { PUBSUB_MESSAGE } from '../../shared/events/event.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
+import { publishedEvent, readPublished } from '../../shared/registries/webhooks/published.ts';
 import {
   isFromArtifactRegistry,
   readArtifactRegistry,
   readRegistryWebhook,
-} from '../../shared/artifacts/registry-webhooks.ts';
-import { PUBSUB_MESSAGE } from '../../shared/events/event.ts';
-import { InputError } from '../../shared/objects/input-error.ts';
+} from '../../shared/registries/webhooks/self-hosted.ts';
 import { at, distributionEvent, gcrMessage, PUBLISHED, sha } from '../support/artifacts.ts';
 
 const WEB = 'registry.example.com/team/web';

@@ -1,17 +1,19 @@
 import { delay, http, HttpResponse } from 'msw';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { loadConfig } from '../../functions/catalog.ts';
+import { Invoker } from '../../functions/invoker.ts';
 import { kubeconfigText } from '../../infra/local/control-plane-files.ts';
-import { CONFIG_MAPS } from '../../shared/objects/resources.ts';
+import { CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
 import { createRuntime } from '../../shared/runtime/context.ts';
-import { Invoker } from '../../shared/runtime/invoke.ts';
+import { queueTimer } from '../../shared/runtime/delivery/queue-timer.ts';
 import { createLog } from '../../shared/runtime/log.ts';
-import { queueTimer } from '../../shared/runtime/queue-timer.ts';
-import { reconcileTask } from '../../shared/runtime/reconcile.ts';
+import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
 import { scratchFile } from '../support/commands.ts';
 import { useGoogleApis } from '../support/google-apis.ts';
 
-vi.mock('../../shared/cluster/google-identity.ts', () => ({ googleAccessToken: async () => 'google-token' }));
+vi.mock('../../shared/kube/client/http/google-identity.ts', () => ({
+  googleAccessToken: async () => 'google-token',
+}));
 
 const QUEUE = 'projects/p/locations/europe-west1/queues/timers';
 const SETTINGS = {

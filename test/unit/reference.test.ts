@@ -4,8 +4,8 @@ import ts from 'typescript';
 import { expect, test } from 'vitest';
 import { EXIT } from '../../infra/cli/terminal.ts';
 import { jsonSchemas } from '../../infra/scripts/json-schemas.ts';
-import { EVENT_REASONS } from '../../shared/objects/notice.ts';
-import { variableOf } from '../../shared/runtime/config.ts';
+import { EVENT_REASONS } from '../../shared/kube/objects/notice.ts';
+import { variableOf } from '../../shared/runtime/settings/config.ts';
 import { ROOT } from '../support/commands.ts';
 
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');

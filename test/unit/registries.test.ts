@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { readKeelPolicy } from '../../functions/artifacts/keel-policy.ts';
-import { locate } from '../../shared/artifacts/registry/address.ts';
-import { loginsIn } from '../../shared/artifacts/registry/logins.ts';
-import { readRegistryWebhook } from '../../shared/artifacts/registry-webhooks.ts';
+import { readKeelPolicy } from '../../shared/compat/keel/policy.ts';
+import { locate } from '../../shared/registries/client/address.ts';
+import { loginsIn } from '../../shared/registries/client/logins.ts';
+import { readRegistryWebhook } from '../../shared/registries/webhooks/self-hosted.ts';
 import { pullSecret } from '../support/mock-registry.ts';
 import { encoded } from '../support/objects.ts';
 

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import picomatch from 'picomatch';
 import { describe, expect, test } from 'vitest';
-import { InputError, orFault } from '../../shared/objects/input-error.ts';
-import { COPY_PROBLEMS, formatProblems, parseProblems } from '../../shared/replication/copy-status.ts';
-import { parseGlobs } from '../../shared/replication/name-patterns.ts';
-import { readPullFrom } from '../../shared/replication/peers.ts';
-import { loadPolicy } from '../../shared/replication/policy.ts';
-import { readRule } from '../../shared/replication/rule.ts';
-import { parseKeyList } from '../../shared/replication/shape.ts';
+import { readPullFrom } from '../../shared/compat/replicators.ts';
+import { loadPolicy } from '../../shared/copies/policy.ts';
+import { COPY_PROBLEMS, formatProblems, parseProblems } from '../../shared/copies/problems.ts';
+import { readRule } from '../../shared/copies/rule.ts';
+import { parseKeyList } from '../../shared/copies/shape.ts';
+import { parseGlobs } from '../../shared/kube/objects/name-patterns.ts';
+import { InputError, orFault } from '../../shared/kube/values/input-error.ts';
 import { configMap, secret } from '../support/objects.ts';
 import { KEYS, LABELS, MATCHING, TO, withLabels } from '../support/replication.ts';
 

@@ -1,14 +1,14 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { keyOf } from '../../shared/objects/key.ts';
-import { warningsIn } from '../../shared/objects/plan.ts';
-import { CONFIG_MAPS, REPLICATED_CONFIG_MAPS } from '../../shared/objects/resources.ts';
-import { operationsBetween } from '../../shared/objects/write.ts';
-import { homeOf, originOf, released } from '../../shared/replication/marks.ts';
-import { Occupants } from '../../shared/replication/occupants.ts';
-import { planCopies } from '../../shared/replication/plan.ts';
-import { loadPolicy } from '../../shared/replication/policy.ts';
-import { readRule } from '../../shared/replication/rule.ts';
+import { homeOf, originOf, released } from '../../shared/copies/marks.ts';
+import { Occupants } from '../../shared/copies/occupants.ts';
+import { planCopies } from '../../shared/copies/plans/source.ts';
+import { loadPolicy } from '../../shared/copies/policy.ts';
+import { readRule } from '../../shared/copies/rule.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import { CONFIG_MAPS, REPLICATED_CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
+import { operationsBetween } from '../../shared/kube/objects/write.ts';
+import { warningsIn } from '../../shared/runtime/plan.ts';
 import { configMap } from '../support/objects.ts';
 import { ACCEPT, MATCHING, PROBLEMS, replicatedConfigMap, TO } from '../support/replication.ts';
 

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { planRollout } from '../../functions/rollout/plan.ts';
-import { nextOpening, parsePolicy } from '../../functions/rollout/policy.ts';
-import { EMPTY_SPEC } from '../../shared/rollouts/record.ts';
-import { imageStaging } from '../../shared/rollouts/staging.ts';
+import { planRollout } from '../../shared/rollouts/plans/rollout.ts';
+import { nextOpening, parsePolicy } from '../../shared/rollouts/policy.ts';
+import { EMPTY_SPEC } from '../../shared/sources/stages/record.ts';
+import { imageStaging } from '../../shared/sources/stages/staging.ts';
 import { gate } from '../../shared/workloads/gate.ts';
 import { deployment } from '../support/objects.ts';
 

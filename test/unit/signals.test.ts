@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { loadConfig } from '../../functions/catalog.ts';
-import { tallyRollout } from '../../functions/rollout/tally-plan.ts';
-import { slackMessage } from '../../shared/events/notification.ts';
-import { receiversOf } from '../../shared/events/receiver.ts';
-import { problem } from '../../shared/objects/plan.ts';
-import { EMPTY_SPEC } from '../../shared/rollouts/record.ts';
-import { Ledger } from '../../shared/runtime/signals/ledger.ts';
-import { Signals } from '../../shared/runtime/signals/signals.ts';
+import { slackMessage } from '../../shared/events/out/notification.ts';
+import { receiversOf } from '../../shared/events/out/receiver.ts';
+import { Ledger } from '../../shared/reporting/metrics/store.ts';
+import { Signals } from '../../shared/reporting/reporter.ts';
+import { tallyRollout } from '../../shared/rollouts/plans/news.ts';
+import { problem } from '../../shared/runtime/plan.ts';
+import { EMPTY_SPEC } from '../../shared/sources/stages/record.ts';
 import { scratchFile } from '../support/commands.ts';
 import { configMap, deployment } from '../support/objects.ts';
 

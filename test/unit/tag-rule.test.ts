@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { matchesRule } from '../../shared/artifacts/tag-rule.ts';
+import { matchesRule } from '../../shared/registries/tag-rule.ts';
 import { sha } from '../support/artifacts.ts';
 
 test.each([

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { planNamespaceUnbinding } from '../../shared/binding/uninstall-plan.ts';
-import { bindObject } from '../../shared/binding/workload-plan.ts';
-import { keyOf } from '../../shared/objects/key.ts';
-import { DEPLOYMENTS, SECRETS } from '../../shared/objects/resources.ts';
-import { versionsAmong } from '../../shared/versioning/family.ts';
-import { newVersion } from '../../shared/versioning/version.ts';
+import { bindObject } from '../../shared/binding/plans/workload.ts';
+import { planNamespaceUnbinding } from '../../shared/binding/uninstall/namespace-plan.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import { DEPLOYMENTS, SECRETS } from '../../shared/kube/objects/resources.ts';
+import { versionsAmong } from '../../shared/sources/versions/family.ts';
+import { newVersion } from '../../shared/sources/versions/version.ts';
 import { podSpec } from '../support/bindings.ts';
 import { secret, VERSIONED, workload } from '../support/objects.ts';
 

@@ -1,8 +1,8 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { keyOf } from '../../shared/objects/key.ts';
-import { DEPLOYMENTS, SECRETS } from '../../shared/objects/resources.ts';
-import { Debouncer } from '../../shared/runtime/debounce.ts';
-import { KeyTimers, Timers } from '../../shared/runtime/timers.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import { DEPLOYMENTS, SECRETS } from '../../shared/kube/objects/resources.ts';
+import { KeyTimers, Timers } from '../../shared/runtime/delivery/timers.ts';
+import { Debouncer } from '../../shared/runtime/loop/debounce.ts';
 import { deployment } from '../support/objects.ts';
 
 afterEach(() => void vi.useRealTimers());

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { keyOf } from '../../shared/objects/key.ts';
-import { SERVICES } from '../../shared/objects/resources.ts';
-import { changedPaths, fieldDigests, ownerFingerprint } from '../../shared/ownership/fingerprint.ts';
-import { ownerMarks } from '../../shared/ownership/owner-marks.ts';
-import { answered, returned } from '../../shared/ownership/pace-plan.ts';
-import { periodOf } from '../../shared/ownership/period.ts';
-import { planWake } from '../../shared/ownership/wake-plan.ts';
-import { parseWatches } from '../../shared/ownership/watches.ts';
+import { keyOf } from '../../shared/kube/objects/key.ts';
+import { SERVICES } from '../../shared/kube/objects/resources.ts';
+import { changedPaths, fieldDigests, ownerFingerprint } from '../../shared/operators/owners/fingerprint.ts';
+import { ownerMarks } from '../../shared/operators/owners/marks.ts';
+import { answered, returned } from '../../shared/operators/requeue/pace-plan.ts';
+import { planWake } from '../../shared/operators/requeue/wake-plan.ts';
+import { periodOf } from '../../shared/operators/watches/period.ts';
+import { parseWatches } from '../../shared/operators/watches/watches.ts';
 
 const [watch] = parseWatches('- {group: a.io, version: v1, kind: Till, role: x}', 'w', {}).watches;
 const PERIOD = 'ansible.sdk.operatorframework.io/reconcile-period';

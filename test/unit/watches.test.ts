@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../functions/catalog.ts';
-import { locateScripts } from '../../functions/playbook/scripts.ts';
-import { InputError } from '../../shared/objects/input-error.ts';
-import { dependentKinds } from '../../shared/ownership/dependent-kinds.ts';
-import { loadWatches, parseWatches } from '../../shared/ownership/watches.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
+import { locateScripts } from '../../shared/operators/ansible/scripts.ts';
+import { dependentKinds } from '../../shared/operators/watches/dependent-kinds.ts';
+import { loadWatches, parseWatches } from '../../shared/operators/watches/watches.ts';
 import { scratchFolder } from '../support/commands.ts';
 
 const ENTRY = '- group: shop.example.com\n  version: v1\n  kind: Till\n  playbook: till.yml\n';

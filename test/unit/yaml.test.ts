@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { InputError } from '../../shared/objects/input-error.ts';
-import { parseYaml } from '../../shared/yaml/read.ts';
-import { toYaml } from '../../shared/yaml/write.ts';
+import { InputError } from '../../shared/kube/values/input-error.ts';
+import { parseYaml } from '../../shared/kube/yaml/read.ts';
+import { toYaml } from '../../shared/kube/yaml/write.ts';
 import { CLI, exec } from '../support/commands.ts';
 
 const RUNS = { seed: 6, numRuns: 1000 };

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InputError } from '../../../shared/objects/input-error.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { withContext } from '../../../shared/runtime/context.ts';
 import { clusterCommand, connect, namespaceOf, withExamples, type ClusterFlags } from '../cluster-command.ts';
 import { print } from '../terminal.ts';

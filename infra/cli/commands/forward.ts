@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InputError } from '../../../shared/objects/input-error.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
 import type { ServeOptions } from '../../server/serve.ts';
 import {
   clusterCommand,

@@ -1,6 +1,6 @@
+import type { Command } from 'commander';
 import { CRD_MANIFESTS } from '../../../functions/catalog.ts';
 import { withContext } from '../../../shared/runtime/context.ts';
-import type { Command } from 'commander';
 import { clusterCommand, connect, withExamples, type ClusterFlags } from '../cluster-command.ts';
 import { installCrds } from '../crds.ts';
 import { print } from '../terminal.ts';

@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { timestamp } from '../../../shared/objects/conditions.ts';
-import { InputError } from '../../../shared/objects/input-error.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
+import { timestamp } from '../../../shared/kube/objects/conditions.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import {
   asksForStages,
   HOLD,
@@ -9,12 +8,13 @@ import {
   isPaused,
   PAUSED,
   withMetadata,
-} from '../../../shared/objects/metadata.ts';
-import { resumeCommand } from '../../../shared/objects/plan.ts';
-import { CRDS, identifies } from '../../../shared/objects/resources.ts';
+} from '../../../shared/kube/objects/metadata.ts';
+import { CRDS, identifies } from '../../../shared/kube/objects/resources.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
-import { RESUMED_AT } from '../../../shared/runtime/pause.ts';
-import { withRestraints } from '../../../shared/versioning/restraint-plan.ts';
+import { resumeCommand } from '../../../shared/runtime/plan.ts';
+import { RESUMED_AT } from '../../../shared/runtime/stops/pause-switch.ts';
+import { withRestraints } from '../../../shared/sources/keep-plan.ts';
 import { connect, withExamples } from '../cluster-command.ts';
 import {
   connectFor,
@@ -78,7 +78,7 @@ function released(object: KubeObject): KubeObject {
 /** Tells what a plain `resume` leaves undone. */
 async function remarkOnRollout(context: Context, { key }: ObjectArgument, source: KubeObject): Promise<void> {
   const { staging } = await (
-    await import('../../../functions/rollout/observe.ts')
+    await import('../../../shared/rollouts/observe.ts')
   ).observeRollout(context, key, false);
   if (staging?.sourceIs === 'rejected' || staging?.spec.halted)
     remark(`Its rollout has failed, and stays so. To try it again: ${resumeCommand(source)} --retry`);

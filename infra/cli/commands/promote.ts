@@ -1,12 +1,16 @@
 import { Option, type Command } from 'commander';
-import { readArtifact, type Artifact } from '../../../shared/artifacts/artifact.ts';
-import { planPromotion, promotionOf, type Promotion } from '../../../shared/artifacts/promotion-plan.ts';
-import { InputError } from '../../../shared/objects/input-error.ts';
-import { annotation, HOLD } from '../../../shared/objects/metadata.ts';
-import { ARTIFACTS } from '../../../shared/objects/resources.ts';
+import { annotation, HOLD } from '../../../shared/kube/objects/metadata.ts';
+import { ARTIFACTS } from '../../../shared/kube/objects/resources.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
-import { mustWrite } from '../../../shared/runtime/loop.ts';
-import { parseImage } from '../../../shared/workloads/image.ts';
+import { mustWrite } from '../../../shared/runtime/loop/converge.ts';
+import { readArtifact, type Artifact } from '../../../shared/sources/artifacts/artifact.ts';
+import {
+  planPromotion,
+  promotionOf,
+  type Promotion,
+} from '../../../shared/sources/artifacts/promotion-plan.ts';
+import { parseImage } from '../../../shared/workloads/references/image.ts';
 import { clusterCommand, connect, namespaceOf, withExamples, type ClusterFlags } from '../cluster-command.ts';
 import { printResult, remarkOnPauses } from '../edit.ts';
 import { parseObjectArgument, requireObject } from '../object-argument.ts';

@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
 import { loadConfig } from '../../../functions/catalog.ts';
-import { InputError } from '../../../shared/objects/input-error.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { withExamples } from '../cluster-command.ts';
 import { withManifestFlags, type ManifestFlags } from '../manifest-flags.ts';
 import { remark } from '../terminal.ts';
@@ -13,7 +13,7 @@ interface RenderFlags extends ManifestFlags {
 
 async function run(given: RenderFlags): Promise<void> {
   const { readInputs, readSources, readsStdin } = await import('../manifest-input.ts');
-  const { render } = await import('../../../shared/manifests/render.ts');
+  const { render } = await import('../../../shared/deploy/render/render.ts');
   const named = given.filename ?? given.manifestArtifact;
   if (!named && process.stdin.isTTY) throw new InputError('give the manifests with -f, or pipe them in');
   const flags = named ? given : { ...given, filename: ['-'] };

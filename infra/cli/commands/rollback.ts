@@ -1,15 +1,15 @@
 import { InvalidArgumentError, type Command } from 'commander';
-import { readArtifact, referenceToHold } from '../../../shared/artifacts/artifact.ts';
-import { deployedVersionToHold } from '../../../shared/manifests/deployed-versions.ts';
-import { InputError } from '../../../shared/objects/input-error.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { asksForStages, HOLD, HOLD_COPIES, ROLLOUT } from '../../../shared/objects/metadata.ts';
-import { resumeCommand } from '../../../shared/objects/plan.ts';
-import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/objects/resources.ts';
+import { deployedVersionToHold } from '../../../shared/deploy/app/deployed-versions.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { asksForStages, HOLD, HOLD_COPIES, ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
+import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/kube/objects/resources.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
-import { versionToHold } from '../../../shared/versioning/history.ts';
-import { asFamilySource, familyKey, readFamily } from '../../../shared/versioning/observe.ts';
-import { withRestraints } from '../../../shared/versioning/restraint-plan.ts';
+import { resumeCommand } from '../../../shared/runtime/plan.ts';
+import { readArtifact, referenceToHold } from '../../../shared/sources/artifacts/artifact.ts';
+import { withRestraints } from '../../../shared/sources/keep-plan.ts';
+import { asFamilySource, familyKey, readFamily } from '../../../shared/sources/versions/observe.ts';
+import { versionToHold } from '../../../shared/sources/versions/retention.ts';
 import { namespaceOf, withExamples } from '../cluster-command.ts';
 import {
   connectFor,

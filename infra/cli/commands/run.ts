@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { InvalidArgumentError, type Command } from 'commander';
 import { FUNCTION_NAMES } from '../../../functions/catalog.ts';
-import { InputError } from '../../../shared/objects/input-error.ts';
-import { parseList } from '../../../shared/objects/metadata.ts';
+import { parseList } from '../../../shared/kube/objects/metadata.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
 import type { AdmissionOptions } from '../../server/admission.ts';
 import type { ServeOptions } from '../../server/serve.ts';
 import { clusterCommand, connect, parsePort, withExamples, type ClusterFlags } from '../cluster-command.ts';

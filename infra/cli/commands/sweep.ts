@@ -1,10 +1,10 @@
 import { Option, type Command } from 'commander';
-import { durationSchema } from '../../../shared/objects/duration.ts';
-import { InputError, parseInput } from '../../../shared/objects/input-error.ts';
-import { keyOf } from '../../../shared/objects/key.ts';
-import { NAMESPACES } from '../../../shared/objects/resources.ts';
-import { counted } from '../../../shared/objects/text.ts';
-import { describeWrite, type Write } from '../../../shared/objects/write.ts';
+import { keyOf } from '../../../shared/kube/objects/key.ts';
+import { NAMESPACES } from '../../../shared/kube/objects/resources.ts';
+import { describeWrite, type Write } from '../../../shared/kube/objects/write.ts';
+import { durationSchema } from '../../../shared/kube/values/duration.ts';
+import { InputError, parseInput } from '../../../shared/kube/values/input-error.ts';
+import { counted } from '../../../shared/kube/values/text.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
 import {
   clusterCommand,

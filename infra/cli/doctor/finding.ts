@@ -1,4 +1,4 @@
-import { messageOf } from '../../../shared/objects/input-error.ts';
+import { messageOf } from '../../../shared/kube/values/input-error.ts';
 
 export interface Finding {
   check: string;

@@ -1,9 +1,9 @@
 import { CONTROLLER_NAMES, createFunctions, functionsWhere, roles } from '../../../functions/catalog.ts';
-import { unlessForbidden } from '../../../shared/cluster/api-error.ts';
-import { valueAt } from '../../../shared/objects/fields.ts';
-import { formatResource, type ResourceId } from '../../../shared/objects/key.ts';
-import { CRDS, type KindId } from '../../../shared/objects/resources.ts';
-import { kindIdOf, loadWatches } from '../../../shared/ownership/watches.ts';
+import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
+import { formatResource, type ResourceId } from '../../../shared/kube/objects/key.ts';
+import { CRDS, type KindId } from '../../../shared/kube/objects/resources.ts';
+import { valueAt } from '../../../shared/kube/values/fields.ts';
+import { kindIdOf, loadWatches } from '../../../shared/operators/watches/watches.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { rulesOf, type AccessChoices, type Grant, type PolicyRule } from '../../../shared/runtime/grants.ts';
 import { controllersAmong } from '../../../shared/runtime/module.ts';

@@ -2,27 +2,27 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
+import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
+import { isRecord, listAt, stringAt } from '../../../shared/kube/values/fields.ts';
+import { messageOf } from '../../../shared/kube/values/input-error.ts';
+import { parseJson } from '../../../shared/kube/values/text.ts';
+import { parseYaml } from '../../../shared/kube/yaml/read.ts';
+import { PlaybookNeeds } from '../../../shared/operators/ansible/needs.ts';
+import { loadProject, type Project } from '../../../shared/operators/ansible/project.ts';
+import { findAnsible, locateScripts, missingAnsible } from '../../../shared/operators/ansible/scripts.ts';
+import { timeLimitWarning } from '../../../shared/operators/playbook/time-limit.ts';
 import {
   collectionAdvice,
   grantAdvice,
   OWN_POD_ADVICE,
   ROLE_ADVICE,
-} from '../../../functions/playbook/advice.ts';
-import { PlaybookNeeds } from '../../../functions/playbook/needs.ts';
-import { loadProject, type Project } from '../../../functions/playbook/project.ts';
-import { findAnsible, locateScripts, missingAnsible } from '../../../functions/playbook/scripts.ts';
-import { timeLimitWarning } from '../../../functions/playbook/time-limit.ts';
-import { unlessForbidden } from '../../../shared/cluster/api-error.ts';
-import { isRecord, listAt, stringAt } from '../../../shared/objects/fields.ts';
-import { messageOf } from '../../../shared/objects/input-error.ts';
-import { parseJson } from '../../../shared/objects/text.ts';
-import { groupKind, unnamedKinds } from '../../../shared/ownership/dependent-kinds.ts';
-import { loadWatches, type Watch } from '../../../shared/ownership/watches.ts';
-import type { Config } from '../../../shared/runtime/config.ts';
+} from '../../../shared/operators/proxy/advice.ts';
+import { groupKind, unnamedKinds } from '../../../shared/operators/watches/dependent-kinds.ts';
+import { loadWatches, type Watch } from '../../../shared/operators/watches/watches.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { may, rulesOf, type Grant } from '../../../shared/runtime/grants.ts';
-import { readUserFile } from '../../../shared/runtime/load-config.ts';
-import { parseYaml } from '../../../shared/yaml/read.ts';
+import type { Config } from '../../../shared/runtime/settings/config.ts';
+import { readUserFile } from '../../../shared/runtime/settings/load.ts';
 import { roleHolders } from '../installation.ts';
 import type { Result } from './finding.ts';
 import { listed, missingRights } from './permissions.ts';

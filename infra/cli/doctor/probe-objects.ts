@@ -1,15 +1,15 @@
 import { randomBytes } from 'node:crypto';
-import { unlessForbidden } from '../../../shared/cluster/api-error.ts';
-import { stringAt } from '../../../shared/objects/fields.ts';
-import { keyOf, type ResourceId } from '../../../shared/objects/key.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { CONFIG_MAPS, EVENTS, SERVICE_ACCOUNTS } from '../../../shared/objects/resources.ts';
-import { REPLICATE_TO } from '../../../shared/replication/marks.ts';
+import { REPLICATE_TO } from '../../../shared/copies/marks.ts';
+import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
+import { keyOf, type ResourceId } from '../../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { CONFIG_MAPS, EVENTS, SERVICE_ACCOUNTS } from '../../../shared/kube/objects/resources.ts';
+import { stringAt } from '../../../shared/kube/values/fields.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
-import { mustWrite } from '../../../shared/runtime/loop.ts';
-import { EVENT_LABEL } from '../../../shared/runtime/notices.ts';
-import { KAPP_VERSIONED, VERSION_OF } from '../../../shared/versioning/scheme.ts';
-import { EXPLICIT_REF } from '../../../shared/workloads/explicit-refs.ts';
+import { mustWrite } from '../../../shared/runtime/loop/converge.ts';
+import { EVENT_LABEL } from '../../../shared/runtime/loop/notices.ts';
+import { KAPP_VERSIONED, VERSION_OF } from '../../../shared/sources/versions/scheme.ts';
+import { EXPLICIT_REF } from '../../../shared/workloads/references/explicit-refs.ts';
 
 const PROBE = 'kube-ripple.dev/probe';
 const PREFIX = 'kube-ripple-probe-';

@@ -1,4 +1,4 @@
-import { counted, printable } from '../../../shared/objects/text.ts';
+import { counted, printable } from '../../../shared/kube/values/text.ts';
 import { withContext, type Context, type Runtime } from '../../../shared/runtime/context.ts';
 import { namespaceOf, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';

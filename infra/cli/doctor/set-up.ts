@@ -1,11 +1,11 @@
 import { CRD_MANIFESTS, createFunctions } from '../../../functions/catalog.ts';
-import { conditionsOf } from '../../../shared/objects/conditions.ts';
-import { stringAt } from '../../../shared/objects/fields.ts';
-import { formatResource, keyOf } from '../../../shared/objects/key.ts';
-import { isTerminating, type KubeObject } from '../../../shared/objects/kube-object.ts';
-import { CRDS } from '../../../shared/objects/resources.ts';
-import { operationsBetween } from '../../../shared/objects/write.ts';
-import { loadWatches } from '../../../shared/ownership/watches.ts';
+import { conditionsOf } from '../../../shared/kube/objects/conditions.ts';
+import { formatResource, keyOf } from '../../../shared/kube/objects/key.ts';
+import { isTerminating, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { CRDS } from '../../../shared/kube/objects/resources.ts';
+import { operationsBetween } from '../../../shared/kube/objects/write.ts';
+import { stringAt } from '../../../shared/kube/values/fields.ts';
+import { loadWatches } from '../../../shared/operators/watches/watches.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import type { Result } from './finding.ts';
 

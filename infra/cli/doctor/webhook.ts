@@ -1,10 +1,10 @@
 import { X509Certificate } from 'node:crypto';
-import { admitRegistrations, isAdmit, webhookRules } from '../../../shared/binding/webhook.ts';
-import { pathOf } from '../../../shared/cluster/requests.ts';
-import { listAt, stringAt } from '../../../shared/objects/fields.ts';
-import { messageOf } from '../../../shared/objects/input-error.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { DEPLOYMENTS } from '../../../shared/objects/resources.ts';
+import { admitRegistrations, isAdmit, webhookRules } from '../../../shared/binding/admission/webhook.ts';
+import { pathOf } from '../../../shared/kube/client/requests.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { DEPLOYMENTS } from '../../../shared/kube/objects/resources.ts';
+import { listAt, stringAt } from '../../../shared/kube/values/fields.ts';
+import { messageOf } from '../../../shared/kube/values/input-error.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import type { Result } from './finding.ts';
 

@@ -1,9 +1,9 @@
 import { structuredPatch } from 'diff';
-import { contentOf, type Content } from '../../../shared/objects/content.ts';
-import { stringAt } from '../../../shared/objects/fields.ts';
-import { differingKeys } from '../../../shared/objects/history.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { SECRETS } from '../../../shared/objects/resources.ts';
+import { contentOf, type Content } from '../../../shared/kube/objects/content.ts';
+import { differingKeys } from '../../../shared/kube/objects/history.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { SECRETS } from '../../../shared/kube/objects/resources.ts';
+import { stringAt } from '../../../shared/kube/values/fields.ts';
 
 /** Beyond this, finding the shortest diff takes too long, and the value is shown as replaced. */
 const MOST_EDITS = 2000;

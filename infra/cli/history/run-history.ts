@@ -1,7 +1,7 @@
-import { pastDeploys } from '../../../shared/manifests/app-history.ts';
-import { readRecord, type PastDeploy } from '../../../shared/manifests/record.ts';
-import { InputError } from '../../../shared/objects/input-error.ts';
-import { ARTIFACTS } from '../../../shared/objects/resources.ts';
+import { pastDeploys } from '../../../shared/deploy/app/history.ts';
+import { readRecord, type PastDeploy } from '../../../shared/deploy/app/record.ts';
+import { ARTIFACTS } from '../../../shared/kube/objects/resources.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
 import { namespaceOf, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';

@@ -1,34 +1,34 @@
 import { isDeepStrictEqual } from 'node:util';
-import { readArtifact } from '../../../shared/artifacts/artifact.ts';
-import { unlessForbidden } from '../../../shared/cluster/api-error.ts';
-import { pastDeploys } from '../../../shared/manifests/app-history.ts';
-import type { DeployedFamily } from '../../../shared/manifests/deployed-versions.ts';
-import { readRecord, type PastDeploy } from '../../../shared/manifests/record.ts';
-import { timestamp } from '../../../shared/objects/conditions.ts';
-import { contentOf } from '../../../shared/objects/content.ts';
-import { FIELD_MANAGER } from '../../../shared/objects/field-owners.ts';
+import { originOf, sourceKey } from '../../../shared/copies/marks.ts';
+import { sharedContent } from '../../../shared/copies/shape.ts';
+import type { DeployedFamily } from '../../../shared/deploy/app/deployed-versions.ts';
+import { pastDeploys } from '../../../shared/deploy/app/history.ts';
+import { readRecord, type PastDeploy } from '../../../shared/deploy/app/record.ts';
+import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
+import { timestamp } from '../../../shared/kube/objects/conditions.ts';
+import { contentOf } from '../../../shared/kube/objects/content.ts';
+import { FIELD_MANAGER } from '../../../shared/kube/objects/field-owners.ts';
 import {
   keyChanges,
   lastAuthor,
   recordedChanges,
   type ChangeRecord,
-} from '../../../shared/objects/history.ts';
-import { orFault } from '../../../shared/objects/input-error.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { annotation, ROLLOUT } from '../../../shared/objects/metadata.ts';
-import { REPLICATED_CONFIG_MAPS } from '../../../shared/objects/resources.ts';
-import { originOf, sourceKey } from '../../../shared/replication/marks.ts';
-import { sharedContent } from '../../../shared/replication/shape.ts';
-import { readRollout } from '../../../shared/rollouts/record.ts';
+} from '../../../shared/kube/objects/history.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { annotation, ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
+import { REPLICATED_CONFIG_MAPS } from '../../../shared/kube/objects/resources.ts';
+import { orFault } from '../../../shared/kube/values/input-error.ts';
+import { surveyStatus } from '../../../shared/reporting/tree/survey.ts';
+import { flatten } from '../../../shared/reporting/tree/tree.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
-import { currentVersion, type Family } from '../../../shared/versioning/family.ts';
-import { familyKey, readFamily } from '../../../shared/versioning/observe.ts';
-import { KAPP_VERSIONED, parseVersionName } from '../../../shared/versioning/scheme.ts';
-import { RELEASED_SEQUENCE, type Version } from '../../../shared/versioning/version.ts';
+import { readArtifact } from '../../../shared/sources/artifacts/artifact.ts';
+import { readRollout } from '../../../shared/sources/stages/record.ts';
+import { currentVersion, type Family } from '../../../shared/sources/versions/family.ts';
+import { familyKey, readFamily } from '../../../shared/sources/versions/observe.ts';
+import { KAPP_VERSIONED, parseVersionName } from '../../../shared/sources/versions/scheme.ts';
+import { RELEASED_SEQUENCE, type Version } from '../../../shared/sources/versions/version.ts';
 import { findDeployed } from '../edit.ts';
 import { requireObject, type ObjectArgument } from '../object-argument.ts';
-import { surveyStatus } from '../status/survey.ts';
-import { flatten } from '../status/tree.ts';
 import { withOutcomes, type PastChange, type Timeline } from './timeline.ts';
 
 /** Every record on any version, and one for each version that has none, as those of release 0.1.0. The oldest first. */

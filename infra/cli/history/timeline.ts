@@ -1,7 +1,7 @@
-import type { PastDeploy } from '../../../shared/manifests/record.ts';
-import { stringAt } from '../../../shared/objects/fields.ts';
-import type { ChangeRecord } from '../../../shared/objects/history.ts';
-import { describeValue, type Rollout, type RolloutSpec } from '../../../shared/rollouts/record.ts';
+import type { PastDeploy } from '../../../shared/deploy/app/record.ts';
+import type { ChangeRecord } from '../../../shared/kube/objects/history.ts';
+import { stringAt } from '../../../shared/kube/values/fields.ts';
+import { describeValue, type Rollout, type RolloutSpec } from '../../../shared/sources/stages/record.ts';
 
 /** One line of a history. It holds names and never content, so all of it may be printed. */
 export interface PastChange

@@ -1,18 +1,23 @@
-import { listed } from '../../../functions/rollout/run-plan.ts';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import { asStored, authored, isConfig, kindName, type Manifest } from '../../../shared/manifests/manifest.ts';
-import { contentOf, sameContent, withData } from '../../../shared/objects/content.ts';
-import { differingKeys } from '../../../shared/objects/history.ts';
-import { formatKey, keyOf } from '../../../shared/objects/key.ts';
-import { InputError } from '../../../shared/objects/input-error.ts';
+import { originOf } from '../../../shared/copies/marks.ts';
+import {
+  asStored,
+  authored,
+  isConfig,
+  kindName,
+  type Manifest,
+} from '../../../shared/deploy/input/manifest.ts';
+import { contentOf, sameContent, withData } from '../../../shared/kube/objects/content.ts';
+import { differingKeys } from '../../../shared/kube/objects/history.ts';
+import { formatKey, keyOf } from '../../../shared/kube/objects/key.ts';
 import {
   describeObject,
   groupOf,
   placeholder,
   type KubeObject,
-} from '../../../shared/objects/kube-object.ts';
-import { APP, BODY_COPIES, label, withMetadata } from '../../../shared/objects/metadata.ts';
+} from '../../../shared/kube/objects/kube-object.ts';
+import { APP, BODY_COPIES, label, withMetadata } from '../../../shared/kube/objects/metadata.ts';
 import {
   ARTIFACTS,
   configResources,
@@ -20,8 +25,9 @@ import {
   REPLICATED_CONFIG_MAPS,
   ROLLOUT_POLICIES,
   type ApiResource,
-} from '../../../shared/objects/resources.ts';
-import { originOf } from '../../../shared/replication/marks.ts';
+} from '../../../shared/kube/objects/resources.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
+import { listed } from '../../../shared/rollouts/plans/run.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { referrerResources } from '../../../shared/workloads/kinds.ts';
 import { afterApply } from './merge.ts';

@@ -1,15 +1,15 @@
 // What an apply would store, worked out here so that a preview needs no right to write.
 import { isDeepStrictEqual } from 'node:util';
-import { leavesOf, owningSteps } from '../../../shared/objects/field-owners.ts';
-import { isRecord, listAt, stringsAt, valueAt, type Path } from '../../../shared/objects/fields.ts';
+import { leavesOf, owningSteps } from '../../../shared/kube/objects/field-owners.ts';
 import {
   kubeObjectSchema,
   placeholder,
   type KubeObject,
   type ManagedFields,
-} from '../../../shared/objects/kube-object.ts';
-import { annotation } from '../../../shared/objects/metadata.ts';
-import { parseJson } from '../../../shared/objects/text.ts';
+} from '../../../shared/kube/objects/kube-object.ts';
+import { annotation } from '../../../shared/kube/objects/metadata.ts';
+import { isRecord, listAt, stringsAt, valueAt, type Path } from '../../../shared/kube/values/fields.ts';
+import { parseJson } from '../../../shared/kube/values/text.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** The lists of a pod template that are merged item by item, and the field that tells their items apart. */

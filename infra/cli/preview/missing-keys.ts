@@ -1,15 +1,19 @@
-import { listed } from '../../../functions/rollout/run-plan.ts';
-import type { ReferrerPlan } from '../../../shared/binding/plan.ts';
-import type { Cluster } from '../../../shared/cluster/cluster.ts';
-import { contentOf } from '../../../shared/objects/content.ts';
-import { differingKeys } from '../../../shared/objects/history.ts';
-import { keyOf } from '../../../shared/objects/key.ts';
-import { placeholder } from '../../../shared/objects/kube-object.ts';
-import { configResources, type ApiResource } from '../../../shared/objects/resources.ts';
+import type { ReferrerPlan } from '../../../shared/binding/plans/namespace.ts';
+import type { Cluster } from '../../../shared/kube/client/cluster.ts';
+import { contentOf } from '../../../shared/kube/objects/content.ts';
+import { differingKeys } from '../../../shared/kube/objects/history.ts';
+import { keyOf } from '../../../shared/kube/objects/key.ts';
+import { placeholder } from '../../../shared/kube/objects/kube-object.ts';
+import { configResources, type ApiResource } from '../../../shared/kube/objects/resources.ts';
+import { listed } from '../../../shared/rollouts/plans/run.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { podTemplatePath } from '../../../shared/workloads/kinds.ts';
-import { sourceId } from '../../../shared/workloads/records.ts';
-import { missingKey, ObjectReferences, type Reference } from '../../../shared/workloads/references.ts';
+import { sourceId } from '../../../shared/workloads/marks.ts';
+import {
+  missingKey,
+  ObjectReferences,
+  type Reference,
+} from '../../../shared/workloads/references/references.ts';
 import { keyOfSource } from '../history/workloads.ts';
 import { remarkOn, type Remarked, type Sides } from './report.ts';
 import { fieldsNaming, type Comparison } from './workloads.ts';

@@ -1,7 +1,7 @@
 // What a preview finds. It holds names and never content, so all of it may be printed.
-import type { KeyChanges } from '../../../shared/objects/history.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { identify, idOf, type Identity } from '../status/tree.ts';
+import type { KeyChanges } from '../../../shared/kube/objects/history.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { identify, idOf, type Identity } from '../../../shared/reporting/tree/tree.ts';
 
 /** A ConfigMap, Secret or Artifact that the manifests or the functions would write. */
 export interface Touched extends Identity, KeyChanges {

@@ -1,6 +1,6 @@
-import { dnsLabelSchema } from '../../../shared/manifests/app.ts';
-import { readBundle } from '../../../shared/manifests/read.ts';
-import { InputError, parseInput } from '../../../shared/objects/input-error.ts';
+import { dnsLabelSchema } from '../../../shared/deploy/app/app.ts';
+import { readBundle } from '../../../shared/deploy/input/read.ts';
+import { InputError, parseInput } from '../../../shared/kube/values/input-error.ts';
 import { withContext } from '../../../shared/runtime/context.ts';
 import { namespaceOf, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';

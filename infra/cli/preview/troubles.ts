@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
-import { unlessForbidden } from '../../../shared/cluster/api-error.ts';
-import { identityOf } from '../../../shared/manifests/manifest.ts';
-import { describeObject, placeholder } from '../../../shared/objects/kube-object.ts';
-import type { Notice } from '../../../shared/objects/notice.ts';
-import { warningsIn } from '../../../shared/objects/plan.ts';
+import { identityOf } from '../../../shared/deploy/input/manifest.ts';
+import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
+import { describeObject, placeholder } from '../../../shared/kube/objects/kube-object.ts';
+import type { Notice } from '../../../shared/kube/objects/notice.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
+import { warningsIn } from '../../../shared/runtime/plan.ts';
 import type { Applier } from './apply.ts';
 import { lacksOf, NOT_MADE_YET, wholeReadNotes } from './missing-keys.ts';
 import { inOrder, remarkOn, type Preview, type Remarked, type Sides } from './report.ts';

@@ -1,23 +1,27 @@
-import { listed } from '../../../functions/rollout/run-plan.ts';
-import { keysReadBy, type Decision } from '../../../shared/binding/decision.ts';
+import { keysReadBy, type Decision } from '../../../shared/binding/decisions/decision.ts';
 import { BIND } from '../../../shared/binding/mode.ts';
-import type { ReferrerPlan } from '../../../shared/binding/plan.ts';
-import { restartFieldOf } from '../../../shared/binding/rewrite.ts';
-import { sameContent } from '../../../shared/objects/content.ts';
-import { numberAt, stringAt, valueAt, type Path } from '../../../shared/objects/fields.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { ARTIFACTS, CRON_JOBS, DAEMON_SETS } from '../../../shared/objects/resources.ts';
-import { parseVersionName, stemOf } from '../../../shared/versioning/scheme.ts';
+import type { ReferrerPlan } from '../../../shared/binding/plans/namespace.ts';
+import { restartFieldOf } from '../../../shared/binding/plans/rewrite.ts';
+import { sameContent } from '../../../shared/kube/objects/content.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { ARTIFACTS, CRON_JOBS, DAEMON_SETS } from '../../../shared/kube/objects/resources.ts';
+import { numberAt, stringAt, valueAt, type Path } from '../../../shared/kube/values/fields.ts';
+import { identify } from '../../../shared/reporting/tree/tree.ts';
+import { listed } from '../../../shared/rollouts/plans/run.ts';
+import { parseVersionName, stemOf } from '../../../shared/sources/versions/scheme.ts';
 import { podTemplatePath, sameTemplate } from '../../../shared/workloads/kinds.ts';
 import {
   readStamp,
   RESTARTED_FOR,
   sourceId,
   templateAnnotationPath,
-} from '../../../shared/workloads/records.ts';
-import { ObjectReferences, repoint, type Reference } from '../../../shared/workloads/references.ts';
-import type { TemplateRule } from '../../../shared/workloads/template-rules.ts';
-import { identify } from '../status/tree.ts';
+} from '../../../shared/workloads/marks.ts';
+import {
+  ObjectReferences,
+  repoint,
+  type Reference,
+} from '../../../shared/workloads/references/references.ts';
+import type { TemplateRule } from '../../../shared/workloads/references/template-rules.ts';
 import { remarkOn, type Remarked, type Roll } from './report.ts';
 
 /** A ConfigMap, Secret or Artifact whose value would differ afterwards. */

@@ -1,5 +1,5 @@
-import type { State } from '../../../shared/objects/plan.ts';
-import { printable } from '../../../shared/objects/text.ts';
+import { printable } from '../../../shared/kube/values/text.ts';
+import type { State } from '../../../shared/runtime/plan.ts';
 import type { paint } from '../terminal.ts';
 import type { Entry } from './outline.ts';
 

@@ -1,7 +1,7 @@
-import type { StageSummary } from '../../../functions/rollout/status-plan.ts';
-import { STATES, type State } from '../../../shared/objects/plan.ts';
+import { flatten, idOf, type Link } from '../../../shared/reporting/tree/tree.ts';
+import type { StageSummary } from '../../../shared/rollouts/plans/status.ts';
+import { STATES, type State } from '../../../shared/runtime/plan.ts';
 import type { Health } from '../../../shared/workloads/health.ts';
-import { flatten, idOf, type Link } from './tree.ts';
 
 /** More siblings than this that stand alike are summed up. */
 const LISTED_ALIKE = 10;

@@ -1,15 +1,20 @@
-import { InputError } from '../../../shared/objects/input-error.ts';
-import { INGRESSES, NAMESPACES, SERVICE_ACCOUNTS } from '../../../shared/objects/resources.ts';
+import { INGRESSES, NAMESPACES, SERVICE_ACCOUNTS } from '../../../shared/kube/objects/resources.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
+import {
+  namespaceAround,
+  surveyStatus,
+  type Focus,
+  type Survey,
+} from '../../../shared/reporting/tree/survey.ts';
+import { flatten, idOf, type Identity } from '../../../shared/reporting/tree/tree.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
-import { timerMs } from '../../../shared/runtime/timers.ts';
+import { timerMs } from '../../../shared/runtime/delivery/timers.ts';
 import { namespaceOf, requireNamespace, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
 import { parseObjectArguments, PAUSABLE, selectObjects, type ObjectArgument } from '../object-argument.ts';
 import { paint, print, printData, remark } from '../terminal.ts';
 import { drawMermaid, drawTrees } from './draw.ts';
 import { countPods, countStates, outline, totals } from './outline.ts';
-import { namespaceAround, surveyStatus, type Focus, type Survey } from './survey.ts';
-import { flatten, idOf, type Identity } from './tree.ts';
 import { keepLooking, Waiting } from './wait.ts';
 
 export interface StatusFlags extends ClusterFlags {

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, UnreachableError } from '../../../shared/cluster/api-error.ts';
-import { messageOf } from '../../../shared/objects/input-error.ts';
-import { counted } from '../../../shared/objects/text.ts';
+import { ApiError, UnreachableError } from '../../../shared/kube/client/http/api-error.ts';
+import { messageOf } from '../../../shared/kube/values/input-error.ts';
+import { counted } from '../../../shared/kube/values/text.ts';
+import { surveyStatus, type Focus, type Survey } from '../../../shared/reporting/tree/survey.ts';
+import { flatten, idOf, type Link } from '../../../shared/reporting/tree/tree.ts';
 import { withContext, type Runtime } from '../../../shared/runtime/context.ts';
 import { EXIT, remark } from '../terminal.ts';
 import { countPods, countStates, totals } from './outline.ts';
-import { surveyStatus, type Focus, type Survey } from './survey.ts';
-import { flatten, idOf, type Link } from './tree.ts';
 
 const SHORTEST_PAUSE_MS = 500;
 

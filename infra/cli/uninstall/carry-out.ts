@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MODULES } from '../../../functions/catalog.ts';
-import { timestamp } from '../../../shared/objects/conditions.ts';
-import { formatKey, type Key } from '../../../shared/objects/key.ts';
-import { describeObject } from '../../../shared/objects/kube-object.ts';
-import { PAUSED, withMetadata, type Entries } from '../../../shared/objects/metadata.ts';
-import { describeWrite, patchIfChanged } from '../../../shared/objects/write.ts';
+import { timestamp } from '../../../shared/kube/objects/conditions.ts';
+import { formatKey, type Key } from '../../../shared/kube/objects/key.ts';
+import { describeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { PAUSED, withMetadata, type Entries } from '../../../shared/kube/objects/metadata.ts';
+import { describeWrite, patchIfChanged } from '../../../shared/kube/objects/write.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
-import { mustWrite } from '../../../shared/runtime/loop.ts';
+import { mustWrite } from '../../../shared/runtime/loop/converge.ts';
+import { reconcile } from '../../../shared/runtime/loop/reconcile.ts';
+import { emptyReport, mergeReports, type Report } from '../../../shared/runtime/loop/task.ts';
 import type { Cleanup, Module, UninstallChoices } from '../../../shared/runtime/module.ts';
-import { PAUSE_SWITCH, UNINSTALLED, UNINSTALLED_ON } from '../../../shared/runtime/pause.ts';
-import { reconcile } from '../../../shared/runtime/reconcile.ts';
-import { emptyReport, mergeReports, type Report } from '../../../shared/runtime/task.ts';
+import { PAUSE_SWITCH, UNINSTALLED, UNINSTALLED_ON } from '../../../shared/runtime/stops/pause-switch.ts';
 import { remark } from '../terminal.ts';
 
 /** An invocation remembers for two seconds that it is not paused. */

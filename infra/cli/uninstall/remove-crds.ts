@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CRD_MANIFESTS } from '../../../functions/catalog.ts';
-import { messageOf } from '../../../shared/objects/input-error.ts';
-import { keyOf, parseResource } from '../../../shared/objects/key.ts';
-import { isTerminating, type KubeObject } from '../../../shared/objects/kube-object.ts';
-import { CRDS } from '../../../shared/objects/resources.ts';
+import { keyOf, parseResource } from '../../../shared/kube/objects/key.ts';
+import { isTerminating, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { CRDS } from '../../../shared/kube/objects/resources.ts';
+import { messageOf } from '../../../shared/kube/values/input-error.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
-import { mustWrite } from '../../../shared/runtime/loop.ts';
+import { mustWrite } from '../../../shared/runtime/loop/converge.ts';
 import { remark } from '../terminal.ts';
 
 function portable(object: KubeObject): KubeObject {

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { timestamp } from '../../../shared/objects/conditions.ts';
-import { formatDuration } from '../../../shared/objects/duration.ts';
-import { InputError } from '../../../shared/objects/input-error.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
-import { counted, printable } from '../../../shared/objects/text.ts';
+import { timestamp } from '../../../shared/kube/objects/conditions.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { formatDuration } from '../../../shared/kube/values/duration.ts';
+import { InputError } from '../../../shared/kube/values/input-error.ts';
+import { counted, printable } from '../../../shared/kube/values/text.ts';
 import { withContext, type Context, type Runtime } from '../../../shared/runtime/context.ts';
 import type { Cleanup, UninstallChoices } from '../../../shared/runtime/module.ts';
 import type { ClusterFlags } from '../cluster-command.ts';

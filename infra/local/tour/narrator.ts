@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatDuration } from '../../../shared/objects/duration.ts';
-import { printable } from '../../../shared/objects/text.ts';
+import { formatDuration } from '../../../shared/kube/values/duration.ts';
+import { printable } from '../../../shared/kube/values/text.ts';
 import { paint, print } from '../../cli/terminal.ts';
 
 const STEP_LIMIT_MS = 60_000;

@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
-import { readBody } from '../../../shared/cluster/answers.ts';
-import { parseJson } from '../../../shared/objects/text.ts';
-import { requestSchema, type ReconcileRequest } from '../../../shared/ownership/request.ts';
+import { readBody } from '../../../shared/kube/client/http/body.ts';
+import { parseJson } from '../../../shared/kube/values/text.ts';
+import { requestSchema, type ReconcileRequest } from '../../../shared/operators/owners/request.ts';
 import { listen } from '../../server/router.ts';
 
 export interface Sink {

@@ -1,7 +1,6 @@
-import type { Cluster } from '../../../shared/cluster/cluster.ts';
-import { listAt, stringAt } from '../../../shared/objects/fields.ts';
-import { keyOf } from '../../../shared/objects/key.ts';
-import type { KubeObject } from '../../../shared/objects/kube-object.ts';
+import type { Cluster } from '../../../shared/kube/client/cluster.ts';
+import { keyOf } from '../../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import {
   ARTIFACTS,
   CONFIG_MAPS,
@@ -9,13 +8,19 @@ import {
   REPLICA_SETS,
   REPLICATED_CONFIG_MAPS,
   STAGED_ROLLOUTS,
-} from '../../../shared/objects/resources.ts';
-import { describeCause, describeReference } from '../../../shared/ownership/request.ts';
-import { describeValue, rolloutName, toRollout, type RolloutSpec } from '../../../shared/rollouts/record.ts';
-import { currentVersion } from '../../../shared/versioning/family.ts';
-import { readVersions } from '../../../shared/versioning/observe.ts';
+} from '../../../shared/kube/objects/resources.ts';
+import { listAt, stringAt } from '../../../shared/kube/values/fields.ts';
+import { describeCause, describeReference } from '../../../shared/operators/owners/request.ts';
+import {
+  describeValue,
+  rolloutName,
+  toRollout,
+  type RolloutSpec,
+} from '../../../shared/sources/stages/record.ts';
+import { currentVersion } from '../../../shared/sources/versions/family.ts';
+import { readVersions } from '../../../shared/sources/versions/observe.ts';
 import { healthOf } from '../../../shared/workloads/kinds.ts';
-import { imageReferences, ObjectReferences } from '../../../shared/workloads/references.ts';
+import { imageReferences, ObjectReferences } from '../../../shared/workloads/references/references.ts';
 import { readRunning } from '../../../shared/workloads/running.ts';
 import type { StandInNode, Start } from '../stand-in-node.ts';
 import type { Narrator } from './narrator.ts';

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { loadConfig } from '../../../functions/catalog.ts';
-import { ROLLOUT } from '../../../shared/objects/metadata.ts';
+import { ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
 import { createRuntime, withContext } from '../../../shared/runtime/context.ts';
 import { installCrds } from '../../cli/crds.ts';
 import { paint, print } from '../../cli/terminal.ts';

@@ -1,6 +1,6 @@
-import * as real from '../../../shared/runtime/repeats.ts';
+import * as real from '../../../shared/runtime/stops/repeats.ts';
 
-export * from '../../../shared/runtime/repeats.ts';
+export * from '../../../shared/runtime/stops/repeats.ts';
 
 export class Repeats extends real.Repeats {
   heldUntil = () => undefined;

@@ -1,3 +1,3 @@
-export * from '../../../shared/rollouts/staging.ts';
+export * from '../../../shared/sources/stages/staging.ts';
 
 export const offerTo = ({ spec }) => ({ value: spec.candidate ?? spec.stable, isRollback: false });

@@ -1,3 +1,3 @@
-export * from '../../../shared/workloads/uses.ts';
+export * from '../../../shared/workloads/references/uses.ts';
 
 export const namesInUse = async () => new Set();

@@ -1,3 +1,3 @@
-export * from '../../../shared/objects/kept.ts';
+export * from '../../../shared/kube/objects/kept.ts';
 
 export const allAnnotations = ({ metadata }) => metadata.annotations;

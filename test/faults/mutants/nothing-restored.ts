@@ -1,3 +1,3 @@
-export * from '../../../shared/objects/restore.ts';
+export * from '../../../shared/kube/objects/restore.ts';
 
 export const isRestored = () => false;

@@ -1,6 +1,6 @@
-import * as real from '../../../shared/cluster/requests.ts';
+import * as real from '../../../shared/kube/client/requests.ts';
 
-export * from '../../../shared/cluster/requests.ts';
+export * from '../../../shared/kube/client/requests.ts';
 
 export function writeRequest(resource, write) {
   const request = real.writeRequest(resource, { ...write, isWhole: false });

@@ -1,0 +1,101 @@
+import { sameContent } from '../../kube/objects/content.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
+import { isPaused } from '../../kube/objects/metadata.ts';
+import { sentence } from '../../kube/values/input-error.ts';
+import { CURRENT } from '../../runtime/plan.ts';
+import { currentVersion, heldAt, type Family } from '../../sources/versions/family.ts';
+import { asksForVersions, schemeFault } from '../../sources/versions/opt-in.ts';
+import { parseVersionName, stemOf } from '../../sources/versions/scheme.ts';
+import type { Version } from '../../sources/versions/version.ts';
+import { readRecord, sourceId, type BindingRecord } from '../../workloads/marks.ts';
+import type { ObjectReferences, Reference } from '../../workloads/references/references.ts';
+import { behindIfMoving, keysReadBy, ROLLED_BACK, type Choice, type Decision } from './decision.ts';
+
+/** How one workload refers to one family. */
+export interface Use {
+  id: string;
+  record: BindingRecord;
+  /** Fields with the source's name, or with a version that we put there. */
+  fields: Reference[];
+  /** Fields with a version that the author chose. */
+  pins: Reference[];
+}
+
+export function useOf(workload: KubeObject, references: ObjectReferences, family: Family): Use | undefined {
+  const { key, source, versions } = family;
+  const like = source ?? versions[0]?.object;
+  if (!like) return undefined;
+  const stem = stemOf(key.name);
+  const isVersion = (value: string): boolean =>
+    value.startsWith(stem) && parseVersionName(value)?.stem === stem;
+  const all = references.to(like, (value) => value === key.name || isVersion(value));
+  if (all.length === 0) return undefined;
+  const id = sourceId(like.kind, key.name);
+  const record = readRecord(workload, id);
+  const isOurs = ({ value }: Reference): boolean =>
+    value === key.name || value === record.stamped || record.wasLastBound(value);
+  return { id, record, fields: all.filter(isOurs), pins: all.filter((field) => !isOurs(field)) };
+}
+
+/** Why no version can be followed right now. */
+function withoutCurrent({ key, source }: Family, kept: Version | undefined): Choice {
+  if (!source)
+    return {
+      state: 'blocked',
+      target: kept?.name,
+      reason: 'SourceGone',
+      message: 'its source is gone',
+      fix: `create ${key.name} again`,
+    };
+  if (isPaused(source))
+    return { state: 'blocked', reason: 'Paused', message: 'its source is paused', fix: `resume ${key.name}` };
+  if (schemeFault(source))
+    return {
+      state: 'blocked',
+      reason: 'BadAnnotation',
+      message: 'its source has a bad annotation',
+      fix: sentence(schemeFault(source) ?? {}),
+    };
+  // A workload must not stay on a frozen version of a source that lives on.
+  if (!asksForVersions(source)) return { ...CURRENT, target: key.name, forget: true };
+  return { state: 'behind', reason: 'AwaitingVersion', message: 'the next version has not been made yet' };
+}
+
+function follow(family: Family, { record, fields }: Use, current: Version | undefined): Choice {
+  const kept = family.versions.find(({ name }) => name === record.stamped);
+  if (!current || isPaused(family.source)) return withoutCurrent(family, kept);
+  const keys = keysReadBy(fields);
+  const readsTheSame = (version: Version | undefined): boolean =>
+    keys !== undefined && version !== undefined && sameContent(version.object, current.object, keys);
+  const nothingNew =
+    record.sequence === current.sequence ||
+    readsTheSame(family.versions.find(({ name }) => record.wasLastBound(name)));
+  const canStay = record.stamped === undefined || kept !== undefined;
+  if (record.rolledBack && nothingNew && canStay) return { ...ROLLED_BACK, target: kept?.name };
+  const state = heldAt(family)
+    ? ({ state: 'held', reason: 'Held', message: 'its source is held' } as const)
+    : CURRENT;
+  if (!kept || kept === current || !readsTheSame(kept))
+    return { ...state, target: current.name, sequence: current.sequence };
+  const sequence = record.rolledBack ? current.sequence : (record.sequence ?? current.sequence);
+  return { message: 'the keys that it reads have not changed since', ...state, target: kept.name, sequence };
+}
+
+/** Under `reference`: which version a workload's fields should name. */
+export function decideConfig(family: Family, use: Use, offered = currentVersion(family)): Decision {
+  const { id, fields, pins } = use;
+  const value = [...fields, ...pins][0]?.value ?? '';
+  if (fields.length === 0) {
+    return {
+      id,
+      fields,
+      value,
+      state: 'pinned',
+      forget: true,
+      reason: 'Pinned',
+      message: 'its author named this version',
+      fix: `name ${family.key.name} to follow it`,
+    };
+  }
+  return behindIfMoving({ id, fields, value, ...follow(family, use, offered) });
+}

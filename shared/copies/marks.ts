@@ -1,0 +1,100 @@
+import { FIELD_MANAGER, managersOf } from '../kube/objects/field-owners.ts';
+import { keyOf, type Key, type ResourceId } from '../kube/objects/key.ts';
+import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts';
+import { annotation, APP, label, withMetadata, type Entries } from '../kube/objects/metadata.ts';
+import { identifies, REPLICATED_CONFIG_MAPS } from '../kube/objects/resources.ts';
+import { labelValue } from '../kube/values/digest.ts';
+import { VERSION_OF } from '../sources/versions/scheme.ts';
+
+// Annotations that users write.
+export const REPLICATE_TO = 'kube-ripple.dev/replicate-to';
+export const REPLICATE_TO_MATCHING = 'kube-ripple.dev/replicate-to-matching';
+export const REPLICATE_LABELS = 'kube-ripple.dev/replicate-labels';
+export const REPLICATE_ANNOTATIONS = 'kube-ripple.dev/replicate-annotations';
+export const ACCEPT_FROM = 'kube-ripple.dev/accept-from';
+export const ADOPT_FROM = 'kube-ripple.dev/adopt-from';
+
+// Labels that we write, so that one list finds whatever an event concerns.
+export const SOURCE = 'kube-ripple.dev/replication-source';
+export const COPY_FROM = 'kube-ripple.dev/copy-from';
+export const COPY_OF = 'kube-ripple.dev/copy-of';
+export const PULLS = 'kube-ripple.dev/pulls';
+
+// Annotations that we write.
+export const PROBLEMS = 'kube-ripple.dev/replication-problems';
+export const COPY = 'kube-ripple.dev/copy';
+export const SOURCE_UID = 'kube-ripple.dev/source-uid';
+export const COPIED_LABELS = 'kube-ripple.dev/copied-labels';
+export const COPIED_ANNOTATIONS = 'kube-ripple.dev/copied-annotations';
+export const ORPHANED_AT = 'kube-ripple.dev/orphaned-at';
+
+/** Where a source lives: its namespace, or this, which no namespace can be called. */
+export const CLUSTER_HOME = REPLICATED_CONFIG_MAPS.kind;
+
+export function homeOf(source: { namespace?: string }): string {
+  return source.namespace ?? CLUSTER_HOME;
+}
+
+export function sourceKey(resource: ResourceId, home: string, name: string): Key {
+  return home === CLUSTER_HOME
+    ? keyOf(REPLICATED_CONFIG_MAPS, { name })
+    : keyOf(resource, { namespace: home, name });
+}
+
+/** The stamp names the copy's own place, so it does not hold for a clone that someone made elsewhere. */
+function stamp(home: string, { name, namespace = '' }: { name: string; namespace?: string }): string {
+  return `${home}/${name} in ${namespace}`;
+}
+
+export function copyMarks(source: Key, namespace: string): { labels: Entries; annotations: Entries } {
+  const home = homeOf(source);
+  return {
+    labels: { [COPY_FROM]: home, [COPY_OF]: labelValue(source.name) },
+    annotations: { [COPY]: stamp(home, { name: source.name, namespace }) },
+  };
+}
+
+export function isReplicatedConfigMapReference(reference: OwnerReference, name: string): boolean {
+  return identifies(reference, REPLICATED_CONFIG_MAPS) && reference.name === name;
+}
+
+/** Versions, and what `deploy` made, are never ours to overwrite or delete. */
+export function belongsElsewhere(object: KubeObject): boolean {
+  return label(object, VERSION_OF) !== undefined || label(object, APP) !== undefined;
+}
+
+function weWroteLabel(object: KubeObject): boolean {
+  return managersOf(object, ['metadata', 'labels', COPY_FROM]).includes(FIELD_MANAGER);
+}
+
+/** The home of the source that this is our copy of. A label alone proves nothing. */
+export function originOf(object: KubeObject): string | undefined {
+  if (belongsElsewhere(object)) return undefined;
+  const stamped = annotation(object, COPY);
+  if (stamped === undefined) return weWroteLabel(object) ? label(object, COPY_FROM) : undefined;
+  const [home = ''] = stamped.split('/', 1);
+  return home && stamped === stamp(home, object.metadata) ? home : undefined;
+}
+
+/** Whether it was our copy in the namespace of that name, from which a restore has brought it here. */
+export function wasCopyIn(namespace: string | undefined, object: KubeObject, home: string): boolean {
+  return (
+    namespace !== undefined && originOf({ ...object, metadata: { ...object.metadata, namespace } }) === home
+  );
+}
+
+const without = (...names: string[]): Entries => Object.fromEntries(names.map((name) => [name, undefined]));
+
+/** A copy or a source as an ordinary object: the same content, none of our marks, and no owner of ours. */
+export function released(object: KubeObject): KubeObject {
+  const plain = withMetadata(object, {
+    labels: without(SOURCE, COPY_FROM, COPY_OF, PULLS),
+    annotations: without(PROBLEMS, COPY, SOURCE_UID, COPIED_LABELS, COPIED_ANNOTATIONS, ORPHANED_AT),
+  });
+  const { name, ownerReferences } = plain.metadata;
+  if (ownerReferences)
+    plain.metadata.ownerReferences = ownerReferences.filter(
+      (one) => !isReplicatedConfigMapReference(one, name),
+    );
+  return plain;
+}

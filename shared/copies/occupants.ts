@@ -1,0 +1,68 @@
+import { isDeepStrictEqual } from 'node:util';
+import { contentOf, type Content } from '../kube/objects/content.ts';
+import { FIELD_MANAGER } from '../kube/objects/field-owners.ts';
+import { noteOf } from '../kube/objects/kept.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import { BODY_COPIES } from '../kube/objects/metadata.ts';
+import { isRestored } from '../kube/objects/restore.ts';
+import { valueAt } from '../kube/values/fields.ts';
+import { originOf } from './marks.ts';
+import type { Occupant } from './observation.ts';
+import { mightBeAdopted } from './plans/adoption.ts';
+
+/** Copies are mostly all alike, or of two kinds in the middle of a change. */
+const REMEMBERED_CONTENTS = 4;
+
+/** Drops the bulky metadata that no plan reads. Patches are differences, so they leave it in place. */
+export function slimMetadata({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+  const slim = { ...metadata, managedFields: noteOf({ apiVersion, kind, metadata }) };
+  if (slim.annotations && BODY_COPIES.some((name) => slim.annotations?.[name] !== undefined))
+    slim.annotations = Object.fromEntries(
+      Object.entries(slim.annotations).filter(([name]) => !BODY_COPIES.includes(name)),
+    );
+  return { apiVersion, kind, metadata: slim };
+}
+
+function editorOf({ metadata }: KubeObject): string | undefined {
+  return metadata.managedFields?.findLast(
+    ({ manager, fieldsV1 }) =>
+      manager !== FIELD_MANAGER && ['f:data', 'f:binaryData'].some((field) => valueAt(fieldsV1, [field])),
+  )?.manager;
+}
+
+function isKeptWhole(whole: KubeObject, kept: KubeObject): boolean {
+  return (
+    kept.metadata.annotations === whole.metadata.annotations &&
+    Object.keys(whole).every((field) => field in kept)
+  );
+}
+
+/** Collects occupants. Equal contents are held once, so memory is copies plus size, not copies times size. */
+export class Occupants {
+  readonly byNamespace = new Map<string, Occupant>();
+  private contents: Content[] = [];
+
+  constructor(private readonly home: string) {}
+
+  add(whole: KubeObject): void {
+    const { namespace = '' } = whole.metadata;
+    if (namespace === this.home) return;
+    const origin = originOf(whole);
+    const object = slimMetadata(whole);
+    if (origin === this.home || mightBeAdopted(whole))
+      Object.assign(object, this.shared(contentOf(whole)), { immutable: whole.immutable });
+    this.byNamespace.set(namespace, {
+      object,
+      origin,
+      isRestored: origin === this.home && isRestored(whole),
+      isWhole: origin === this.home && isKeptWhole(whole, object),
+      editor: origin === this.home ? editorOf(whole) : undefined,
+    });
+  }
+
+  private shared(content: Content): Content {
+    const known = this.contents.find((other) => isDeepStrictEqual(other, content));
+    if (!known) this.contents = [content, ...this.contents].slice(0, REMEMBERED_CONTENTS);
+    return known ?? content;
+  }
+}

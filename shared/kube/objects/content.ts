@@ -1,0 +1,56 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isRecord, stringAt, stringsAt } from '../values/fields.ts';
+import type { KubeObject } from './kube-object.ts';
+import { REPLICATED_CONFIG_MAPS } from './resources.ts';
+
+/** What a ConfigMap or Secret holds. Empty maps are left out, as the API server leaves them out. */
+export interface Content {
+  data?: Record<string, string>;
+  binaryData?: Record<string, string>;
+  type?: string;
+}
+
+/** With `keys`, only those entries. */
+export function contentOf(object: KubeObject, keys?: readonly string[]): Content {
+  const content: Content = {};
+  for (const field of ['data', 'binaryData'] as const) {
+    const entries = Object.entries(stringsAt(object, [field])).filter(([key]) => keys?.includes(key) ?? true);
+    if (entries.length > 0) content[field] = Object.fromEntries(entries);
+  }
+  if (object.kind === 'Secret') content.type = stringAt(object, ['type']) ?? 'Opaque';
+  return content;
+}
+
+export function sameContent(one: KubeObject, other: KubeObject, keys?: readonly string[]): boolean {
+  return isDeepStrictEqual(contentOf(one, keys), contentOf(other, keys));
+}
+
+/** `object` with exactly this data. Its type stays, since no patch can change that. */
+export function withData(object: KubeObject, { data, binaryData }: Content): KubeObject {
+  const filled: KubeObject = { ...object, data, binaryData };
+  if (!data) delete filled.data;
+  if (!binaryData) delete filled.binaryData;
+  return filled;
+}
+
+/** Also of a ReplicatedConfigMap, which holds it in `spec`. */
+export function wholeContent(source: KubeObject): Content {
+  if (source.kind !== REPLICATED_CONFIG_MAPS.kind) return contentOf(source);
+  // The API server rewrites base64 in a ConfigMap, but not in a custom resource.
+  const binary = Object.entries(stringsAt(source, ['spec', 'binaryData'])).map(
+    ([key, value]) => [key, Buffer.from(value, 'base64').toString('base64')] as const,
+  );
+  return contentOf({
+    ...source,
+    data: stringsAt(source, ['spec', 'data']),
+    binaryData: Object.fromEntries(binary),
+  });
+}
+
+/** About how many characters a map of text holds. */
+export function sizeOf(entries: unknown): number {
+  return Object.entries(isRecord(entries) ? entries : {}).reduce(
+    (sum, [key, value]) => sum + key.length + (typeof value === 'string' ? value.length : 0),
+    0,
+  );
+}

@@ -1,0 +1,69 @@
+import type { Fault } from '../values/input-error.ts';
+import { timestamp } from './conditions.ts';
+import { FIELD_MANAGER, managersOf } from './field-owners.ts';
+import type { KubeObject } from './kube-object.ts';
+import { annotation, OUR_PREFIX, PAUSED, withMetadata } from './metadata.ts';
+
+/** On a Namespace in which we keep versions: `NAME UID`. A backup keeps it, and a restore gives the Namespace a new uid. */
+export const FIRST_UID = 'kube-ripple.dev/first-uid';
+/** Velero puts `managedFields` back as they were, so only its label tells. */
+const VELERO_RESTORE = 'velero.io/restore-name';
+
+export interface Restore extends Fault {
+  reason: 'Restoring';
+  until: number;
+}
+
+export function withRestoreMark(namespace: KubeObject): KubeObject {
+  const { name, uid = '' } = namespace.metadata;
+  const isMarked = annotation(namespace, FIRST_UID) !== undefined;
+  return isMarked ? namespace : withMetadata(namespace, { annotations: { [FIRST_UID]: `${name} ${uid}` } });
+}
+
+/** Its name in the backup that it may come from. */
+export function firstNameOf(namespace: KubeObject): string | undefined {
+  return annotation(namespace, FIRST_UID)?.split(' ')[0];
+}
+
+/** What is left of `grace` since an object appeared: the time of its end, or undefined. */
+export function graceAfterCreation(object: KubeObject, graceMs: number, now: number): number | undefined {
+  const until = Date.parse(object.metadata.creationTimestamp ?? '') + graceMs;
+  return until > now ? until : undefined;
+}
+
+/** Whether somebody else has put it here with labels that only we write, or Velero has. */
+export function isRestored(object: KubeObject): boolean {
+  const names = Object.keys(object.metadata.labels ?? {});
+  const isForeign = (name: string): boolean => {
+    const managers = managersOf(object, ['metadata', 'labels', name]);
+    return managers.length > 0 && !managers.includes(FIELD_MANAGER);
+  };
+  return (
+    names.includes(VELERO_RESTORE) ||
+    names.some((name) => name.startsWith(OUR_PREFIX) && name !== PAUSED && isForeign(name))
+  );
+}
+
+/**
+ * Set for `grace` after a Namespace was restored, under any name. Its objects arrive in any order, and one that we had
+ * made by then would take the place of the backup's. So we write nothing there.
+ */
+export function restoreOf(
+  namespace: KubeObject | undefined,
+  graceMs: number,
+  now: number,
+): Restore | undefined {
+  if (!namespace) return undefined;
+  const { name, uid } = namespace.metadata;
+  const [, markedUid = uid] = annotation(namespace, FIRST_UID)?.split(' ') ?? [];
+  const until = markedUid === uid ? undefined : graceAfterCreation(namespace, graceMs, now);
+  if (until === undefined) return undefined;
+  // A predicate asks with no end to `grace`.
+  const end = Number.isFinite(until) ? timestamp(until) : 'further notice';
+  return {
+    reason: 'Restoring',
+    until,
+    message: `the namespace ${name} comes from a backup, so it is left alone until ${end}`,
+    fix: `once the restore is done: kubectl annotate namespace ${name} ${FIRST_UID}-`,
+  };
+}

@@ -1,0 +1,126 @@
+import { digest } from '../../kube/values/digest.ts';
+import type { Config } from '../../runtime/settings/config.ts';
+import type { LookUpFault } from './address.ts';
+import { RegistryClient } from './client.ts';
+import { LookUpError } from './http.ts';
+import type { Login } from './logins.ts';
+
+const MAX_SESSIONS = 2000;
+const MAX_TAGS = 500_000;
+const MAX_DIGESTS = 100;
+/** How long a failure that may end by itself stands for an answer. */
+const FAILURE_MS = 20_000;
+
+/** What the registry said, and when we began to ask. */
+export type Lookup<Value> = { askedAt: number } & (
+  { value: Value; fault?: undefined } | { value?: undefined; fault: LookUpFault }
+);
+
+interface Kept<Value> {
+  askedAt: number;
+  lookup: Promise<Lookup<Value>>;
+  expiresAt: number;
+}
+
+/** The last answers for one repository and one login. Whoever has both shares them, and requests in flight too. */
+class Session {
+  tagCount = 0;
+  private readonly lists = new Map<string, Kept<string[]>>();
+  private readonly digests = new Map<string, Kept<string>>();
+  private limited?: LookUpFault;
+
+  constructor(private readonly client: RegistryClient) {}
+
+  tags(since: number): Promise<Lookup<string[]>> {
+    return this.shared(this.lists, '', since, async () => {
+      const tags = await this.client.tags();
+      this.tagCount = tags.length;
+      return tags;
+    });
+  }
+
+  digest(tag: string, since: number): Promise<Lookup<string>> {
+    if (this.digests.size > MAX_DIGESTS) this.digests.clear();
+    return this.shared(this.digests, tag, since, () => this.client.digest(tag));
+  }
+
+  private shared<Value>(
+    answers: Map<string, Kept<Value>>,
+    question: string,
+    since: number,
+    ask: () => Promise<Value>,
+  ): Promise<Lookup<Value>> {
+    const askedAt = Date.now();
+    const earlier = answers.get(question);
+    if (earlier && earlier.askedAt >= since && earlier.expiresAt > askedAt) return earlier.lookup;
+    if (this.limited && (this.limited.retryAt ?? 0) > askedAt)
+      return Promise.resolve({ askedAt, fault: this.limited });
+    const lookup = ask().then(
+      (value) => ({ askedAt, value }),
+      (error: unknown) => {
+        if (!(error instanceof LookUpError)) throw error;
+        const { fault } = error;
+        if (fault.retryAt) this.limited = fault;
+        kept.expiresAt =
+          fault.retryAt ?? (fault.reason === 'RegistryFailed' ? Date.now() + FAILURE_MS : Infinity);
+        return { askedAt, fault };
+      },
+    );
+    const kept: Kept<Value> = { askedAt, lookup, expiresAt: Infinity };
+    answers.set(question, kept);
+    return lookup;
+  }
+}
+
+/** The least recently used first. */
+const sessions = new Map<string, Session>();
+
+function sessionFor(base: URL, login: Login | undefined, config: Config): Session {
+  const id = `${base.href} ${login?.id ?? ''}`;
+  const session = sessions.get(id) ?? new Session(new RegistryClient(base, login, config));
+  sessions.delete(id);
+  let tags = [...sessions.values()].reduce((sum, { tagCount }) => sum + tagCount, 0);
+  for (const [oldest, { tagCount }] of sessions) {
+    if (sessions.size < MAX_SESSIONS && tags <= MAX_TAGS) break;
+    sessions.delete(oldest);
+    tags -= tagCount;
+  }
+  sessions.set(id, session);
+  return session;
+}
+
+/** A repository as one namespace may see it. An answer may be an earlier one, if it was asked for at `since` or later. */
+export class Repository {
+  constructor(
+    private readonly base: URL,
+    private readonly logins: Login[],
+    private readonly config: Config,
+  ) {}
+
+  tags(since: number): Promise<Lookup<string[]>> {
+    return this.withEachLogin((session) => session.tags(since));
+  }
+
+  digest(tag: string, since: number): Promise<Lookup<string>> {
+    return this.withEachLogin((session) => session.digest(tag, since));
+  }
+
+  /** As kubelet does, until one is accepted. */
+  private async withEachLogin<Value>(
+    ask: (session: Session) => Promise<Lookup<Value>>,
+  ): Promise<Lookup<Value>> {
+    const [first, ...others] = this.logins;
+    let lookup = await ask(sessionFor(this.base, first, this.config));
+    for (const login of others)
+      if (lookup.fault?.reason === 'LoginRefused')
+        lookup = await ask(sessionFor(this.base, login, this.config));
+    return lookup;
+  }
+}
+
+/** When the poll that is due began, and when the next is. The beat is the repository's, so its followers poll together. */
+export function beatOf(repository: string, intervalMs: number, now: number): { last: number; next: number } {
+  const interval = Math.round(intervalMs);
+  const last = now - ((now - parseInt(digest(repository, 8), 16)) % interval);
+  return { last, next: last + interval };
+}

@@ -1,0 +1,236 @@
+import { timestamp } from '../../kube/objects/conditions.ts';
+import { describeObject } from '../../kube/objects/kube-object.ts';
+import { ROLLOUT } from '../../kube/objects/metadata.ts';
+import { ARTIFACTS } from '../../kube/objects/resources.ts';
+import { restoreOf } from '../../kube/objects/restore.ts';
+import { digest } from '../../kube/values/digest.ts';
+import { InputError } from '../../kube/values/input-error.ts';
+import {
+  commandFor,
+  earliest,
+  nextRetry,
+  nothingToDo,
+  problem,
+  resumeCommand,
+  type Plan,
+} from '../../runtime/plan.ts';
+import {
+  completed,
+  describeValue,
+  EMPTY_SPEC,
+  ended,
+  storeSpec,
+  type RolloutSpec,
+  type Value,
+} from '../../sources/stages/record.ts';
+import { kindAndName } from '../../sources/stages/staging.ts';
+import type { ObservedRollout } from '../observe.ts';
+import { policyOf } from './batches.ts';
+import { expiryOf, isOver, planOrphan, type Expiry } from './expiry.ts';
+import { planRun, progressing, waiting, type StagedLook, type Step } from './run.ts';
+import { planRecordStatus } from './status.ts';
+import { unshielded } from './unshielded.ts';
+
+export interface RolloutPlan extends Plan {
+  /** Undefined for a source that is not staged. */
+  step?: Step;
+}
+
+/** With no record, what every target already holds becomes stable. So opting in changes nothing. */
+function adopt({ source, staging: { spec }, latest, earlier = [], targets, now }: StagedLook): Step {
+  const isFirst = targets.length === 0 && (earlier.length === 0 || latest?.image !== undefined);
+  const held =
+    targets.length > 0
+      ? [latest ?? [], earlier].flat().find((value) => targets.every(({ holds }) => holds(value)))
+      : undefined;
+  const stable = isFirst ? latest : held;
+  if (!stable) {
+    const message =
+      targets.length > 0
+        ? 'its targets do not all hold one of its values, so none is known to be stable'
+        : 'it has earlier versions and no target, so none is known to be stable';
+    const fix = `put back what the targets hold, or choose: ${commandFor('rollback', source)} --to NUMBER, or ${resumeCommand(source)} --now`;
+    return {
+      phase: 'Halted',
+      reason: 'NoStable',
+      event: 'RolloutHalted',
+      message,
+      fix,
+      requeueAt: nextRetry(now),
+    };
+  }
+  const unbound = targets
+    .flatMap(({ readers }) => readers)
+    .filter(
+      ({ object, restarts, isBound }) =>
+        !restarts && !isBound && object.metadata.namespace === source.metadata.namespace,
+    )
+    .map(({ object }) => kindAndName(object));
+  return {
+    ...progressing('Adopted', `${describeValue(stable)} is stable`),
+    spec: { ...spec, stable, unbound },
+  };
+}
+
+/** A newer edit starts again at the first stage. Targets on the earlier candidate stay there until their turn. */
+function begin(
+  { staging: { spec }, targets, now }: StagedLook,
+  candidate: Value,
+  policy: RolloutSpec['policy'],
+): Step {
+  const name = describeValue(candidate);
+  // As after a restore of an older record. A workload that reads the source by its own name proves nothing.
+  if (
+    !spec.candidate &&
+    targets.length > 0 &&
+    targets.every((target) => target.isGated && target.holds(candidate) && !target.holds(spec.stable ?? {}))
+  ) {
+    const cause = { reason: 'Complete', message: `every target has ${name} already` };
+    return { ...progressing(cause.reason, cause.message), spec: completed(spec, candidate, cause, now) };
+  }
+  const outcome = { result: 'Superseded', reason: 'Superseded', message: `${name} took its place` } as const;
+  const before = spec.candidate ? ended(spec, spec.candidate, outcome, now) : spec;
+  const superseded = [...spec.superseded, ...spec.admitted];
+  return {
+    ...progressing('Started', `${name} is the candidate`),
+    spec: {
+      ...before,
+      candidate,
+      superseded,
+      policy,
+      run: spec.run + 1,
+      progress: { startedAt: timestamp(now) },
+    },
+  };
+}
+
+/** A hold outranks stages: its value is stable from then on, so that what follows `resume` is staged against it. */
+function underHold({ source, staging: { spec }, now }: StagedLook, held: Value | undefined): Step {
+  const fix = resumeCommand(source);
+  if (!held) return waiting('Held', { message: 'its hold names nothing that can be followed yet', fix });
+  const cause = { reason: 'Held', message: `it is held at ${describeValue(held)}` };
+  const left = spec.candidate ?? (digest(spec.stable) === digest(held) ? undefined : (spec.stable ?? held));
+  const next = left && {
+    ...ended(spec, left, { result: 'RolledBack', ...cause }, now),
+    stable: held,
+    unbound: [],
+  };
+  return { phase: 'RolledBack', ...cause, fix, spec: next };
+}
+
+function atRest({ source, staging: { spec, sourceIs, sourceValue } }: StagedLook): Step {
+  const [last] = spec.history;
+  const stable = describeValue(spec.stable ?? {});
+  if (sourceIs === 'rejected') {
+    const { reason = 'Rejected', message = 'this content has failed before' } =
+      spec.history.find(
+        ({ value, result }) => result === 'RolledBack' && digest(value) === digest(sourceValue),
+      ) ?? {};
+    const fix = `correct the source, or run: ${resumeCommand(source)} --retry`;
+    return {
+      phase: 'RolledBack',
+      reason,
+      event: 'RolledBack',
+      message: `${message}, so every target is back on ${stable}`,
+      fix,
+    };
+  }
+  if (last?.result === 'RolledBack')
+    return { phase: 'RolledBack', reason: 'Reverted', message: `the source is back on ${stable}` };
+  return { phase: 'Complete', reason: last?.reason ?? 'Complete', message: `every target gets ${stable}` };
+}
+
+/** Why no run may begin or go further. */
+function obstacleTo(observed: StagedLook): Step | undefined {
+  const { source, staging, policy, fault, latest, settings, now } = observed;
+  if (!policy) {
+    const until = timestamp(Date.parse(staging.spec.orphanedAt ?? timestamp(now)) + settings.grace);
+    const message = `the annotation ${ROLLOUT} is gone, so its targets stay as they are until ${until}`;
+    return {
+      ...waiting('NotStaged', { message, fix: `put it back, or set it to "off"` }),
+      event: 'NotStaged',
+    };
+  }
+  if (policy instanceof InputError)
+    return { ...waiting('InvalidPolicy', policy.fault), event: 'InvalidPolicy' };
+  if (fault) return { ...waiting('NotStaged', fault), event: 'NotStaged' };
+  const message =
+    source.kind === ARTIFACTS.kind ? 'it has no reference yet' : 'its next version has not been made yet';
+  return !latest && staging.sourceIs === 'unknown' ? progressing('AwaitingValue', message) : undefined;
+}
+
+function planStep(observed: StagedLook): Step {
+  const { staging, latest, policy, paused, now } = observed;
+  const { spec, sourceIs, hold } = staging;
+  const { candidate, progress } = spec;
+  if (paused)
+    return {
+      ...waiting('Paused', { message: `${describeObject(paused)} is paused`, fix: resumeCommand(paused) }),
+      spec: { ...spec, progress: progress && { ...progress, paused: true } },
+    };
+  if (hold) return underHold(observed, hold.value);
+  const obstacle = obstacleTo(observed);
+  if (!spec.stable) return obstacle ?? adopt(observed);
+  if (candidate && (sourceIs === 'stable' || sourceIs === 'rejected')) {
+    const cause = { reason: 'Reverted', message: 'the source was edited back' };
+    return {
+      ...progressing(cause.reason, cause.message),
+      spec: ended(spec, candidate, { result: 'RolledBack', ...cause }, now),
+    };
+  }
+  if (sourceIs === 'unknown' && latest && !obstacle && !(policy instanceof InputError))
+    return begin(observed, latest, policy);
+  return carryOn(observed, obstacle);
+}
+
+/** The source is as the record last saw it. */
+function carryOn(observed: StagedLook, obstacle: Step | undefined): Step {
+  const {
+    source,
+    staging: { spec },
+  } = observed;
+  const { candidate, halted } = spec;
+  const frozen = policyOf(spec);
+  if (!candidate || !frozen) return obstacle ?? atRest(observed);
+  if (!halted) return planRun(observed, candidate, frozen, obstacle);
+  const fix = `correct the source, or run one of: ${commandFor('rollback', source)}, ${resumeCommand(source)} --retry`;
+  return { phase: 'Halted', ...halted, event: 'RolloutHalted', fix };
+}
+
+/** One decision at a time. */
+export function planRollout(observed: ObservedRollout): RolloutPlan {
+  const { source, staging, now } = observed;
+  const expiry = expiryOf(observed);
+  if (!source || !staging || isOver(observed, expiry)) return planOrphan(observed, expiry);
+  const restore = restoreOf(observed.namespace, observed.settings.grace, now);
+  if (restore) return { ...nothingToDo(), step: waiting(restore.reason, restore), requeueAt: restore.until };
+  return planStaged({ ...observed, source, staging }, expiry);
+}
+
+/** The status is written once the record stands still, so it is never ahead of it. */
+function planStaged(look: StagedLook, { orphanedAt, expiresAt }: Expiry): RolloutPlan {
+  const { recordKey, record, source, now } = look;
+  const spec = record?.spec ?? EMPTY_SPEC;
+  const step = planStep(look);
+  const announce =
+    step.spec && step.phase === 'Progressing' && step.event
+      ? { object: source, reason: step.event, message: step.message }
+      : undefined;
+  const writes = storeSpec(
+    recordKey,
+    record,
+    { ...(step.spec ?? spec), orphanedAt },
+    {
+      summary: step.message,
+      announce: ['Adopted', 'Started'].includes(step.reason) ? unshielded(look) : announce,
+      onBehalfOf: source,
+    },
+  );
+  const warnings = step.event && !announce ? [problem(source, step.event, step)] : [];
+  return {
+    step,
+    writes: writes.length > 0 || !record ? writes : planRecordStatus(record, step, now),
+    statuses: warnings,
+    requeueAt: earliest([step.requeueAt, expiresAt]),
+  };
+}

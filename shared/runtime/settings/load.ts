@@ -1,0 +1,85 @@
+import { readFileSync } from 'node:fs';
+import type * as z from 'zod';
+import { formatPath, isRecord, stringAt } from '../../kube/values/fields.ts';
+import { InputError, messageOf } from '../../kube/values/input-error.ts';
+import { decodeText } from '../../kube/values/text.ts';
+import { parseYaml } from '../../kube/yaml/read.ts';
+import { variableOf, type Config } from './config.ts';
+
+const FAULTS: Record<string, string> = {
+  ENOENT: 'no such file',
+  EISDIR: 'is a folder, not a file',
+  EACCES: 'permission denied',
+};
+
+/** A file that a user wrote, in whichever encoding their editor chose. */
+export function readUserFile(path: string): string {
+  try {
+    return decodeText(readFileSync(path));
+  } catch (error) {
+    throw new InputError(`${path}: ${FAULTS[stringAt(error, ['code']) ?? ''] ?? messageOf(error)}`);
+  }
+}
+
+/** Text, whatever it starts with. A watches.yaml may be valid YAML only once its variables are filled in. */
+const VERBATIM = ['token', 'ingestToken', 'githubToken', 'watchesText'];
+
+export interface ConfigSources {
+  /** Default: `RIPPLE_CONFIG`. */
+  file?: string;
+  env?: NodeJS.ProcessEnv;
+  /** By config key. */
+  flags?: Record<string, unknown>;
+}
+
+type Written = [key: string, { value: unknown; origin: string }];
+
+function fromFile(keys: string[], file: string): Written[] {
+  const document = parseYaml(readUserFile(file), file) ?? {};
+  if (!isRecord(document)) throw new InputError(`${file}: must be a map of settings, such as "settle: 2s"`);
+  return Object.entries(document).map(([key, value]) => {
+    if (keys.includes(key)) return [key, { value, origin: `${file}: ${key}` }];
+    const meant = keys.find((known) => known.toLowerCase() === key.toLowerCase().replace(/[-_ ]/g, ''));
+    const advice = meant ? `did you mean "${meant}"?` : `the keys are ${keys.join(', ')}`;
+    throw new InputError(`${file}: unknown key "${key}"; ${advice}`);
+  });
+}
+
+function fromEnvironment(keys: string[], env: NodeJS.ProcessEnv): Written[] {
+  return keys.flatMap((key): Written[] => {
+    const origin = variableOf(key);
+    const text = env[origin]?.trim();
+    if (!text) return [];
+    const structured = !VERBATIM.includes(key) && /^(\[|\{|- )/.test(text);
+    return [[key, { value: structured ? parseYaml(text, origin) : text, origin }]];
+  });
+}
+
+function fromFlags(keys: string[], flags: Record<string, unknown>): Written[] {
+  const flagOf = (key: string): string => `--${key.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+  return keys.map((key) => [key, { value: flags[key], origin: flagOf(key) }]);
+}
+
+/** Flags win over the environment, and that over the file. Errors name where the bad value was written. */
+export function readConfig(
+  schema: z.ZodObject,
+  { env = process.env, file = env.RIPPLE_CONFIG, flags = {} }: ConfigSources = {},
+  defaults: (config: Config) => [key: string, value: unknown][] = () => [],
+): Config {
+  const keys = Object.keys(schema.shape);
+  const layers = [
+    ...(file ? fromFile(keys, file) : []),
+    ...fromEnvironment(keys, env),
+    ...fromFlags(keys, flags),
+  ];
+  const written = new Map(layers.filter(([, { value }]) => value !== undefined && value !== null));
+  const result = schema.safeParse(Object.fromEntries([...written].map(([key, { value }]) => [key, value])));
+  // The schema and the type are put together from the same settings.
+  if (result.success) {
+    const config = result.data as unknown as Config;
+    return { ...config, ...Object.fromEntries(defaults(config).filter(([key]) => !written.has(key))) };
+  }
+  const describe = ({ path: [key = '', ...rest], message }: z.core.$ZodIssue): string =>
+    `${formatPath([written.get(String(key))?.origin ?? key, ...rest])}: ${message}`;
+  throw new InputError(result.error.issues.map(describe).join('; '));
+}

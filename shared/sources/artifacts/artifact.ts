@@ -1,0 +1,142 @@
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
+import { conditionsOf, type Condition } from '../../kube/objects/conditions.ts';
+import { describeObject, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { annotation, HOLD } from '../../kube/objects/metadata.ts';
+import { InputError } from '../../kube/values/input-error.ts';
+import { parseImage } from '../../workloads/references/image.ts';
+import { readSpec, type ArtifactSpec, type Match } from './spec.ts';
+
+const entrySchema = z.object({
+  sequence: z.int(),
+  reference: z.string(),
+  cause: z.enum(['Pinned', 'Pushed', 'Held']),
+  since: z.string(),
+  by: z.string().optional(),
+});
+const notedPushSchema = z.object({
+  reference: z.string(),
+  tag: z.string(),
+  time: z.string(),
+  seen: z.string().optional(),
+});
+
+const statusSchema = z.object({
+  reference: z.string().optional(),
+  sequence: z.int().default(0),
+  latest: z.string().optional(),
+  ranBefore: z.string().optional(),
+  history: z.array(entrySchema).default([]),
+  pushes: z.array(notedPushSchema).default([]),
+  ignorePushesUntil: z.string().optional(),
+  passedOver: z.array(z.object({ tag: z.string(), why: z.string() })).default([]),
+  resolved: z.string().optional(),
+  retryAfter: z.string().optional(),
+});
+
+export type HistoryEntry = z.infer<typeof entrySchema>;
+export type NotedPush = z.infer<typeof notedPushSchema>;
+export type ArtifactStatus = z.infer<typeof statusSchema>;
+
+/** An Artifact, read. */
+export interface Artifact extends ArtifactSpec {
+  object: KubeObject;
+  status: ArtifactStatus;
+}
+
+export function isImageOf(repository: string | undefined, reference: string | undefined): boolean {
+  return repository !== undefined && parseImage(reference ?? '')?.repository === repository;
+}
+
+export function readArtifact(object: KubeObject): Artifact {
+  return { object, ...readSpec(object), status: statusSchema.parse(object.status ?? {}) };
+}
+
+export function oldestFirst(artifacts: Artifact[]): Artifact[] {
+  const rank = ({ object: { metadata } }: Artifact): string =>
+    `${metadata.creationTimestamp ?? ''} ${metadata.name}`;
+  return [...artifacts].sort((one, other) => (rank(one) < rank(other) ? -1 : 1));
+}
+
+/** The one that workloads follow, of a namespace's Artifacts with one repository and one `match`. */
+export function winnerFor(
+  repository: string | undefined,
+  artifacts: Artifact[],
+  match?: Match,
+): Artifact | undefined {
+  return oldestFirst(artifacts).find(
+    (artifact) =>
+      repository !== undefined &&
+      artifact.repository === repository &&
+      isDeepStrictEqual(artifact.match, match),
+  );
+}
+
+/** The pinned tag, if `spec.resolveDigest` asks for a digest that `spec.reference` lacks. */
+export function tagToResolve({ pin = '', resolveDigest }: Artifact): string | undefined {
+  const image = parseImage(pin);
+  return resolveDigest && !image?.digest ? image?.tag : undefined;
+}
+
+/** What a pin stands for. Undefined while its digest is awaited. */
+export function resolvedPin(artifact: Artifact): string | undefined {
+  const { pin, status } = artifact;
+  if (pin === undefined || tagToResolve(artifact) === undefined) return pin;
+  return status.resolved?.startsWith(`${pin}@`) ? status.resolved : undefined;
+}
+
+export const LOOKED_UP = 'LookedUp';
+
+export function lookUpCondition(object: KubeObject): Condition | undefined {
+  return conditionsOf(object).find(({ type }) => type === LOOKED_UP);
+}
+
+/** A command on an Artifact that no workload follows would seem to work, and change nothing. */
+export function refuseDuplicate({ object }: Artifact): void {
+  const duplicate = conditionsOf(object).find(({ reason }) => reason === 'Duplicate');
+  if (duplicate) throw new InputError(`${describeObject(object)}: ${duplicate.message ?? ''}`);
+}
+
+/** A copy with these fields of the status set. Undefined and empty lists remove theirs. */
+export function withStatus(object: KubeObject, fields: Record<string, unknown>): KubeObject {
+  const entries = Object.entries({ ...z.looseObject({}).parse(object.status ?? {}), ...fields });
+  const present = entries.filter(([, value]) =>
+    Array.isArray(value) ? value.length > 0 : value !== undefined,
+  );
+  return { ...object, status: Object.fromEntries(present) };
+}
+
+/** During a hold, each further rollback goes one release further back, and never to the one that was fled. */
+function previous({ object, status }: Artifact, history: HistoryEntry[]): string | undefined {
+  const hold = annotation(object, HOLD);
+  const released = [
+    ...new Set(history.filter(({ cause }) => cause !== 'Held').map(({ reference }) => reference)),
+  ];
+  if (hold !== undefined && hold === status.ranBefore && !released.includes(hold)) return undefined;
+  if (hold !== undefined && released.includes(hold)) return released[released.indexOf(hold) + 1];
+  return history.find(({ reference }) => reference !== status.reference && reference !== hold)?.reference;
+}
+
+/** The reference of history entry `to`; by default, the one before the current. */
+export function referenceToHold(artifact: Artifact, to?: number): string {
+  refuseDuplicate(artifact);
+  const history = artifact.status.history.filter(({ reference }) =>
+    isImageOf(artifact.repository, reference),
+  );
+  const { ranBefore } = artifact.status;
+  // It is only the step before the first entry, so not once that has left the history.
+  const reachesIt =
+    history.at(-1)?.sequence === 1 &&
+    ranBefore !== annotation(artifact.object, HOLD) &&
+    isImageOf(artifact.repository, ranBefore);
+  const found =
+    to === undefined
+      ? (previous(artifact, history) ?? (reachesIt ? ranBefore : undefined))
+      : history.find(({ sequence }) => sequence === to)?.reference;
+  if (found !== undefined) return found;
+  const lack = to === undefined ? 'no earlier reference' : `no entry ${to} in its history`;
+  const choices = history.map(({ sequence, reference }) => `\n  ${sequence}  ${reference}`).join('');
+  throw new InputError(
+    `${describeObject(artifact.object)} has ${lack}${choices && `; --to takes one of:${choices}`}`,
+  );
+}

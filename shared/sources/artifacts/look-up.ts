@@ -1,0 +1,140 @@
+import type { Key } from '../../kube/objects/key.ts';
+import { locate, type LookUpFault } from '../../registries/client/address.ts';
+import { beatOf, Repository } from '../../registries/client/answers.ts';
+import { pullSecretsOf, readLogins } from '../../registries/client/logins.ts';
+import { highestTag } from '../../registries/tag-rule.ts';
+import { tallyAs } from '../../reporting/metrics/tally.ts';
+import type { Context } from '../../runtime/context.ts';
+import type { Concern } from '../../runtime/loop/reconcile.ts';
+import type { Config } from '../../runtime/settings/config.ts';
+import { WORKLOADS } from '../../workloads/kinds.ts';
+import { parseImage } from '../../workloads/references/image.ts';
+import { lookUpCondition, readArtifact, resolvedPin, tagToResolve, type Artifact } from './artifact.ts';
+import { claimsOn } from './claims.ts';
+import {
+  isLookedUp,
+  lastHeardOf,
+  noMatchingTag,
+  planLookUp,
+  whyNotPolled,
+  type Finding,
+  type ObservedLookUp,
+} from './look-up-plan.ts';
+import { follows, planPush, type ImagePush, type ObservedPush } from './push-plan.ts';
+
+/** A new spec gets an answer of its own, unless one is this recent. */
+const FRESH_MS = 1000;
+/** How long an answer lasts where nothing is polled, but a first value is still missing. */
+const UNPOLLED_MS = 60_000;
+
+async function secretsFor(context: Context, artifact: Artifact): Promise<string[]> {
+  if (artifact.pullSecret) return [artifact.pullSecret];
+  const { namespace } = artifact.object.metadata;
+  const lists = await Promise.all(WORKLOADS.map((resource) => context.cluster.list(resource, { namespace })));
+  return pullSecretsOf(
+    context,
+    lists.flat().filter((workload) => claimsOn(workload, [artifact]).length > 0),
+  );
+}
+
+/** An Artifact's repository with its namespace's logins, or why it cannot be asked. */
+export async function openRepository(
+  context: Context,
+  artifact: Artifact,
+): Promise<Repository | LookUpFault> {
+  const { repository = '', pullSecret, object } = artifact;
+  const base = locate(repository, context.config.registryHosts);
+  if (!(base instanceof URL)) return base;
+  const names = await secretsFor(context, artifact);
+  const logins = await readLogins(context, repository, { namespace: object.metadata.namespace, names });
+  if (logins.length > 0 || pullSecret === undefined) return new Repository(base, logins, context.config);
+  return {
+    reason: 'LoginRefused',
+    message: `spec.pullSecret: no Secret ${pullSecret} with a login for ${repository} can be read`,
+    fix: context.config.secrets
+      ? 'make it with kubectl create secret docker-registry'
+      : 'turn on the setting secrets',
+  };
+}
+
+/** At most one list and one HEAD. */
+async function find(context: Context, artifact: Artifact, since: number): Promise<Finding> {
+  const { rule } = artifact;
+  const repository = (rule && whyNotPolled(rule)) ?? (await openRepository(context, artifact));
+  if (!(repository instanceof Repository)) return { fault: repository };
+  const resolve = async (tag: string): Promise<Finding> => {
+    const { askedAt, value, fault } = await repository.digest(
+      tag,
+      Math.max(since, lastHeardOf(artifact, tag)),
+    );
+    return fault ? { fault } : { image: { askedAt, tag, digest: value } };
+  };
+  if (!rule || rule.by === 'tag') return resolve(rule?.value ?? tagToResolve(artifact) ?? '');
+  const tags = await repository.tags(since);
+  if (tags.fault) return { fault: tags.fault };
+  const best = highestTag(rule, tags.value);
+  return { tags, ...(best === undefined ? { fault: noMatchingTag(rule, tags.value) } : await resolve(best)) };
+}
+
+function hasFirstValue(artifact: Artifact, isNewSpec: boolean): boolean {
+  if (artifact.pin) return resolvedPin(artifact) !== undefined;
+  return !isNewSpec && lookUpCondition(artifact.object)?.status === 'True';
+}
+
+function canBePolled({ repository = '', rule }: Artifact, { registryHosts }: Config): boolean {
+  return locate(repository, registryHosts) instanceof URL && !(rule && whyNotPolled(rule));
+}
+
+async function observeLookUp(
+  context: Context,
+  artifact: Artifact,
+): Promise<Pick<ObservedLookUp, 'finding' | 'nextPoll'>> {
+  const { object, repository = '', pin, status } = artifact;
+  const now = Date.now();
+  const retryAt = Date.parse(status.retryAfter ?? '');
+  if (retryAt > now) return { nextPoll: retryAt };
+  const interval = pin ? 0 : (artifact.poll ?? context.config.pollInterval);
+  const isNewSpec = lookUpCondition(object)?.observedGeneration !== object.metadata.generation;
+  if (interval === 0 && hasFirstValue(artifact, isNewSpec)) return {};
+  const beat = beatOf(repository, interval || UNPOLLED_MS, now);
+  const finding = await find(context, artifact, isNewSpec ? Math.max(beat.last, now - FRESH_MS) : beat.last);
+  return { finding, nextPoll: interval > 0 && canBePolled(artifact, context.config) ? beat.next : undefined };
+}
+
+/** One Artifact asks its registry. When it last did is not stored, so a poll that finds nothing new writes nothing. */
+export const lookUp: Concern<ObservedLookUp> = {
+  keyOf: (key) => key,
+  async observe(context, key) {
+    const object = await context.cluster.get(key);
+    const artifact = object && readArtifact(object);
+    const applies = artifact !== undefined && isLookedUp(artifact, context.config.registryHosts);
+    return { artifact, applies, ...(applies && (await observeLookUp(context, artifact))), now: Date.now() };
+  },
+  plan: planLookUp,
+  tally: tallyAs('look-up'),
+};
+
+/** The push with its digest, where the registry tells it. Undefined if the registry has no such tag. */
+export async function withDigest(
+  push: ImagePush,
+  repository: Repository | LookUpFault,
+  since: number,
+): Promise<ImagePush | undefined> {
+  if (!(repository instanceof Repository)) return push;
+  const { value, fault } = await repository.digest(push.tag, since);
+  if (fault) return fault.reason === 'NotFound' ? undefined : push;
+  return { ...push, reference: `${push.reference}@${value}` };
+}
+
+/** One push, noted on one Artifact. `heardAt` is when it reached us. */
+export const pushNote: Concern<ObservedPush, { key: Key; push: ImagePush; heardAt: number }> = {
+  async observe(context, { key, push, heardAt }) {
+    const object = await context.cluster.get(key);
+    const artifact = object && readArtifact(object);
+    if (!artifact || !follows(artifact, push) || parseImage(push.reference)?.digest)
+      return { artifact, push, now: Date.now() };
+    const exact = await withDigest(push, await openRepository(context, artifact), heardAt);
+    return { artifact: exact && artifact, push: exact ?? push, now: Date.now() };
+  },
+  plan: planPush,
+};
