@@ -6,12 +6,12 @@ import typescript from 'typescript-eslint';
 const clientNode = {
   name: '@kubernetes/client-node',
   allowImportNames: ['KubeConfig'],
-  message: 'Its serializer, YAML loaders and typed APIs corrupt objects. Use shared/cluster.',
+  message: 'Its serializer, YAML loaders and typed APIs corrupt objects. Use shared/kube/client.',
 };
 const outerLayers = { regex: '^(\\.\\./)+(functions|infra)/', message: 'Depend inwards only.' };
 const siblingFunction = { regex: '^\\.\\./[^./]+/', message: 'No function imports another.' };
 const inputOutput = {
-  regex: '^node:(?!crypto$|util$)|/cluster/|/runtime/',
+  regex: '^node:(?!crypto$|util$)|/client/|/runtime/(?!plan|stops/stop-plan)',
   allowTypeImports: true,
   message: 'Objects and plans do no I/O.',
 };
@@ -79,5 +79,8 @@ export default defineConfig(
   },
   { files: ['shared/**'], rules: forbid(outerLayers) },
   { files: ['functions/*/*'], rules: forbid(outerLayers, siblingFunction) },
-  { files: ['shared/objects/**', 'shared/**/*plan*.ts'], rules: forbid(outerLayers, inputOutput) },
+  {
+    files: ['shared/kube/{values,objects}/**', 'shared/**/{plans,decisions}/**', 'shared/**/*plan.ts'],
+    rules: forbid(outerLayers, inputOutput),
+  },
 );

@@ -11,10 +11,33 @@ const onCluster = {
   expect: { poll: { timeout: 60_000, interval: 100 } },
 };
 
-/** The same walkthroughs run once for each way of feeding the functions (test/support/feeds). */
-const feeds = ['forwarder', 'audit', 'gke', 'least-privilege'];
+const project = (name, test) => ({ extends: true, test: { name, ...test } });
 
-export default defineConfig({
+/** The same walkthroughs run once for each way of feeding the functions (test/support/feeds). */
+const walkthroughs = (feed) =>
+  project(feed, { ...onCluster, include: ['test/walkthroughs/*.test.ts'], env: { TEST_FEED: feed } });
+
+/** `npm test` */
+const everyday = [
+  project('unit', { include: ['test/unit/**/*.test.ts'], testTimeout: 60_000, isolate: false }),
+  project('cluster', {
+    ...onCluster,
+    include: ['test/cluster/*.test.ts', 'test/faults/kills.test.ts', 'test/release/upgrade.test.ts'],
+  }),
+  walkthroughs('least-privilege'),
+];
+
+/** `npm run test:release` */
+const release = [
+  project('release', {
+    ...onCluster,
+    include: ['test/{faults,model,release}/*.test.ts'],
+    exclude: ['test/faults/kills.test.ts', 'test/release/upgrade.test.ts'],
+  }),
+  ...['forwarder', 'audit', 'gke'].map(walkthroughs),
+];
+
+export default defineConfig(({ mode }) => ({
   test: {
     // More than the two cores of a small machine, since many tests mostly wait.
     maxWorkers: 3,
@@ -25,26 +48,13 @@ export default defineConfig({
       './test/support/skip-reporter.ts',
     ],
     setupFiles: 'test/support/each-file.ts',
-    env: { METADATA_SERVER_DETECTION: 'none', CHECKPOINT_DISABLE: '1' },
-    projects: [
-      { extends: true, test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
-      {
-        extends: true,
-        test: {
-          ...onCluster,
-          name: 'cluster',
-          include: ['test/{cluster,faults,model,release}/**/*.test.ts'],
-        },
-      },
-      ...feeds.map((feed) => ({
-        extends: true,
-        test: {
-          ...onCluster,
-          name: feed,
-          include: ['test/walkthroughs/*.test.ts'],
-          env: { TEST_FEED: feed },
-        },
-      })),
-    ],
+    env: {
+      METADATA_SERVER_DETECTION: 'none',
+      CHECKPOINT_DISABLE: '1',
+      // The control planes are thrown away, so they may trade memory and durability for processor time.
+      GOGC: '400',
+      ETCD_UNSAFE_NO_FSYNC: 'true',
+    },
+    projects: mode === 'release' ? release : everyday,
   },
-});
+}));

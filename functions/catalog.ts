@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { KubeObject } from '../shared/kube/objects/kube-object.ts';
 import { combine } from '../shared/runtime/delivery/combine.ts';
 import { distinctGrants, type Grant } from '../shared/runtime/grants.ts';
 import {
@@ -45,7 +46,9 @@ export function functionsWhere(test: (module: Module) => unknown): string[] {
 export const FUNCTION_NAMES = functionsWhere(() => true);
 /** The functions that follow the cluster. */
 export const CONTROLLER_NAMES = functionsWhere(({ follows }) => follows);
-export const CRD_MANIFESTS = MODULES.flatMap(({ crds = [] }) => crds);
+export async function crdManifests(): Promise<KubeObject[]> {
+  return (await Promise.all(MODULES.flatMap((module) => module.crds?.() ?? []))).flat();
+}
 
 export const configSchema = z.strictObject(
   MODULES.reduce<z.ZodRawShape>((shape, { settings }) => ({ ...shape, ...settings }), coreSettings),

@@ -3,7 +3,7 @@ import { cameByKnative } from '../shared/events/in/knative.ts';
 import { attributesIn } from '../shared/events/in/pubsub-message.ts';
 import { readJson } from '../shared/events/limits.ts';
 import { messageOf } from '../shared/kube/values/input-error.ts';
-import { Signals } from '../shared/reporting/reporter.ts';
+import { FunctionReporter } from '../shared/reporting/reporter.ts';
 import { withContext, type Context, type Runtime } from '../shared/runtime/context.ts';
 import { receive, type Incoming } from '../shared/runtime/delivery/receive.ts';
 import type {
@@ -39,7 +39,7 @@ async function answerWebhook(context: Context, webhook: WebhookFunction, request
 /** One function, ready to be served by the framework or by `run`. No call rejects: a transient failure is a 500. */
 export class Invoker {
   /** A webhook has none. */
-  readonly signals?: Signals;
+  readonly reporter?: FunctionReporter;
   private readonly runtime: Runtime;
 
   constructor(
@@ -48,7 +48,7 @@ export class Invoker {
     private readonly definition: RippleFunction,
   ) {
     this.runtime = { ...runtime, log: runtime.log.child({ function: name }) };
-    this.signals = 'answer' in definition ? undefined : new Signals(this.runtime, name, definition);
+    this.reporter = 'answer' in definition ? undefined : new FunctionReporter(this.runtime, name, definition);
   }
 
   call(request: Call): Promise<Answer> {
@@ -62,11 +62,11 @@ export class Invoker {
 
   /** `readsEvents`: the sender takes any body but a CloudEvent for a failure, as Knative's `Prefer: reply` says. */
   async deliver(definition: EventFunction, incoming: Incoming, readsEvents = false): Promise<Answer> {
-    const { signals } = this;
+    const { reporter } = this;
     const answer = await this.invoke((context) =>
-      receive({ ...context, timer: this.runtime.timer, signals }, this.name, definition, incoming),
+      receive({ ...context, timer: this.runtime.timer, reporter }, this.name, definition, incoming),
     );
-    await signals?.beforeAnswer();
+    await reporter?.beforeAnswer();
     return answer.status === 200 && (readsEvents || cameByKnative(incoming.received))
       ? { status: 204 }
       : answer;

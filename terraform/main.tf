@@ -92,8 +92,8 @@ module "cluster" {
   name              = var.name
   secrets           = var.secrets
   kinds             = local.kinds
-  lease_namespace   = local.operator_settings.leaseNamespace
-  notify_namespace  = length(var.notify) > 0 ? local.state_namespace : null
+  state_namespace   = local.state_namespace
+  notifies          = length(var.notify) > 0
   deploy_namespaces = try(var.deploy.namespaces, [])
 
   # GKE knows an account by its number if the token lacks the e-mail scope.

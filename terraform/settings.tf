@@ -9,13 +9,12 @@ locals {
   # Credentials would land in the state file; the rest must agree with IAM, RBAC or the sinks.
   reserved_settings = [
     "token", "githubToken", "trustPlatform", "clusterEndpoint", "clusterCa", "deliverTo", "deadline",
-    "secrets", "referrers", "watches", "watchesText", "leaseNamespace", "deployNamespaces",
+    "secrets", "referrers", "watches", "watchesText", "deployNamespaces",
     "timerQueue", "timerUrl", "timerAccount", "ingestToken", "notify",
   ]
   free_settings = sort(setsubtract(keys(local.names.variables), local.reserved_settings))
 
-  # Only requeue and playbook are told leaseNamespace, so the others could not work out the same default.
-  state_namespace = coalesce(try(var.settings.stateNamespace, null), local.operator_settings.leaseNamespace, "default")
+  state_namespace = coalesce(try(var.settings.stateNamespace, null), try(var.operator.lease_namespace, null), "default")
 
   common_settings = merge(var.settings, {
     stateNamespace = local.state_namespace
@@ -33,8 +32,7 @@ locals {
   }
 
   operator_settings = {
-    watchesText    = try(var.operator.watches, null)
-    leaseNamespace = try(var.operator.lease_namespace, null)
+    watchesText = try(var.operator.watches, null)
   }
 
   own_settings = {

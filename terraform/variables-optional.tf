@@ -64,8 +64,8 @@ variable "operator" {
   description = <<-TEXT
     The requeue function. watches is the text of a watches.yaml. RBAC and the audit log know kinds only as plural.group,
     so list its owners and any extra dependents that way. playbook_image adds the playbook service, whose playbooks may
-    write the kinds in manages, and use subresources there such as pods/exec. lease_namespace must exist; choose one that
-    tenants cannot write to.
+    write the kinds in manages, and use subresources there such as pods/exec. lease_namespace is the default of
+    settings.stateNamespace.
   TEXT
   type = object({
     watches         = string

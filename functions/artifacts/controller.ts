@@ -1,10 +1,9 @@
-import { ACCEPT_IMAGES_FROM } from '../../shared/copies/artifact-copy-plan.ts';
+import { keelNamespaces } from '../../shared/compat/keel/look-up.ts';
 import type { Change } from '../../shared/events/change.ts';
-import { authoredState, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
+import { namespaceStops, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
 import { keyOf, sameResource, type ResourceId } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
-import { annotation, isPaused } from '../../shared/kube/objects/metadata.ts';
-import { ARTIFACTS, NAMESPACES, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
+import { ARTIFACTS, NAMESPACES } from '../../shared/kube/objects/resources.ts';
 import { digest } from '../../shared/kube/values/digest.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import type { Task } from '../../shared/runtime/loop/task.ts';
@@ -14,9 +13,8 @@ import { lookUpCondition, readArtifact } from '../../shared/sources/artifacts/ar
 import { isLookedUp } from '../../shared/sources/artifacts/look-up-plan.ts';
 import { statusTask } from '../../shared/sources/artifacts/observe.ts';
 import { WORKLOADS } from '../../shared/workloads/kinds.ts';
-import { copiesTask, copyTasksFor, mayAcceptImages, sourcesAmong } from './copies.ts';
 import { pushCommands } from './pushes.ts';
-import { followTask, keelIfHonoured, lookUpTask } from './tasks.ts';
+import { followTask, keelTask, lookUpTask } from './tasks.ts';
 
 function workloadFingerprint({ metadata: { generation, labels, annotations = {} } }: KubeObject): string {
   return digest([
@@ -27,12 +25,7 @@ function workloadFingerprint({ metadata: { generation, labels, annotations = {} 
 }
 
 function predicatesOf(config: Config): Predicate[] {
-  const namespaceFingerprint = (namespace: KubeObject): string | undefined => {
-    if (isPaused(namespace)) return 'paused';
-    const facts = [namespace.metadata.labels, annotation(namespace, ACCEPT_IMAGES_FROM)];
-    return mayAcceptImages(config, namespace) ? digest(facts) : undefined;
-  };
-  // It only grows. The first Artifact of a namespace brings a look of its own.
+  // It only grows. The first Artifact of a namespace brings a reconcile of its own.
   const withArtifacts = new Set<string | undefined>();
   const inWorkloads = (resource: ResourceId): Predicate<{ namespace?: string; fingerprint: string }> => ({
     resource,
@@ -51,8 +44,7 @@ function predicatesOf(config: Config): Predicate[] {
       withArtifacts.add(metadata.namespace);
       return metadata.resourceVersion;
     }),
-    whenChanged(NAMESPACES, namespaceFingerprint),
-    whenChanged(STAGED_ROLLOUTS, authoredState),
+    namespaceStops,
     ...WORKLOADS.map(inWorkloads),
   ];
 }
@@ -64,12 +56,12 @@ function matters(change: Change): boolean {
 
 async function sweep(context: Context, only?: string): Promise<Task[]> {
   const { cluster, config, allows } = context;
-  const tasks = (await (await keelIfHonoured(config))?.keelSweep(context, only)) ?? [];
+  const tasks = (await keelNamespaces(context, { namespace: only })).map(keelTask);
   for await (const object of cluster.scan(ARTIFACTS, { namespace: only })) {
     const { namespace = '' } = object.metadata;
     if (!allows(namespace)) continue;
     tasks.push({ ...statusTask(namespace), id: `namespaces/${namespace}` });
-    tasks.push(...sourcesAmong(context, [object]).map(copiesTask));
+
     if (isLookedUp(readArtifact(object), config.registryHosts) || lookUpCondition(object))
       tasks.push(lookUpTask(keyOf(ARTIFACTS, object.metadata)));
   }
@@ -77,7 +69,6 @@ async function sweep(context: Context, only?: string): Promise<Task[]> {
 }
 
 async function tasksFor(context: Context, changes: Change[]): Promise<Task[]> {
-  const keel = await keelIfHonoured(context.config);
   const tasks = changes.filter(matters).map(async (change): Promise<Task[]> => {
     const { name } = change;
     const namespace = sameResource(change, NAMESPACES) ? name : change.namespace;
@@ -86,14 +77,14 @@ async function tasksFor(context: Context, changes: Change[]): Promise<Task[]> {
       return (await sweep(context, namespace)).map((task) => ({ ...task, id: `unnamed/${task.id}` }));
     return [
       followTask(namespace),
-      ...(keel ? [keel.keelTask(namespace)] : []),
+      ...(context.config.compat.includes('keel') ? [keelTask(namespace)] : []),
       ...(isArtifact && name ? [lookUpTask(keyOf(ARTIFACTS, { namespace, name }))] : []),
     ];
   });
-  return (await Promise.all([...tasks, copyTasksFor(context, changes)])).flat();
+  return (await Promise.all(tasks)).flat();
 }
 
 export function create(config: Config): EventFunction {
-  const predicates = predicatesOf(config);
+  const predicates = (): Predicate[] => predicatesOf(config);
   return { commands: pushCommands, controller: { predicates, parallelDeliveries: 1, tasksFor, sweep } };
 }

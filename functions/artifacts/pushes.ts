@@ -1,8 +1,13 @@
+import { keelNamespaces, keelPush } from '../../shared/compat/keel/look-up.ts';
 import { ARTIFACT_PUBLISHED } from '../../shared/events/event.ts';
 import { formatKey, keyOf, type Key } from '../../shared/kube/objects/key.ts';
 import { ARTIFACTS } from '../../shared/kube/objects/resources.ts';
 import { InputError } from '../../shared/kube/values/input-error.ts';
-import { readPublished, type Notification } from '../../shared/registries/webhooks/published.ts';
+import {
+  readPublished,
+  type ImagePush,
+  type Notification,
+} from '../../shared/registries/webhooks/published.ts';
 import {
   isFromArtifactRegistry,
   readArtifactRegistry,
@@ -13,8 +18,8 @@ import { runTasks, type Task } from '../../shared/runtime/loop/task.ts';
 import type { Command } from '../../shared/runtime/module.ts';
 import { readArtifact } from '../../shared/sources/artifacts/artifact.ts';
 import { pushNote } from '../../shared/sources/artifacts/look-up.ts';
-import { follows, whyLeft, type ImagePush } from '../../shared/sources/artifacts/push-plan.ts';
-import { followTask, keelIfHonoured } from './tasks.ts';
+import { follows, whyLeft } from '../../shared/sources/artifacts/push-plan.ts';
+import { followTask } from './tasks.ts';
 
 /** A push from further in the future would outrank every real one for too long. */
 const LONGEST_CLOCK_LEAD_MS = 24 * 3_600_000;
@@ -35,18 +40,33 @@ async function audienceOf(
   return { keys, others };
 }
 
-async function take(context: Context, push: ImagePush): Promise<{ keys: Key[]; failures: string[] }> {
+async function take(
+  context: Context,
+  push: ImagePush,
+): Promise<{ keys: Key[]; isTaken: boolean; failures: string[] }> {
   const heardAt = Date.now();
   const { keys, others } = await audienceOf(context, push);
+  const withPolicies = await keelNamespaces(context, { image: push.reference });
   const note = (key: Key): Task => reconcileTask(formatKey(key), pushNote, { key, push, heardAt });
   // No sweep may find a push again, so it is noted even while everything is paused. Nothing acts on the note.
-  const noted = await runTasks({ ...context, paused: () => Promise.resolve(false) }, keys.map(note));
+  const noted = await runTasks({ ...context, paused: () => Promise.resolve(false) }, [
+    ...keys.map(note),
+    ...withPolicies.map((namespace) =>
+      reconcileTask(`keel/${namespace}`, keelPush, { namespace, push: { ...push, heardAt } }),
+    ),
+  ]);
   const acted = await runTasks(context, [
-    ...keys.flatMap(({ namespace }) => (namespace ? followTask(namespace, true) : [])),
+    ...[...keys.flatMap(({ namespace }) => namespace ?? []), ...withPolicies].map((namespace) =>
+      followTask(namespace, true),
+    ),
     ...others.map(note),
   ]);
   if (acted.requeues.length > 0) await context.timer?.('bind', acted.requeues, context.signal);
-  return { keys, failures: [...noted.failures, ...acted.failures] };
+  return {
+    keys,
+    isTaken: keys.length > 0 || noted.written.length > 0,
+    failures: [...noted.failures, ...acted.failures],
+  };
 }
 
 async function takeAll(context: Context, { pushes, ignored }: Notification): Promise<object> {
@@ -57,10 +77,8 @@ async function takeAll(context: Context, { pushes, ignored }: Notification): Pro
   const reasons = [...ignored];
   const failed: string[] = [];
   for (const push of pushes) {
-    const { keys, failures } = await take(context, push);
-    const keel = await (await keelIfHonoured(context.config))?.keelPush(context, push);
-    failed.push(...(keel?.failures ?? []));
-    if (keys.length === 0 && !keel?.written.length) reasons.push(`no Artifact follows ${push.reference}`);
+    const { keys, isTaken, failures } = await take(context, push);
+    if (!isTaken) reasons.push(`no Artifact follows ${push.reference}`);
     for (const { namespace = '', name } of keys) followedBy.add(`${namespace}/${name}`);
     failed.push(...failures);
   }

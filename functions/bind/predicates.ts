@@ -1,4 +1,5 @@
 import { BIND_MANAGER } from '../../shared/binding/plans/hand-back.ts';
+import { restartMarks } from '../../shared/compat/reloader.ts';
 import type { ChangeDetail } from '../../shared/events/change.ts';
 import { authoredState, namespaceStops, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
 import { managersOf } from '../../shared/kube/objects/field-owners.ts';
@@ -34,13 +35,17 @@ interface Seen {
 /** Of plain config that no workload has a baseline for. Its content is nobody's concern, as with a leader's record. */
 const UNFOLLOWED = 'unfollowed';
 
-function configFingerprint(object: KubeObject, seen: Seen | undefined): string | undefined {
+function configFingerprint(
+  object: KubeObject,
+  seen: Seen | undefined,
+  { compat }: Config,
+): string | undefined {
   const version = readVersion(object);
   if (version) return String(version.sequence);
   const { name, uid, resourceVersion, annotations = {} } = object.metadata;
   if (seen?.baselines.has(labelFor(SEEN_LABEL, sourceId(object.kind, name)))) return resourceVersion;
   if (!asksForVersions(object)) {
-    const switches = Object.entries(annotations).filter(([key]) => key.includes('reloader.stakater.com/'));
+    const switches = Object.entries(annotations).filter(([key]) => restartMarks(compat).includes(key));
     if (isPaused(object) || switches.length > 0) return digest([isPaused(object), switches]);
     return seen?.restarts ? UNFOLLOWED : undefined;
   }
@@ -73,7 +78,7 @@ interface ReferrerMemory {
   weRolled: boolean;
 }
 
-/** Whoever made that write takes another look by itself. A new baseline is told, since we passed over its source so far. */
+/** Our own roll needs no event: that reconcile goes round again. A new baseline does, since its source was filtered out until now. */
 function isEcho(before?: ReferrerMemory, after?: ReferrerMemory): boolean {
   if (!before || !after?.weRolled || before.uid !== after.uid || before.rolledAt === after.rolledAt)
     return false;
@@ -123,7 +128,7 @@ export function workloadPredicates(config: Config): Predicate[] {
     resource,
     remember(object) {
       const { namespace } = object.metadata;
-      const fingerprint = configFingerprint(object, namespaces.get(namespace));
+      const fingerprint = configFingerprint(object, namespaces.get(namespace), config);
       return fingerprint === undefined ? undefined : { namespace, fingerprint };
     },
     notice(verb, before, after) {

@@ -1,6 +1,6 @@
 import { readDeployRequest, readUpload, type DeployEvent } from '../../shared/deploy/events.ts';
 import { fetchSources } from '../../shared/deploy/input/fetch.ts';
-import type { Source } from '../../shared/deploy/input/read.ts';
+import type { ManifestText } from '../../shared/deploy/input/read.ts';
 import { deployFromEvent } from '../../shared/deploy/one-pass.ts';
 import { DEPLOY_REQUESTED, type Event } from '../../shared/events/event.ts';
 import { nestsDeeperThan } from '../../shared/kube/values/fields.ts';
@@ -14,7 +14,7 @@ import { comeBack } from './waiting.ts';
 function sourcesOf(
   config: Config,
   { manifests, manifestArtifact, manifestArtifacts }: DeployEvent,
-): Promise<Source[]> {
+): Promise<ManifestText[]> {
   if (nestsDeeperThan(manifests, MAX_DEPTH))
     throw new InputError(`manifests: nests more than ${MAX_DEPTH} levels deep`);
   const inline = [manifests ?? []].flat().map((one, index) => ({
@@ -29,8 +29,8 @@ function sourcesOf(
 }
 
 async function start(context: Context, requested: DeployEvent): Promise<object> {
-  let fetched: Source[] = [];
-  const sources = async (): Promise<Source[]> => (fetched = await sourcesOf(context.config, requested));
+  let fetched: ManifestText[] = [];
+  const sources = async (): Promise<ManifestText[]> => (fetched = await sourcesOf(context.config, requested));
   const answer = await deployFromEvent(context, requested, { sources });
   if ('status' in answer && answer.status === 'waiting') await comeBack(context, requested, fetched, answer);
   return answer;

@@ -1,8 +1,8 @@
 import type { App } from '../../shared/deploy/app/app.ts';
-import { readRecord, RECORD_PREFIX } from '../../shared/deploy/app/record.ts';
+import { readAppRecord, RECORD_PREFIX } from '../../shared/deploy/app/record.ts';
 import { pack, Stash } from '../../shared/deploy/app/stash.ts';
 import { fromKept, toKept, type DeployEvent } from '../../shared/deploy/events.ts';
-import type { Source } from '../../shared/deploy/input/read.ts';
+import type { ManifestText } from '../../shared/deploy/input/read.ts';
 import { deployFromEvent } from '../../shared/deploy/one-pass.ts';
 import { DEFAULT_TIMEOUT_MS, type DeployResult } from '../../shared/deploy/request.ts';
 import type { Change } from '../../shared/events/change.ts';
@@ -14,7 +14,7 @@ import type { Context } from '../../shared/runtime/context.ts';
 import { emptyReport, type Report, type Task } from '../../shared/runtime/loop/task.ts';
 import type { Controller } from '../../shared/runtime/module.ts';
 
-const LOOK_EVERY_MS = 2000;
+const POLL_MS = 2000;
 const RETRY_MS = 15_000;
 /** After its timeout, a request that only meets transient failures is given up this much later. */
 const PATIENCE_MS = 3_600_000;
@@ -26,11 +26,11 @@ const PATIENCE_MS = 3_600_000;
 export async function comeBack(
   context: Context,
   requested: DeployEvent,
-  sources: Source[],
+  sources: ManifestText[],
   { waitingFor = [] }: DeployResult,
 ): Promise<void> {
   const app = { name: requested.app, namespace: requested.namespace };
-  const record = await readRecord(context.cluster, app);
+  const record = await readAppRecord(context.cluster, app);
   // With the record's time, a repeat of the request packs the same and shares the timer.
   const packed = pack(context, app, toKept({ ...requested, sentAt: record?.state.sentAt ?? 0 }, sources));
   // The request's next delivery takes the timer's place.
@@ -40,7 +40,7 @@ export async function comeBack(
     );
   const stash = new Stash(context, app, packed.seal);
   await stash.write(packed, record.object);
-  await context.timer('deploy', [{ key: stash.key, at: Date.now() + LOOK_EVERY_MS }], context.signal);
+  await context.timer('deploy', [{ key: stash.key, at: Date.now() + POLL_MS }], context.signal);
 }
 
 /** How long until the next pass; undefined if none is needed. */
@@ -54,7 +54,7 @@ async function resume(context: Context, app: App, seal: string): Promise<number 
       sources: () => Promise.resolve(sources),
       resumes: true,
     });
-    if ('status' in answer && answer.status === 'waiting') return LOOK_EVERY_MS;
+    if ('status' in answer && answer.status === 'waiting') return POLL_MS;
   } catch (error) {
     // A pause can outlast the redeliveries of a timer.
     context.log.error(`${app.namespace}/${app.name} cannot go on: ${messageOf(error)}`);
@@ -79,7 +79,7 @@ function taskFor(context: Context, { group, resource, namespace = '', name = '' 
 
 /** It watches nothing: only its own timers bring it work. */
 export const controller: Controller = {
-  predicates: [],
+  predicates: () => [],
   unwatched: [SECRETS, CONFIG_MAPS],
   parallelDeliveries: 4,
   tasksFor: (context, changes) => Promise.resolve(changes.flatMap((change) => taskFor(context, change))),

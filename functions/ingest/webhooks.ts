@@ -3,7 +3,11 @@ import { changeOfAuditEvent, eventListSchema } from '../../shared/events/in/nati
 import { BATCH_SIZE } from '../../shared/events/limits.ts';
 import { addressOf, openDestination } from '../../shared/events/out/destination.ts';
 import { InputError, messageOf } from '../../shared/kube/values/input-error.ts';
-import { publishedEvent, type Notification } from '../../shared/registries/webhooks/published.ts';
+import {
+  publishedEvent,
+  type ImagePush,
+  type Notification,
+} from '../../shared/registries/webhooks/published.ts';
 import { readRegistryWebhook } from '../../shared/registries/webhooks/self-hosted.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { concerning, touchesPauseSwitch } from '../../shared/runtime/delivery/follow.ts';
@@ -15,7 +19,6 @@ import type {
   WebhookRequest,
 } from '../../shared/runtime/module.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
-import type { ImagePush } from '../../shared/sources/artifacts/push-plan.ts';
 import { reporterFault, routeOf } from './sender.ts';
 
 const NOT_AN_EVENT_LIST = 'the body is not an audit.k8s.io/v1 EventList';

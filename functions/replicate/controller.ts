@@ -1,16 +1,12 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { ConfigChanges } from '../../shared/copies/discovery/changes.ts';
+import { KindChanges } from '../../shared/copies/discovery/changes.ts';
 import { addEverything, addNamespaces, surveyReplication } from '../../shared/copies/discovery/survey.ts';
 import { WorkList } from '../../shared/copies/discovery/work-list.ts';
 import { pulling, pushing } from '../../shared/copies/observe.ts';
+import { copiedResources } from '../../shared/copies/policy.ts';
 import type { Change } from '../../shared/events/change.ts';
 import { formatKey, keyOf, sameResource, type Key } from '../../shared/kube/objects/key.ts';
-import {
-  configResources,
-  NAMESPACES,
-  REPLICATED_CONFIG_MAPS,
-  STAGED_ROLLOUTS,
-} from '../../shared/kube/objects/resources.ts';
+import { NAMESPACES, REPLICATED_CONFIG_MAPS, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
 import type { Task } from '../../shared/runtime/loop/task.ts';
@@ -22,7 +18,7 @@ import { replicationPredicates } from './predicates.ts';
 
 /** Each may hold every namespace in memory. */
 const SOURCES_AT_ONCE = 4;
-const turns = new Map<string, LimitFunction>();
+const sourceTurns = (): Map<string, LimitFunction> => new Map();
 
 /** The forwarder goes on beside a slow delivery. Two fan-outs of one source would only lose races to each other. */
 function inTurn(task: Task): Task {
@@ -30,6 +26,7 @@ function inTurn(task: Task): Task {
     id: task.id,
     async run(context) {
       if (!context.forwarded) return task.run(context);
+      const turns = context.member.cache(sourceTurns);
       const turn = turns.get(task.id) ?? pLimit(1);
       turns.set(task.id, turn);
       const report = await turn(() => task.run(context));
@@ -68,9 +65,9 @@ async function tasksFor(context: Context, all: Change[]): Promise<Task[]> {
     named.filter((change) => sameResource(change, NAMESPACES)).map(({ name }) => name),
   );
   if (namespaces.size > 0) await addNamespaces(context, work, [...namespaces]);
-  for (const resource of configResources(context.config)) {
+  for (const resource of copiedResources(context.config)) {
     const ofKind = named.filter((change) => sameResource(change, resource));
-    await new ConfigChanges(context, work, resource).add(ofKind);
+    await new KindChanges(context, work, resource).add(ofKind);
   }
   return tasksOf(work);
 }
@@ -78,7 +75,7 @@ async function tasksFor(context: Context, all: Change[]): Promise<Task[]> {
 export function create(config: Config): RippleFunction {
   return {
     controller: {
-      predicates: replicationPredicates(config),
+      predicates: () => replicationPredicates(config),
       // Changes that arrive during a fan-out gather into one batch, which a few lists answer.
       parallelDeliveries: 1,
       concurrency: SOURCES_AT_ONCE,

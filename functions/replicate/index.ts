@@ -1,6 +1,10 @@
-import { REPLICATED_CONFIG_MAP_CRD } from '../../shared/copies/crd.ts';
 import { replicationSettings } from '../../shared/copies/policy.ts';
-import { NAMESPACES, REPLICATED_CONFIG_MAPS, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
+import {
+  ARTIFACTS,
+  NAMESPACES,
+  REPLICATED_CONFIG_MAPS,
+  STAGED_ROLLOUTS,
+} from '../../shared/kube/objects/resources.ts';
 import { CONFIG, MANAGE, may, RECONCILE, SEE_FIGHTS, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
 
@@ -8,11 +12,11 @@ export const replicateModule: Module = {
   name: 'replicate',
   follows: 'always',
   settings: replicationSettings,
-  crds: [REPLICATED_CONFIG_MAP_CRD],
+  crds: async () => [(await import('../../shared/copies/crd.ts')).REPLICATED_CONFIG_MAP_CRD],
   grants: [
     ...RECONCILE,
     ...SEE_FIGHTS,
-    ...may(`${MANAGE} update`, CONFIG),
+    ...may(`${MANAGE} update`, [...CONFIG, ARTIFACTS]),
     ...may('get list', [NAMESPACES, REPLICATED_CONFIG_MAPS]),
     ...may('get', [STAGED_ROLLOUTS]),
     ...may('patch', [REPLICATED_CONFIG_MAPS], STATUS),

@@ -1,16 +1,17 @@
-import { ACCEPT_FROM, ADOPT_FROM } from '../../shared/copies/marks.ts';
+import { ACCEPT_FROM, ACCEPT_IMAGES_FROM, ADOPT_FROM } from '../../shared/copies/marks.ts';
 import { rolesOf } from '../../shared/copies/rule.ts';
 import { authoredState, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
 import { FIELD_MANAGER } from '../../shared/kube/objects/field-owners.ts';
 import { isTerminating, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { annotation, isPaused } from '../../shared/kube/objects/metadata.ts';
 import {
+  ARTIFACTS,
   configResources,
   NAMESPACES,
   REPLICATED_CONFIG_MAPS,
   STAGED_ROLLOUTS,
 } from '../../shared/kube/objects/resources.ts';
-import { restoreOf } from '../../shared/kube/objects/restore.ts';
+import { isRestoredNamespace } from '../../shared/kube/objects/restore.ts';
 import { digest } from '../../shared/kube/values/digest.ts';
 import { valueAt } from '../../shared/kube/values/fields.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
@@ -19,7 +20,7 @@ const UNTOUCHED = 'untouched ';
 
 /**
  * Whoever changes a value takes over its field, and a removed key leaves our list of fields. So while we own
- * all of a copy's content, this moves with anyone's write but our own, and a fan-out has no echo.
+ * all of a copy's content, this moves with anyone's write but our own, and a fan-out causes no events.
  */
 function copyFingerprint(copy: KubeObject): string | undefined {
   const { uid, labels, annotations, ownerReferences, managedFields = [], resourceVersion } = copy.metadata;
@@ -42,6 +43,12 @@ function configFingerprint(object: KubeObject, { compat }: Config): string | und
   return origin === undefined ? annotation(object, ADOPT_FROM) : copyFingerprint(object);
 }
 
+/** Its status need not be heard of: a new reference also changes an annotation. */
+function artifactFingerprint(object: KubeObject): string | undefined {
+  const { pushes, origin = annotation(object, ADOPT_FROM) } = rolesOf(object, []);
+  return pushes || origin !== undefined ? authoredState(object) : undefined;
+}
+
 export function replicationPredicates(config: Config): Predicate[] {
   const configPredicates = configResources(config).map((resource): Predicate<string> => {
     // Any deletion may free a name that a source is waiting for.
@@ -56,6 +63,7 @@ export function replicationPredicates(config: Config): Predicate[] {
   });
   return [
     ...configPredicates,
+    whenChanged(ARTIFACTS, artifactFingerprint, { everyDeletion: true }),
     whenChanged(REPLICATED_CONFIG_MAPS, authoredState),
     whenChanged(STAGED_ROLLOUTS, authoredState),
     whenChanged(NAMESPACES, (namespace) =>
@@ -63,8 +71,9 @@ export function replicationPredicates(config: Config): Predicate[] {
         namespace.metadata.uid,
         namespace.metadata.labels,
         annotation(namespace, ACCEPT_FROM),
+        annotation(namespace, ACCEPT_IMAGES_FROM),
         isPaused(namespace),
-        restoreOf(namespace, Infinity, 0) !== undefined,
+        isRestoredNamespace(namespace),
         isTerminating(namespace),
       ]),
     ),

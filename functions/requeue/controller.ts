@@ -21,7 +21,7 @@ import { learnedPredicates, predicatesOf, RESUMED } from './predicates.ts';
 
 function verbOf({ verb, subresource, paths }: Change): Hint['verb'] {
   if (verb === 'delete') return verb;
-  return verb === 'update' && (subresource !== 'status' || paths) ? verb : 'look';
+  return verb === 'update' && (subresource !== 'status' || paths) ? verb : 'compare';
 }
 
 /** Works out which owners the changes of one delivery concern. */
@@ -100,12 +100,9 @@ class ChangeMapper {
   }
 }
 
-async function tasksFor(
-  context: Context,
-  watches: Watch[],
-  changes: Change[],
-  queue: OwnerQueue,
-): Promise<Task[]> {
+const ownerQueue = (): OwnerQueue => new OwnerQueue();
+
+async function tasksFor(context: Context, watches: Watch[], changes: Change[]): Promise<Task[]> {
   const mapper = new ChangeMapper(context, watches);
   const failures: string[] = [];
   await pLimit(context.config.concurrency).map(changes, (change) =>
@@ -118,28 +115,30 @@ async function tasksFor(
   // One change that cannot be read makes the delivery come again, but does not stop the others.
   const unread = { id: 'changes', run: () => Promise.resolve({ ...emptyReport(), failures }) };
   const ours = wakes.all.filter(({ key }) => isInScope(context.config, key));
-  return [...ours.map((wake) => queue.taskFor(wake)), unread];
+  return [...ours.map((wake) => context.member.cache(ownerQueue).taskFor(wake)), unread];
 }
 
 /** Turns changes to owners and their dependents into reconcile requests. Needs no playbook on its disk. */
 export function create(config: Config, log: Log): RippleFunction {
   const { watches, warnings } = loadWatches(config);
   for (const warning of warnings) log.warn(warning);
-  const queue = new OwnerQueue();
+
   const learned = new LearnedWatches(watches);
   return {
     slow: () => sinkLanes.slow,
     controller: {
-      predicates: predicatesOf(watches, config),
+      predicates: () => predicatesOf(watches, config),
       learned: {
         kinds: (context) => learned.kinds(context),
         predicates: (kind) => learnedPredicates(watches, config, kind),
       },
       // A delivery lasts as long as the playbooks that it starts, and must not hold up other owners.
       parallelDeliveries: 16,
-      tasksFor: async (context, changes) => tasksFor(context, await learned.current(context), changes, queue),
+      tasksFor: async (context, changes) => tasksFor(context, await learned.current(context), changes),
       sweep: async (context, namespace) =>
-        (await sweep(context, await learned.current(context), namespace)).map((wake) => queue.taskFor(wake)),
+        (await sweep(context, await learned.current(context), namespace)).map((wake) =>
+          context.member.cache(ownerQueue).taskFor(wake),
+        ),
     },
   };
 }

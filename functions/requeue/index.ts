@@ -1,6 +1,5 @@
-import { parseList } from '../../shared/kube/objects/metadata.ts';
 import { LEASES } from '../../shared/kube/objects/resources.ts';
-import { counted } from '../../shared/kube/values/text.ts';
+import { counted, parseList } from '../../shared/kube/values/text.ts';
 import { LEASE_LABEL } from '../../shared/operators/owners/leases.ts';
 import { ownershipSettings } from '../../shared/operators/settings.ts';
 import { DEFAULT_DEPENDENTS } from '../../shared/operators/watches/dependent-kinds.ts';

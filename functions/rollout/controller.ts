@@ -13,11 +13,9 @@ import {
   STAGED_ROLLOUTS,
   type ApiResource,
 } from '../../shared/kube/objects/resources.ts';
-import { observeRollout, type ObservedRollout } from '../../shared/rollouts/observe.ts';
-import { tallyRollout } from '../../shared/rollouts/plans/news.ts';
-import { planRollout, type RolloutPlan } from '../../shared/rollouts/plans/rollout.ts';
+import { rollingOut } from '../../shared/rollouts/observe.ts';
 import { isClusterState, type Context } from '../../shared/runtime/context.ts';
-import { reconcileTask, type Concern } from '../../shared/runtime/loop/reconcile.ts';
+import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
 import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { EventFunction } from '../../shared/runtime/module.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
@@ -25,13 +23,6 @@ import { sourceOfRollout, STAGEABLE } from '../../shared/sources/stages/record.t
 import { sourceKeyOf } from '../../shared/sources/versions/observe.ts';
 import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
 import { readVersion } from '../../shared/sources/versions/version.ts';
-
-const rollingOut: Concern<ObservedRollout, Key, RolloutPlan> = {
-  keyOf: (key) => key,
-  observe: (context, key) => observeRollout(context, key),
-  plan: planRollout,
-  tally: tallyRollout,
-};
 
 const taskFor = (source: Key): Task => reconcileTask(formatKey(source), rollingOut, source);
 
@@ -41,7 +32,7 @@ const stageable = (config: Config): ApiResource[] =>
 /** Also "off", which ends a record at once. */
 const mentionsRollout = (object: KubeObject): boolean => policyNameOf(object) !== undefined;
 
-/** Pods are not watched. A running rollout asks for its next look, which works under every feed. */
+/** Pods are not watched. A running rollout asks for its next reconcile, which works under every feed. */
 function predicatesOf(config: Config): Predicate[] {
   const staged = new Set<string>();
   const inConfig = (resource: ResourceId): Predicate =>
@@ -93,7 +84,7 @@ async function tasksFor(context: Context, all: Change[]): Promise<Task[]> {
     const stem = parseVersionName(name)?.stem;
     const source = stem === undefined ? key : sourceKeyOf(config, { ...key, name: stem });
     if (known.has(formatKey(source))) return [source];
-    // A staged source gets its record at once, so a version never needs a second look.
+    // A staged source gets its record at once, so a version never needs a second reconcile.
     return stem === undefined && asksForStages(await cluster.getMetadata(key)) ? [key] : [];
   };
   return (await Promise.all(changes.map(sourcesOf))).flat().map(taskFor);
@@ -111,6 +102,12 @@ async function sweep(context: Context, namespace?: string): Promise<Task[]> {
 export function create(config: Config): EventFunction {
   // Each task may hold the workloads of every target in memory.
   return {
-    controller: { predicates: predicatesOf(config), parallelDeliveries: 2, concurrency: 4, tasksFor, sweep },
+    controller: {
+      predicates: () => predicatesOf(config),
+      parallelDeliveries: 2,
+      concurrency: 4,
+      tasksFor,
+      sweep,
+    },
   };
 }

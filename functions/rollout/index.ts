@@ -9,19 +9,18 @@ import {
   STAGED_ROLLOUTS,
 } from '../../shared/kube/objects/resources.ts';
 import { counted } from '../../shared/kube/values/text.ts';
-import { LETTER_LABEL, readLetter } from '../../shared/reporting/notifications/lease.ts';
-import { ROLLOUT_POLICY_CRD, STAGED_ROLLOUT_CRD } from '../../shared/rollouts/crd.ts';
+import { NOTIFICATION_LABEL, readNotification } from '../../shared/reporting/notifications/lease.ts';
 import { rolloutSettings } from '../../shared/rollouts/settings.ts';
 import { MANAGE, may, RECONCILE, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
-import { STAGEABLE, toRollout, wasRolledBack } from '../../shared/sources/stages/record.ts';
+import { STAGEABLE, toRolloutRecord, wasRolledBack } from '../../shared/sources/stages/record.ts';
 import { WORKLOADS } from '../../shared/workloads/kinds.ts';
 
 export const rolloutModule: Module = {
   name: 'rollout',
   follows: 'always',
   settings: rolloutSettings,
-  crds: [ROLLOUT_POLICY_CRD, STAGED_ROLLOUT_CRD],
+  crds: async () => Object.values(await import('../../shared/rollouts/crd.ts')),
   grants: [
     ...RECONCILE,
     ...may('get list', [...STAGEABLE, NAMESPACES]),
@@ -33,19 +32,20 @@ export const rolloutModule: Module = {
   create: async ({ config }) => (await import('./controller.ts')).create(config),
   async uninstall({ cluster }) {
     const unfinished = (await cluster.list(STAGED_ROLLOUTS))
-      .map(toRollout)
+      .map(toRolloutRecord)
       .filter(({ spec }) => spec.candidate ?? wasRolledBack(spec));
     const heading = 'These rollouts have not completed, so their targets may differ from the source';
-    const letters =
-      (await cluster.listMetadata(LEASES, { labelSelector: LETTER_LABEL }).catch(unlessForbidden)) ?? [];
+    const notifications =
+      (await cluster.listMetadata(LEASES, { labelSelector: NOTIFICATION_LABEL }).catch(unlessForbidden)) ??
+      [];
     const summary = 'nobody is notified any more';
     return {
-      writes: letters
-        .filter(readLetter)
+      writes: notifications
+        .filter(readNotification)
         .map((object) => ({ verb: 'delete', resource: LEASES, object, summary })),
       notes: {
         [heading]: unfinished.map(({ object }) => describeObject(object)),
-        'Tidy up': letters.length > 0 ? [counted(letters.length, 'notification')] : [],
+        'Tidy up': notifications.length > 0 ? [counted(notifications.length, 'notification')] : [],
       },
     };
   },

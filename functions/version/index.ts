@@ -1,6 +1,6 @@
 import { patchEvery } from '../../shared/kube/client/cluster.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
-import { HOLD, HOLD_COPIES, withMetadata } from '../../shared/kube/objects/metadata.ts';
+import { HOLD, withMetadata } from '../../shared/kube/objects/metadata.ts';
 import {
   configResources,
   NAMESPACES,
@@ -10,7 +10,7 @@ import {
 import { FIRST_UID } from '../../shared/kube/objects/restore.ts';
 import { CONFIG, MANAGE, may, RECONCILE } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
-import { withRestraints } from '../../shared/sources/keep-plan.ts';
+import { withKept } from '../../shared/sources/keep-plan.ts';
 import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
 
 export const versionModule: Module = {
@@ -26,8 +26,7 @@ export const versionModule: Module = {
   ],
   create: async ({ config }) => (await import('./controller.ts')).create(config),
   async uninstall({ cluster, config }, { keepPinned }) {
-    const unheld = (object: KubeObject): KubeObject =>
-      withRestraints(object, { [HOLD]: undefined, [HOLD_COPIES]: undefined });
+    const unheld = (object: KubeObject): KubeObject => withKept(object, { [HOLD]: undefined });
     const unmarked = (object: KubeObject): KubeObject =>
       withMetadata(object, { annotations: { [FIRST_UID]: undefined } });
     const writes = [

@@ -5,7 +5,7 @@ import { formatKey, keyOf, type Key } from '../../shared/kube/objects/key.ts';
 import { describeObject, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { MUTATING_WEBHOOKS, SECRETS } from '../../shared/kube/objects/resources.ts';
 import { replacement } from '../../shared/kube/objects/write.ts';
-import { isRecord, listAt, stringAt } from '../../shared/kube/values/fields.ts';
+import { isPlainObject, listAt, stringAt } from '../../shared/kube/values/fields.ts';
 import { InputError } from '../../shared/kube/values/input-error.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { mustWrite } from '../../shared/runtime/loop/converge.ts';
@@ -91,7 +91,7 @@ export async function fillCertificate(
     // Read again: of two Jobs that race, both must trust the winner's.
     const caBundle = stringAt(await mustGet(context, keyOf(SECRETS, at)), ['data', 'tls.crt']);
     const webhooks = listAt(registration, ['webhooks']).map((webhook) =>
-      isAdmit(webhook) && isRecord(webhook) && isRecord(webhook.clientConfig)
+      isAdmit(webhook) && isPlainObject(webhook) && isPlainObject(webhook.clientConfig)
         ? { ...webhook, clientConfig: { ...webhook.clientConfig, caBundle } }
         : webhook,
     );

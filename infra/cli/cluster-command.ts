@@ -2,10 +2,10 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { CONTROLLER_NAMES, loadConfig } from '../../functions/catalog.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
-import { parseList } from '../../shared/kube/objects/metadata.ts';
 import { NAMESPACES } from '../../shared/kube/objects/resources.ts';
 import { parseDuration } from '../../shared/kube/values/duration.ts';
 import { InputError } from '../../shared/kube/values/input-error.ts';
+import { parseList } from '../../shared/kube/values/text.ts';
 import { createRuntime, type Context, type Runtime } from '../../shared/runtime/context.ts';
 
 export interface ClusterFlags {
@@ -38,7 +38,7 @@ export function connect(flags: ClusterFlags, overrides: Record<string, unknown> 
 
 /** `-n`, else the context's namespace. */
 export function namespaceOf(runtime: Runtime, flags: { namespace?: string }): string {
-  return flags.namespace ?? runtime.live.transport.credentials.namespace;
+  return flags.namespace ?? runtime.member.live.transport.credentials.namespace;
 }
 
 export function parsePort(text: string): number {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CRD_MANIFESTS } from '../../functions/catalog.ts';
+import { crdManifests } from '../../functions/catalog.ts';
 import { conditionsOf } from '../../shared/kube/objects/conditions.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
@@ -16,7 +16,7 @@ async function isServed({ cluster }: Context, crd: KubeObject): Promise<boolean>
 }
 
 export async function installCrds(context: Context): Promise<void> {
-  for (const object of CRD_MANIFESTS) {
+  for (const object of await crdManifests()) {
     const write = {
       verb: 'apply',
       resource: CRDS,
@@ -28,7 +28,7 @@ export async function installCrds(context: Context): Promise<void> {
     if (outcome.result !== 'written')
       throw new Error(`cannot install ${object.metadata.name}: ${outcome.message}`);
   }
-  for (const crd of CRD_MANIFESTS) {
+  for (const crd of await crdManifests()) {
     while (!(await isServed(context, crd))) await sleep(50, undefined, { signal: context.signal });
   }
 }

@@ -1,6 +1,6 @@
 import { diffOf } from '../../shared/deploy/diff.ts';
-import type { Step } from '../../shared/deploy/plans/changes.ts';
-import { isWrite, summaryOf, type DeployRequest } from '../../shared/deploy/request.ts';
+import { summaryOf, type DeployRequest } from '../../shared/deploy/request.ts';
+import { isWrite, type Step } from '../../shared/deploy/step.ts';
 import { describeObject } from '../../shared/kube/objects/kube-object.ts';
 import { printable } from '../../shared/kube/values/text.ts';
 import type { paletteFor } from '../../shared/runtime/log.ts';

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { dnsLabelSchema } from '../../shared/deploy/app/app.ts';
 import { deploy, type Review } from '../../shared/deploy/deploy.ts';
-import { isWrite, type DeployRequest, type DeployResult } from '../../shared/deploy/request.ts';
+import type { DeployRequest, DeployResult } from '../../shared/deploy/request.ts';
 import { NotReady } from '../../shared/deploy/run/pass.ts';
 import type { Prepared } from '../../shared/deploy/run/prepare.ts';
+import { isWrite } from '../../shared/deploy/step.ts';
 import { stringAt } from '../../shared/kube/values/fields.ts';
 import { InputError, parseInput } from '../../shared/kube/values/input-error.ts';
 import { withContext, type Runtime } from '../../shared/runtime/context.ts';
@@ -84,7 +85,7 @@ async function deployToTheEnd(
 }
 
 /** As `kubectl auth whoami`. Undefined where the API server does not say. */
-async function whoAmI({ live }: Runtime): Promise<string | undefined> {
+async function whoAmI({ member: { live } }: Runtime): Promise<string | undefined> {
   const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
   const path = `/apis/${body.apiVersion}/selfsubjectreviews`;
   const review = await live.transport.send({ method: 'POST', path, body }).catch(() => undefined);
@@ -100,7 +101,7 @@ export async function runDeploy(flags: DeployFlags): Promise<void> {
   if (readsStdin(flags) && asks)
     throw new InputError('stdin holds the input, so it cannot also answer a question; pass -y or --dry-run');
   const sources = flags.delete ? undefined : await readSources(flags, runtime.config);
-  const { server } = runtime.live.transport.credentials;
+  const { server } = runtime.member.live.transport.credentials;
   const dialogue = new Dialogue(flags, asks ? `Make these changes on ${server}?` : undefined);
   const request: DeployRequest = {
     ...(await readInputs(flags)),

@@ -6,7 +6,7 @@ import {
 } from '../../shared/deploy/app/deployed-versions.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
-import { APP, isPaused, label, parseList } from '../../shared/kube/objects/metadata.ts';
+import { APP, isPaused, label } from '../../shared/kube/objects/metadata.ts';
 import {
   configResources,
   CRDS,
@@ -16,7 +16,7 @@ import {
 } from '../../shared/kube/objects/resources.ts';
 import { patchIfChanged } from '../../shared/kube/objects/write.ts';
 import { InputError } from '../../shared/kube/values/input-error.ts';
-import { printable } from '../../shared/kube/values/text.ts';
+import { parseList, printable } from '../../shared/kube/values/text.ts';
 import { withContext, type Context, type Runtime } from '../../shared/runtime/context.ts';
 import { Attempts, converge, mustWrite } from '../../shared/runtime/loop/converge.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/stops/pause-switch.ts';
@@ -120,7 +120,7 @@ export function forEachObject(
   });
 }
 
-const toldPauses = new Set<unknown>();
+const pausesTold = (): Set<unknown> => new Set();
 
 /** Tells once of each pause that keeps a command from taking effect. */
 export async function remarkOnPauses(
@@ -142,6 +142,7 @@ export async function remarkOnPauses(
       isPaused(object) &&
       `${object.kind.toLowerCase()}/${object.metadata.name} -n ${namespace ?? ''}`,
   ];
+  const toldPauses = context.member.cache(pausesTold);
   for (const what of resumes) {
     if (what && !toldPauses.has(what)) remark(`Nothing moves until: kube-ripple resume ${what}`);
     toldPauses.add(what);

@@ -4,7 +4,7 @@ import { unlessForbidden } from '../../shared/kube/client/http/api-error.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import { describeObject, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
-import { isRecord, listAt, stringAt } from '../../shared/kube/values/fields.ts';
+import { isPlainObject, listAt, stringAt } from '../../shared/kube/values/fields.ts';
 import { parseYaml } from '../../shared/kube/yaml/read.ts';
 import { namespaceFilter, withContext, type Runtime } from '../../shared/runtime/context.ts';
 import { variableOf, type Config } from '../../shared/runtime/settings/config.ts';
@@ -74,7 +74,9 @@ export async function connectAsInstalled(
   const isGiven = (key: keyof Config): boolean => Boolean(process.env[variableOf(key)]) || key in flags;
   // One setting that is given says nothing of the others, and each deletion depends on several.
   const asGiven = { ...runtime, knowsSettings: false };
-  if (!found || !isRecord(written)) return asGiven;
+  if (!found || !isPlainObject(written)) return asGiven;
+  // Stored format: published settings may name the state namespace only in this way.
+  written.stateNamespace ??= written.leaseNamespace;
   const taken = PLAN_SETTINGS.filter((key) => !isGiven(key));
   const installed = connect(flags, {
     ...Object.fromEntries(taken.map((key) => [key, written[key]])),

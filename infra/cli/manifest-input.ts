@@ -3,7 +3,7 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { fetchSources } from '../../shared/deploy/input/fetch.ts';
-import { documentsOf, type Source } from '../../shared/deploy/input/read.ts';
+import { documentsOf, type ManifestText } from '../../shared/deploy/input/read.ts';
 import { inputArtifactsSchema } from '../../shared/deploy/render/object-artifacts.ts';
 import type { Naming } from '../../shared/deploy/render/version-plan.ts';
 import { InputError, parseInput } from '../../shared/kube/values/input-error.ts';
@@ -20,7 +20,7 @@ export function readsStdin(flags: ManifestFlags): boolean {
   return count === 1;
 }
 
-async function readSource(path: string): Promise<Source> {
+async function readSource(path: string): Promise<ManifestText> {
   if (path === '-') return { name: 'stdin', text: decodeText(await buffer(process.stdin)) };
   return { name: path, text: readUserFile(path) };
 }
@@ -57,9 +57,9 @@ async function readArtifacts(paths: string[] = []): Promise<SpinnakerArtifact[]>
 }
 
 /** The command acts for its user, so it fetches from wherever they say. */
-export async function readSources(flags: ManifestFlags, config: Config): Promise<Source[]> {
+export async function readSources(flags: ManifestFlags, config: Config): Promise<ManifestText[]> {
   const rules = { ...config, allowsOrigin: () => true, allowsBucket: () => true };
-  const sources: Source[] = [];
+  const sources: ManifestText[] = [];
   for (const path of flags.filename ?? []) {
     const type = path.startsWith('gs://') ? 'gcs/object' : /^https?:\/\//.test(path) && 'http/file';
     if (type) sources.push(...(await fetchSources([], [{ type, reference: path }], rules)));

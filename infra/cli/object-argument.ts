@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { keyOf, type Key } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
-import { label, parseList } from '../../shared/kube/objects/metadata.ts';
+import { label } from '../../shared/kube/objects/metadata.ts';
 import {
   ARTIFACTS,
   CONFIG_MAPS,
@@ -12,6 +12,7 @@ import {
 } from '../../shared/kube/objects/resources.ts';
 import { parseSelector } from '../../shared/kube/objects/selector.ts';
 import { InputError, orFault } from '../../shared/kube/values/input-error.ts';
+import { parseList } from '../../shared/kube/values/text.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { VERSION_OF } from '../../shared/sources/versions/scheme.ts';
 import { KINDS, WORKLOADS } from '../../shared/workloads/kinds.ts';

@@ -5,10 +5,10 @@ import { describeObject, type KubeObject } from '../../shared/kube/objects/kube-
 import { annotation, asksForStages, HOLD, ROLLOUT } from '../../shared/kube/objects/metadata.ts';
 import { stringAt } from '../../shared/kube/values/fields.ts';
 import { InputError, sentence } from '../../shared/kube/values/input-error.ts';
-import { observeRollout, type ObservedRollout } from '../../shared/rollouts/observe.ts';
+import type { ObservedRollout, ObservedStaged } from '../../shared/rollouts/observation.ts';
+import { observeRollout } from '../../shared/rollouts/observe.ts';
 import { policyOf } from '../../shared/rollouts/plans/batches.ts';
 import { planRollout } from '../../shared/rollouts/plans/rollout.ts';
-import type { StagedLook } from '../../shared/rollouts/plans/run.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { mustWrite } from '../../shared/runtime/loop/converge.ts';
 import { commandFor, resumeCommand } from '../../shared/runtime/plan.ts';
@@ -31,7 +31,7 @@ const CATCH_UP_MS = 30_000;
 function steer(
   context: Context,
   target: ObjectArgument,
-  decide: (observed: StagedLook) => RolloutSpec,
+  decide: (observed: ObservedStaged) => RolloutSpec,
   withTargets = false,
 ): Promise<boolean> {
   return mustWrite(context, async () => {

@@ -25,7 +25,7 @@ type ByFunction<Item> = (Item & { function: string })[];
 export interface SweepResult {
   /** In order. Under `dryRun`, the context's DryRunCluster holds the writes themselves. */
   written: ByFunction<Report['written'][number]>;
-  /** What still stood when each function last looked. */
+  /** The problems that were left at each function's last reconcile. */
   problems: ByFunction<Notice>;
   failures: ByFunction<{ message: string }>;
 }

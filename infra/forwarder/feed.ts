@@ -7,12 +7,12 @@ import type { ApiResource, KindId } from '../../shared/kube/objects/resources.ts
 import { messageOf } from '../../shared/kube/values/input-error.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
 import { backoffMs } from '../../shared/runtime/delivery/timers.ts';
-import type { Sighting, Tracker } from './tracker.ts';
+import type { FeedVerb, Tracker } from './tracker.ts';
 
 /** Few objects at a time keep the heap small while every Secret is listed. */
 const WHOLE_OBJECTS_A_PAGE = 50;
 const LONGEST_BACKOFF_MS = 5000;
-const LOOK_AGAIN_MS = 60_000;
+const RECHECK_MS = 60_000;
 /** The shortest watch that the API server offers. */
 const TRIAL_MS = 1000;
 /** After this many failures the place that the watch resumes from is suspect too. */
@@ -34,7 +34,7 @@ export class Feed {
   private lastError = '';
   private resourceVersion?: string;
   private failures = 0;
-  private lookAgainMs = LOOK_AGAIN_MS;
+  private rediscoverMs = RECHECK_MS;
   private nudge = new AbortController();
 
   constructor(
@@ -58,16 +58,16 @@ export class Feed {
     for (const tracker of this.trackers) tracker.stop();
   }
 
-  /** A CRD of this group has changed. Discovery lags behind it, so one look is not enough. */
-  lookAgain(group: string): void {
+  /** A CRD of this group has changed. Discovery lags behind it, so it is asked more than once. */
+  rediscover(group: string): void {
     if (group !== ('resource' in this.id ? this.id.group : groupOf(this.id.apiVersion))) return;
-    this.lookAgainMs = 100;
+    this.rediscoverMs = 100;
     this.nudge.abort();
   }
 
   private async follow(signal: AbortSignal): Promise<void> {
     this.nudge = new AbortController();
-    const resource = await this.runtime.live.until(signal).resolve(this.id);
+    const resource = await this.runtime.member.live.until(signal).resolve(this.id);
     const metadataOnly = !this.trackers.some(({ predicate }) => predicate.needsBody);
     if (!resource || !this.resourceVersion)
       this.resourceVersion = await this.list(resource, metadataOnly, signal);
@@ -89,7 +89,7 @@ export class Feed {
       this.failures = 0;
       this.enter('watching');
     };
-    await watch(this.runtime.live.transport, resource, {
+    await watch(this.runtime.member.live.transport, resource, {
       resourceVersion,
       metadataOnly,
       timeoutMs: onTrial ? TRIAL_MS : this.runtime.config.watchTimeout,
@@ -114,7 +114,7 @@ export class Feed {
     for (const tracker of this.trackers) tracker.listStarted();
     let resourceVersion: string | undefined;
     if (resource) {
-      const objects = this.runtime.live
+      const objects = this.runtime.member.live
         .until(signal)
         .scan(resource, { metadataOnly, pageSize: metadataOnly ? undefined : WHOLE_OBJECTS_A_PAGE });
       let next = await objects.next();
@@ -127,13 +127,13 @@ export class Feed {
 
   private async awaitKind(): Promise<void> {
     this.enter('absent');
-    const delayMs = this.lookAgainMs;
-    this.lookAgainMs = Math.min(LOOK_AGAIN_MS, delayMs * 4);
+    const delayMs = this.rediscoverMs;
+    this.rediscoverMs = Math.min(RECHECK_MS, delayMs * 4);
     await sleep(delayMs, undefined, { signal: this.nudge.signal }).catch(() => undefined);
   }
 
   /** One object that a Predicate cannot read must not stop the watch for all the others. */
-  private show(resource: ApiResource, seen: Sighting, object: KubeObject): void {
+  private show(resource: ApiResource, seen: FeedVerb, object: KubeObject): void {
     if (seen !== 'listed') this.counts.events++;
     for (const tracker of this.trackers) {
       try {
@@ -152,7 +152,7 @@ export class Feed {
     this.lastError = messageOf(error);
     if (this.state !== 'stalled') this.runtime.log.warn(`the watch on ${this.name} broke: ${this.lastError}`);
     this.state = 'stalled';
-    const askedMs = Math.min(LOOK_AGAIN_MS, (error instanceof ApiError && error.retryAfterMs) || 0);
+    const askedMs = Math.min(RECHECK_MS, (error instanceof ApiError && error.retryAfterMs) || 0);
     const delayMs = Math.max(askedMs, backoffMs(this.failures++, LONGEST_BACKOFF_MS));
     await sleep(delayMs, undefined, { signal }).catch(() => undefined);
   }

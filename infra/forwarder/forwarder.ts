@@ -34,16 +34,17 @@ export class Forwarder {
   ) {
     const allows = namespaceFilter(runtime.config);
     for (const [name, controller] of controllers) {
-      const outbox = openOutbox(runtime, deliverTo, name, controller);
+      const predicates = controller.predicates();
+      const outbox = openOutbox(runtime, deliverTo, name, { ...controller, predicates: () => predicates });
       this.outboxes.set(name, outbox);
       const send = (change: Change): void =>
         allows(change.namespace) || isClusterState(runtime.config, change) ? outbox.add(change) : undefined;
-      for (const predicate of controller.predicates) this.track(predicate, send);
+      for (const predicate of predicates) this.track(predicate, send);
       outbox.onKinds = (kinds) => kinds.forEach((kind) => this.learn(kind, controller, send));
     }
     this.track(
       whenChanged(CRDS, ({ metadata }) => metadata.resourceVersion),
-      ({ name = '' }) => this.feeds.forEach((feed) => feed.lookAgain(parseResource(name).group)),
+      ({ name = '' }) => this.feeds.forEach((feed) => feed.rediscover(parseResource(name).group)),
     );
     this.track(
       whenChanged(CRDS, (crd) =>

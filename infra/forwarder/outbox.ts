@@ -175,12 +175,13 @@ export function openOutbox(
   name: string,
   controller: Controller,
 ): Outbox {
+  const predicates = controller.predicates();
   return new Outbox({
     destination: openDestination(addressOf(deliverTo, name), { source: FORWARDER }),
     log: log.child({ to: name }),
     parallelDeliveries: controller.parallelDeliveries,
     queueLimit: config.queueLimit,
     timeoutMs: config.deadline + LATE_ANSWER_MS,
-    recall: (key) => controller.predicates.map((one) => one.recall?.(key)).find(Boolean),
+    recall: (key) => predicates.map((one) => one.recall?.(key)).find(Boolean),
   });
 }

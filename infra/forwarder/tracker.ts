@@ -5,7 +5,7 @@ import { formatKey, keyOf, type Key, type ResourceId } from '../../shared/kube/o
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { timerMs } from '../../shared/runtime/delivery/timers.ts';
 
-export type Sighting = 'create' | 'update' | 'delete' | 'listed';
+export type FeedVerb = 'create' | 'update' | 'delete' | 'listed';
 
 interface Tracked {
   key: Key;
@@ -25,7 +25,7 @@ export class Tracker {
   ) {}
 
   /** `listed`: seen in a list. The first list is only the baseline; a later one shows what a gap hid. */
-  see(resource: ResourceId, seen: Sighting, object: KubeObject): void {
+  see(resource: ResourceId, seen: FeedVerb, object: KubeObject): void {
     const key = keyOf(resource, object.metadata);
     const before = this.tracked.get(formatKey(key))?.memory;
     const after = this.predicate.remember(object);

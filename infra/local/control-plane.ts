@@ -43,7 +43,7 @@ export class ControlPlane {
         return plane;
       } catch (error) {
         await plane.stop();
-        // Another process may have taken a port between our look and our use of it.
+        // Another process may have taken a port between our check and our use of it.
         if (attempt === 3 || !String(error).includes('address already in use')) throw error;
       }
     }

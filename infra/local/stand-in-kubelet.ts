@@ -5,8 +5,8 @@ import { PassThrough, type Readable } from 'node:stream';
 import { generate } from 'selfsigned';
 import { WebSocketServer, type WebSocket } from 'ws';
 import type { LiveCluster } from '../../shared/kube/client/live-cluster.ts';
-import { parseList } from '../../shared/kube/objects/metadata.ts';
 import { numberAt } from '../../shared/kube/values/fields.ts';
+import { parseList } from '../../shared/kube/values/text.ts';
 import { NODE_NAME } from './stand-in-node.ts';
 
 /** The first byte of each message of Kubernetes' stream protocol. */

@@ -94,7 +94,7 @@ export class StandInNode {
   }
 
   static async start(runtime: Runtime, behave = behaveByWords): Promise<StandInNode> {
-    const node = new StandInNode(runtime.live, behave);
+    const node = new StandInNode(runtime.member.live, behave);
     await node.register();
     const feed = new Feed(PODS, runtime, () => undefined);
     const remember = (pod: KubeObject): undefined => void node.tend(pod);

@@ -45,7 +45,7 @@ export async function followedKinds(): Promise<Record<string, Followed[]>> {
   const followed: Record<string, Followed[]> = {};
   const controllers = controllersAmong(await createFunctions({ config, log: createLog(config) }));
   for (const name of FUNCTION_NAMES) {
-    const kinds = controllers.get(name)?.predicates.map(describe) ?? [];
+    const kinds = controllers.get(name)?.predicates().map(describe) ?? [];
     followed[name] = [...new Map(kinds.map((kind) => [kind.resource, kind])).values()];
   }
   return followed;

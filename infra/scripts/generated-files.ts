@@ -1,6 +1,6 @@
 import {
   configSchema,
-  CRD_MANIFESTS,
+  crdManifests,
   FUNCTION_NAMES,
   functionsWhere,
   roles,
@@ -50,7 +50,7 @@ export async function generatedFiles(): Promise<Record<string, string>> {
       ...WEBHOOK_SETTINGS,
       rules: webhookRules({ referrers: [] }),
     }),
-    'infra/chart/generated/crds.yaml': yaml({ items: CRD_MANIFESTS }),
+    'infra/chart/generated/crds.yaml': yaml({ items: await crdManifests() }),
     ...jsonSchemas(),
     'docs/reference.md': await referencePage(),
   };

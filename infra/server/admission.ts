@@ -92,7 +92,8 @@ export async function serveAdmission(
   runtime: Runtime,
   options: AdmissionOptions,
 ): Promise<Admission | undefined> {
-  const { config, live, log } = runtime;
+  const { config, log } = runtime;
+  const { live } = runtime.member;
   if (options.admitCertDir) return serveWithFiles(runtime, options.admitCertDir, options);
   if (config.dryRun) {
     log.info('would register the webhook');

@@ -52,7 +52,7 @@ export async function serve(base: Runtime, options: ServeOptions): Promise<Servi
     const invokers = [...functions].map(
       ([name, definition]) => new Invoker({ ...runtime, timer }, name, definition),
     );
-    const metrics = new Metrics(forwarder, [...functions.values()], runtime.live.transport.lanes);
+    const metrics = new Metrics(forwarder, [...functions.values()], runtime.member.live.transport.lanes);
     exposeOutcomes(metrics.registry, invokers);
     const hooks = { log: runtime.log, onAnswer: metrics.countInvocation };
     return {

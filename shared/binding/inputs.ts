@@ -1,9 +1,8 @@
-import { reloadPatterns, type PatternTest } from '../compat/reloader.ts';
 import { originOf } from '../copies/marks.ts';
-import { getNamed } from '../kube/client/cluster.ts';
 import { unlessForbidden } from '../kube/client/http/api-error.ts';
+import { getNamed } from '../kube/client/read-many.ts';
 import { keyOf } from '../kube/objects/key.ts';
-import type { KubeObject } from '../kube/objects/kube-object.ts';
+import { identify, type KubeObject } from '../kube/objects/kube-object.ts';
 import { asksForStages } from '../kube/objects/metadata.ts';
 import {
   ARTIFACTS,
@@ -14,23 +13,17 @@ import {
   type ApiResource,
 } from '../kube/objects/resources.ts';
 import { labelValue } from '../kube/values/digest.ts';
-import { InputError } from '../kube/values/input-error.ts';
 import type { Context } from '../runtime/context.ts';
 import { PAUSE_SWITCH } from '../runtime/stops/pause-switch.ts';
 import { readArtifact } from '../sources/artifacts/artifact.ts';
-import { rolloutName, toRollout, valuesOf, type Rollout } from '../sources/stages/record.ts';
-import {
-  configStaging,
-  imageStaging,
-  isStaged,
-  kindAndName,
-  type Staging,
-} from '../sources/stages/staging.ts';
+import { toSource } from '../sources/source.ts';
+import { rolloutName, toRolloutRecord, versionsNamedBy } from '../sources/stages/record.ts';
+import { isStaged, kindAndName, type Staging } from '../sources/stages/staging.ts';
 import { versionsIn, withContents } from '../sources/versions/contents.ts';
 import { heldAt, type Family } from '../sources/versions/family.ts';
 import { parseVersionName, VERSION_OF } from '../sources/versions/scheme.ts';
 import type { Version } from '../sources/versions/version.ts';
-import { readRecord, readStamp, sourceId } from '../workloads/marks.ts';
+import { readBinding, readStamp, sourceId } from '../workloads/marks.ts';
 import { imageReferences, ObjectReferences } from '../workloads/references/references.ts';
 import type { BindingInputs } from './decisions/decision.ts';
 import { restartsForPlainConfig } from './decisions/restart.ts';
@@ -39,23 +32,6 @@ import { modeOf } from './mode.ts';
 /** More names than this would make too long a URL. */
 const NAMES_IN_A_SELECTOR = 50;
 const OBJECT_NAME = /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/;
-const LITERAL = /^[a-z0-9-]+$/;
-
-/** Tenants write these patterns, so they run on a linear-time engine, loaded only where Reloader is honoured. */
-export async function patternTest(compat: string[]): Promise<PatternTest> {
-  if (!compat.includes('reloader')) return () => false;
-  const { RE2JS } = await import('re2js');
-  return (pattern, name) => {
-    try {
-      return LITERAL.test(pattern) ? pattern === name : RE2JS.matches(pattern, name);
-    } catch {
-      throw new InputError(
-        `Reloader's reload annotation has "${pattern.slice(0, 60)}", which is not a regular expression`,
-        `correct it`,
-      );
-    }
-  };
-}
 
 class InputReader {
   private readonly references: Map<KubeObject, ObjectReferences>;
@@ -64,7 +40,6 @@ class InputReader {
     private readonly context: Context,
     private readonly namespace: string,
     objects: KubeObject[],
-    private readonly testPattern: PatternTest,
   ) {
     const all = objects.map(
       (object) => [object, new ObjectReferences(object, context.config.templateRules)] as const,
@@ -119,12 +94,13 @@ class InputReader {
     const { key, source } = family;
     const id = sourceId(configKind(key), key.name);
     const spec = source && stagings.get(kindAndName(source))?.spec;
+    const offered = spec ? versionsNamedBy(spec, identify(source)) : [];
     const isNeeded = (name: string): boolean =>
       name === heldAt(family) ||
-      (spec !== undefined && valuesOf(spec).some(({ version }) => version === name)) ||
+      offered.includes(name) ||
       [...this.references.keys()].some((object) => {
-        const record = readRecord(object, id);
-        return record.stamped === name || record.wasLastBound(name);
+        const last = readBinding(object, id);
+        return last.stamped === name || last.wasLastBound(name);
       });
     return withContents(this.context.cluster, family, isNeeded);
   }
@@ -141,27 +117,16 @@ class InputReader {
       restartsForPlainConfig(modeOf(object, config)),
     );
     const names = restarting.flatMap(([, references]) => references.namesOf(resource.kind));
-    const patterns = restarting.flatMap(([object]) =>
-      modeOf(object, config).by === 'reloader' ? reloadPatterns(object, resource.kind) : [],
-    );
-    if (patterns.every((pattern) => LITERAL.test(pattern))) return [...names, ...patterns];
+    const named = restarting.flatMap(([object]) => modeOf(object, config).rule?.named(resource.kind) ?? []);
+    names.push(...named.flatMap((one) => one.names));
+    if (!named.some(({ more }) => more)) return names;
     for await (const { metadata } of cluster.scan(resource, {
       namespace: this.namespace,
       metadataOnly: true,
-    })) {
-      if (!metadata.labels?.[VERSION_OF] && patterns.some((pattern) => this.mayMatch(pattern, metadata.name)))
+    }))
+      if (!metadata.labels?.[VERSION_OF] && named.some(({ more }) => more?.(metadata.name)))
         names.push(metadata.name);
-    }
     return names;
-  }
-
-  /** A bad pattern must not stop other workloads. The plan reports it on its own. */
-  private mayMatch(pattern: string, name: string): boolean {
-    try {
-      return this.testPattern(pattern, name);
-    } catch {
-      return false;
-    }
   }
 }
 
@@ -171,29 +136,25 @@ async function readStagings(
   namespace: string,
   { families, artifacts }: Pick<BindingInputs, 'families' | 'artifacts'>,
 ): Promise<Map<string, Staging>> {
-  const stagings = new Map<string, Staging>();
-  const own = families.flatMap(({ source, versions }) =>
-    source && (asksForStages(source) || (versions.length > 0 && originOf(source) === undefined))
-      ? { source, versions }
-      : [],
+  const mayBeStaged = (object: KubeObject, hasValues: boolean): boolean =>
+    asksForStages(object) || (hasValues && originOf(object) === undefined);
+  const sources = [
+    ...families.flatMap((family) =>
+      family.source && mayBeStaged(family.source, family.versions.length > 0)
+        ? { object: family.source, family }
+        : [],
+    ),
+    ...artifacts.flatMap(({ object }) => (mayBeStaged(object, true) ? { object, family: undefined } : [])),
+  ];
+  const listed = sources.length > 0 ? await cluster.list(STAGED_ROLLOUTS, { namespace }) : [];
+  const records = new Map(listed.map((object) => [object.metadata.name, toRolloutRecord(object)]));
+  return new Map(
+    sources.flatMap(({ object, family }) => {
+      const record = records.get(rolloutName(object.kind, object.metadata.name));
+      const staging = isStaged(object, record) && toSource(object, record, family).staging;
+      return staging ? [[kindAndName(object), staging] as const] : [];
+    }),
   );
-  const sources = [...own.map(({ source }) => source), ...artifacts.map(({ object }) => object)];
-  if (sources.length === 0) return stagings;
-  const listing = cluster.list(STAGED_ROLLOUTS, { namespace });
-  const records = (await (sources.some(asksForStages) ? listing : listing.catch(unlessForbidden))) ?? [];
-  const add = (source: KubeObject, stage: (record: Rollout | undefined) => Staging): void => {
-    const object = records.find(
-      ({ metadata }) => metadata.name === rolloutName(source.kind, source.metadata.name),
-    );
-    const record = object && toRollout(object);
-    if (isStaged(source, record)) stagings.set(kindAndName(source), stage(record));
-  };
-  for (const { source, versions } of own) add(source, (record) => configStaging(source, versions, record));
-  for (const { object, status } of artifacts)
-    add(object, (record) =>
-      imageStaging(object, { image: status.reference, sequence: status.sequence }, record),
-    );
-  return stagings;
 }
 
 /** `everySource`: also read sources that have no version yet, which `admit` must not miss. */
@@ -204,8 +165,8 @@ export async function readBindingInputs(
   everySource = false,
 ): Promise<BindingInputs> {
   const { templateRules, compat } = context.config;
-  const testPattern = await patternTest(compat);
-  const reader = new InputReader(context, namespace, objects, testPattern);
+
+  const reader = new InputReader(context, namespace, objects);
   const hasImages = objects.some((object) => imageReferences(object).length > 0);
   const [artifacts, ...families] = await Promise.all([
     hasImages ? context.cluster.list(ARTIFACTS, { namespace }) : [],
@@ -232,6 +193,5 @@ export async function readBindingInputs(
     stagings,
     templateRules,
     compat,
-    testPattern,
   };
 }

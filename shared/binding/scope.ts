@@ -1,12 +1,17 @@
-// Which part of a namespace one look is about. It plans only for that part, and so reads only what that part follows.
-import { reloadPatterns } from '../compat/reloader.ts';
-import { formatKey, keyOf, sameResource, type Key } from '../kube/objects/key.ts';
+// Which part of a namespace one reconcile is about. It plans only for that part, and so reads only what that part follows.
+import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../kube/objects/key.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { configKind, NAMESPACES } from '../kube/objects/resources.ts';
+import type { Context } from '../runtime/context.ts';
 import type { Config } from '../runtime/settings/config.ts';
 import { parseVersionName, stemOf } from '../sources/versions/scheme.ts';
 import { ObjectReferences } from '../workloads/references/references.ts';
-import type { Referrer } from './plans/namespace.ts';
+import { modeOf } from './mode.ts';
+
+export interface Referrer {
+  resource: ResourceId;
+  object: KubeObject;
+}
 
 /** A namespace; just one object in it; or those that could follow some ConfigMaps and Secrets. */
 export interface Scope {
@@ -16,6 +21,8 @@ export interface Scope {
   config?: Key[];
   /** The kinds that are known to be there, as `plural.group`. An object of another brings its own event. */
   kinds?: string[];
+  /** Set by a reconcile that had to plan more than this. So must its later rounds, since the last one checks its writes. */
+  widenedTo?: 'neighbours' | 'all';
 }
 
 /** From the name alone, `web-ver-2` may be a source or a version of `web`. */
@@ -35,8 +42,10 @@ export function inScope({ only, config }: Scope, settings: Config): (referrer: R
   if (!config) return () => true;
   const changed = new Set(config.flatMap(({ name }) => familiesOf(name)));
   const hasPatterns = (object: KubeObject): boolean =>
-    settings.compat.includes('reloader') &&
-    config.some((key) => reloadPatterns(object, configKind(key)).length > 0);
+    config.some((key) => {
+      const { names = [], more } = modeOf(object, settings).rule?.named(configKind(key)) ?? {};
+      return names.length > 0 || more;
+    });
   return ({ object }) =>
     hasPatterns(object) ||
     new ObjectReferences(object, settings.templateRules).names.some((name) =>
@@ -44,12 +53,12 @@ export function inScope({ only, config }: Scope, settings: Config): (referrer: R
     );
 }
 
-/** A look at a part may fill one in so many places of a wave. Other instances may be doing the same, unseen. */
+/** A partial reconcile may start only this share of a wave, since other instances may be doing the same unseen. */
 const SHARE_OF_A_WAVE = 4;
-/** From a look until its writes show, beyond `settle`. */
+/** How long the writes of a reconcile may take to show, beyond `settle`. */
 const CLAIM_MS = 2000;
 /** By namespace: the key of the one part that this instance is about to roll; none if there are several. */
-const claims = new Map<string, { key?: string; until: number }>();
+const waveClaims = (): Map<string, { key?: string; until: number }> => new Map();
 
 /**
  * Whether a part may roll with no regard to what else is due in its namespace. If not, all of it is planned, and racing
@@ -58,9 +67,10 @@ const claims = new Map<string, { key?: string; until: number }>();
 export function mayRollAlone(
   scope: Scope,
   rolling: number,
-  { maxRollouts, settle }: Config,
+  { config: { maxRollouts, settle }, member }: Context,
   now: number,
 ): boolean {
+  const claims = member.cache(waveClaims);
   for (const [namespace, { until }] of claims) {
     if (until > now) break;
     claims.delete(namespace);

@@ -1,69 +1,41 @@
-import { CONDITIONS_SCHEMA, defineCrd, selectorSchema } from '../kube/objects/crd.ts';
+import * as z from 'zod';
+import { conditionsSchema, defineCrd, validations } from '../kube/objects/crd.ts';
 import { REPLICATED_CONFIG_MAPS } from '../kube/objects/resources.ts';
+import { labelSelectorSchema } from '../kube/objects/selector.ts';
+import { copiesStatusSchema } from './plans/source-status.ts';
 
-const text = { type: 'string' };
-
-function entries(description: string, value: object): object {
-  return {
-    type: 'object',
-    description,
-    maxProperties: 10_000,
-    additionalProperties: value,
-    'x-kubernetes-validations': [
-      {
-        rule: "self.all(key, key.matches('^[-._a-zA-Z0-9]{1,253}$') && key != '.' && !key.startsWith('..'))",
-        message:
-          'a key must be 1 to 253 letters, digits, "-", "_" or ".", and may not be "." or start with ".."',
-      },
-    ],
-  };
+function entries(description: string, value: z.ZodString): z.ZodType {
+  const keys = validations([
+    "self.all(key, key.matches('^[-._a-zA-Z0-9]{1,253}$') && key != '.' && !key.startsWith('..'))",
+    'a key must be 1 to 253 notifications, digits, "-", "_" or ".", and may not be "." or start with ".."',
+  ]);
+  return z.record(z.string(), value).meta({ description, maxProperties: 10_000, ...keys });
 }
 
-const spec = {
-  type: 'object',
-  properties: {
-    data: entries('Text entries, as in a ConfigMap.', text),
-    binaryData: entries('Base64 entries, as in a ConfigMap.', { type: 'string', format: 'byte' }),
-    namespaceSelector: selectorSchema(
+const spec = z
+  .object({
+    data: entries('Text entries, as in a ConfigMap.', z.string()),
+    binaryData: entries('Base64 entries, as in a ConfigMap.', z.string().meta({ format: 'byte' })),
+    namespaceSelector: labelSelectorSchema.describe(
       'Which namespaces get a copy. Default: those labelled rcm-sync=true. Empty: all.',
     ),
-  },
-  'x-kubernetes-validations': [
-    {
-      rule: '!has(self.data) || !has(self.binaryData) || self.data.all(key, !(key in self.binaryData))',
-      message: 'a key may be in data or in binaryData, not in both',
-    },
-  ],
-};
+  })
+  .partial()
+  .meta(
+    validations([
+      '!has(self.data) || !has(self.binaryData) || self.data.all(key, !(key in self.binaryData))',
+      'a key may be in data or in binaryData, not in both',
+    ]),
+  );
 
-const status = {
-  type: 'object',
-  properties: {
-    observedGeneration: { type: 'integer', format: 'int64' },
-    copies: { type: 'integer', description: 'How many namespaces hold an up-to-date copy.' },
-    namespaces: { type: 'array', description: 'Those namespaces, sorted.', items: text },
-    namespacesTruncated: { type: 'boolean', description: 'Set if not all of them fit in the list.' },
-    conflicts: {
-      type: 'array',
-      description: 'Selected namespaces without an up-to-date copy, and why.',
-      items: {
-        type: 'object',
-        required: ['namespace', 'reason', 'message'],
-        properties: { namespace: text, reason: text, message: text },
-      },
-    },
-    conflictsTruncated: { type: 'boolean', description: 'Set if not all of them fit in the list.' },
-    conditions: CONDITIONS_SCHEMA,
-  },
-};
+const status = copiesStatusSchema.extend({ conditions: conditionsSchema.optional() });
 
 export const REPLICATED_CONFIG_MAP_CRD = defineCrd(REPLICATED_CONFIG_MAPS, {
   shortNames: ['rcm'],
-  schema: {
-    type: 'object',
-    description: 'A ConfigMap that is kept in every selected namespace.',
-    properties: { spec, status },
-  },
+  schema: z
+    .object({ spec, status })
+    .partial()
+    .describe('A ConfigMap that is kept in every selected namespace.'),
   columns: [
     { name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
     { name: 'Copies', type: 'integer', jsonPath: '.status.copies' },

@@ -3,15 +3,15 @@ import { keyOf, type Key, type ResourceId } from '../kube/objects/key.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts';
 import { annotation, APP, label, withMetadata, type Entries } from '../kube/objects/metadata.ts';
 import { identifies, REPLICATED_CONFIG_MAPS } from '../kube/objects/resources.ts';
-import { labelValue } from '../kube/values/digest.ts';
+import { digest, labelValue } from '../kube/values/digest.ts';
 import { VERSION_OF } from '../sources/versions/scheme.ts';
 
 // Annotations that users write.
-export const REPLICATE_TO = 'kube-ripple.dev/replicate-to';
-export const REPLICATE_TO_MATCHING = 'kube-ripple.dev/replicate-to-matching';
 export const REPLICATE_LABELS = 'kube-ripple.dev/replicate-labels';
 export const REPLICATE_ANNOTATIONS = 'kube-ripple.dev/replicate-annotations';
 export const ACCEPT_FROM = 'kube-ripple.dev/accept-from';
+/** Its own consent, since an image changes what the namespace runs. */
+export const ACCEPT_IMAGES_FROM = 'kube-ripple.dev/accept-images-from';
 export const ADOPT_FROM = 'kube-ripple.dev/adopt-from';
 
 // Labels that we write, so that one list finds whatever an event concerns.
@@ -97,4 +97,9 @@ export function released(object: KubeObject): KubeObject {
       (one) => !isReplicatedConfigMapReference(one, name),
     );
   return plain;
+}
+
+/** The value of the label by which a source's event finds the objects that pull from it. */
+export function pullLabel({ namespace, name }: { namespace?: string; name: string }): string {
+  return digest([namespace, name]);
 }

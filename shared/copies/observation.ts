@@ -1,9 +1,11 @@
-import type { Key, ResourceId } from '../kube/objects/key.ts';
+import type { Key } from '../kube/objects/key.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts';
+import type { ApiResource } from '../kube/objects/resources.ts';
 import type { InputError } from '../kube/values/input-error.ts';
+import type { Stop } from '../runtime/stops/stop-plan.ts';
+import type { Source } from '../sources/source.ts';
 import type { Policy } from './policy.ts';
 import type { Rule } from './rule.ts';
-import type { StagedContent } from './staged-copies.ts';
 
 /** One source, in all namespaces or only in some. */
 export interface SourceScope {
@@ -28,23 +30,22 @@ export interface Occupant {
 export interface ObservedSource {
   key: Key;
   /** What the copies are. */
-  resource: ResourceId;
-  /** The namespaces that were looked at. Undefined: all. */
+  resource: ApiResource;
+  /** The namespaces that were read. Undefined: all. */
   scope?: ReadonlySet<string>;
   occupants: Map<string, Occupant>;
   /** Our Events about earlier repairs, where a copy needs one now. */
   repairs?: KubeObject[];
   namespaces: KubeObject[];
-  source?: KubeObject;
-  staged?: StagedContent;
+  source?: Source;
   /** Undefined if the source is gone or asks for nothing. */
   rule?: Rule | InputError;
-  /** The source or its Namespace, if it is paused. */
-  paused?: KubeObject;
+  /** Of the source, or of its Namespace. */
+  pause?: Stop;
   /** The ownerReferences that copies get. */
   owners: OwnerReference[];
-  /** Whether replicator's copies of this name can be of no other source. */
-  soleReplicatorSource: boolean;
+  /** Whether another tool's copies that name no source can be of no other. */
+  isOnlySource: boolean;
   policy: Policy;
   dryRun: boolean;
   now: number;

@@ -1,5 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
-import { contentOf, type Content } from '../kube/objects/content.ts';
+import { ContentPool } from '../kube/client/content-pool.ts';
+import { contentOf } from '../kube/objects/content.ts';
 import { FIELD_MANAGER } from '../kube/objects/field-owners.ts';
 import { noteOf } from '../kube/objects/kept.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
@@ -9,9 +9,6 @@ import { valueAt } from '../kube/values/fields.ts';
 import { originOf } from './marks.ts';
 import type { Occupant } from './observation.ts';
 import { mightBeAdopted } from './plans/adoption.ts';
-
-/** Copies are mostly all alike, or of two kinds in the middle of a change. */
-const REMEMBERED_CONTENTS = 4;
 
 /** Drops the bulky metadata that no plan reads. Patches are differences, so they leave it in place. */
 export function slimMetadata({ apiVersion, kind, metadata }: KubeObject): KubeObject {
@@ -26,7 +23,8 @@ export function slimMetadata({ apiVersion, kind, metadata }: KubeObject): KubeOb
 function editorOf({ metadata }: KubeObject): string | undefined {
   return metadata.managedFields?.findLast(
     ({ manager, fieldsV1 }) =>
-      manager !== FIELD_MANAGER && ['f:data', 'f:binaryData'].some((field) => valueAt(fieldsV1, [field])),
+      manager !== FIELD_MANAGER &&
+      ['f:data', 'f:binaryData', 'f:spec'].some((field) => valueAt(fieldsV1, [field])),
   )?.manager;
 }
 
@@ -37,10 +35,10 @@ function isKeptWhole(whole: KubeObject, kept: KubeObject): boolean {
   );
 }
 
-/** Collects occupants. Equal contents are held once, so memory is copies plus size, not copies times size. */
+/** Collects whatever has a source's name in other namespaces. */
 export class Occupants {
   readonly byNamespace = new Map<string, Occupant>();
-  private contents: Content[] = [];
+  private readonly contents = new ContentPool();
 
   constructor(private readonly home: string) {}
 
@@ -50,7 +48,7 @@ export class Occupants {
     const origin = originOf(whole);
     const object = slimMetadata(whole);
     if (origin === this.home || mightBeAdopted(whole))
-      Object.assign(object, this.shared(contentOf(whole)), { immutable: whole.immutable });
+      this.contents.share(Object.assign(object, contentOf(whole), { immutable: whole.immutable }));
     this.byNamespace.set(namespace, {
       object,
       origin,
@@ -58,11 +56,5 @@ export class Occupants {
       isWhole: origin === this.home && isKeptWhole(whole, object),
       editor: origin === this.home ? editorOf(whole) : undefined,
     });
-  }
-
-  private shared(content: Content): Content {
-    const known = this.contents.find((other) => isDeepStrictEqual(other, content));
-    if (!known) this.contents = [content, ...this.contents].slice(0, REMEMBERED_CONTENTS);
-    return known ?? content;
   }
 }

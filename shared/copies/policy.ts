@@ -1,7 +1,10 @@
-import type { NameTest, RegexEngine } from '../kube/objects/name-patterns.ts';
+import { sameResource, type ResourceId } from '../kube/objects/key.ts';
+import type { NameTest } from '../kube/objects/name-patterns.ts';
+import { ARTIFACTS, configResources, type ApiResource } from '../kube/objects/resources.ts';
 import { globMatcher } from '../kube/values/globs.ts';
 import { listSetting, textSetting } from '../kube/values/setting.ts';
 import type { Config, Settings } from '../runtime/settings/config.ts';
+import { ACCEPT_FROM, ACCEPT_IMAGES_FROM } from './marks.ts';
 
 export const replicationSettings = {
   trustedSources: listSetting(textSetting)
@@ -11,42 +14,29 @@ export const replicationSettings = {
 
 export type Compat = Config['compat'];
 
-/** What the operator's config means for replication. */
+/** What the operator's config means for copies of one kind. */
 export interface Policy {
   compat: Compat;
   graceMs: number;
-  /** Whether every namespace accepts copies from this one. */
+  /** The annotation with which a Namespace accepts them. */
+  consent: string;
+  /** Whether every namespace accepts them from this one. */
   trusts: NameTest;
-  regex: RegexEngine;
 }
 
-export function honoursPeers(compat: Compat): boolean {
-  return compat.includes('reflector') || compat.includes('replicator');
+/** The kinds that copies have. */
+export function copiedResources(config: Pick<Config, 'secrets'>): ApiResource[] {
+  return [...configResources(config), ARTIFACTS];
 }
 
-async function loadRegexEngine(): Promise<RegexEngine> {
-  const { RE2JS } = await import('re2js');
-  return (pattern) => {
-    const compiled = RE2JS.compile(pattern);
-    return { test: (name) => compiled.matcher(name).find(), size: compiled.programSize() };
-  };
-}
-
-function noRegexEngine(): never {
-  throw new Error('only the annotations of other tools hold regexes');
-}
-
-/** The regex engine is loaded only where another tool's annotations count. */
-export async function loadPolicy(
-  config: Pick<Config, 'compat' | 'grace' | 'trustedSources'>,
-): Promise<Policy> {
-  const { compat, grace, trustedSources } = config;
-  return {
-    compat,
-    graceMs: grace,
-    trusts: globMatcher(trustedSources),
-    regex: honoursPeers(compat) ? await loadRegexEngine() : noRegexEngine,
-  };
+export function copyPolicy(
+  config: Pick<Config, 'compat' | 'grace' | 'trustedSources' | 'trustedImageSources'>,
+  resource: ResourceId,
+): Policy {
+  const [consent, trusted] = sameResource(resource, ARTIFACTS)
+    ? [ACCEPT_IMAGES_FROM, config.trustedImageSources]
+    : [ACCEPT_FROM, config.trustedSources];
+  return { compat: config.compat, graceMs: config.grace, consent, trusts: globMatcher(trusted) };
 }
 
 declare module '../runtime/settings/config.ts' {

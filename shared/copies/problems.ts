@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Write } from '../kube/objects/write.ts';
-import { sentence, type Fault } from '../kube/values/input-error.ts';
-import type { State, Status } from '../runtime/plan.ts';
+import { sentence } from '../kube/values/input-error.ts';
+import type { Assessment, Status } from '../runtime/plan.ts';
 
 /** Why a target has no up-to-date copy. Where a list must be cut short, the later ones go first. */
 export const COPY_PROBLEMS = [
@@ -20,16 +20,16 @@ export interface CopyProblem {
   message: string;
 }
 
-/** Where one namespace stands with one source. `Outdated`: the copy is missing or differs. `Withdrawn`: it goes. */
-export interface CopyPlan extends Fault {
+/** What is to become of one namespace's copy. `Outdated`: it is missing or differs. `Withdrawn`: it goes. */
+export interface CopyPlan extends Assessment {
+  /** `Waiting`: a rollout, a hold or a restore keeps the source's content from the copy. */
   reason: CopyProblem['reason'] | 'InSync' | 'Outdated' | 'Orphaned' | 'Withdrawn' | 'Waiting';
-  /** For `Waiting`, where a rollout, a hold or a restore keeps the source's content from the copy. Other reasons imply theirs. */
-  state?: State;
+  message: string;
   write?: Write;
   requeueAt?: number;
 }
 
-export type CopyStatus = Omit<Status, keyof CopyPlan> & CopyPlan & { namespace: string; state: State };
+export type CopyStatus = Status & CopyPlan & { namespace: string };
 
 /** The bounded record of problems that a source carries. */
 export interface CopyProblemList {

@@ -1,28 +1,47 @@
-import { peersIn, replicator, replicatorCopiesLabels } from '../compat/replicators.ts';
-import type { Content } from '../kube/objects/content.ts';
+import { isDeepStrictEqual } from 'node:util';
+import {
+  asksToPull,
+  foreignExtras,
+  foreignTargets,
+  offersPulls,
+  toolPushing,
+} from '../compat/replicators.ts';
+import { contentOf, type Content } from '../kube/objects/content.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
-import { annotation, label, readAnnotation } from '../kube/objects/metadata.ts';
+import {
+  annotation,
+  asksForCopies,
+  label,
+  readAnnotation,
+  REPLICATE_TO,
+  REPLICATE_TO_MATCHING,
+} from '../kube/objects/metadata.ts';
 import { anyOf, byName, bySelector, parseGlobs, type NamespaceTest } from '../kube/objects/name-patterns.ts';
+import { ARTIFACTS } from '../kube/objects/resources.ts';
 import { labelSelectorSchema, matchesSelector } from '../kube/objects/selector.ts';
 import { stringAt, valueAt } from '../kube/values/fields.ts';
 import { InputError, parseInput } from '../kube/values/input-error.ts';
-import { parseVersionName, VERSION_OF } from '../sources/versions/scheme.ts';
+import { parseFlag } from '../kube/values/text.ts';
+import { COPIED_RULE } from '../sources/artifacts/claims.ts';
+import { readSpec } from '../sources/artifacts/spec.ts';
+import type { Source } from '../sources/source.ts';
+import { AWAITS_ADMISSION, ROLLED_BACK_COPY } from '../sources/stages/staging.ts';
+import { asksForVersions } from '../sources/versions/opt-in.ts';
 import {
-  CLUSTER_HOME,
-  originOf,
-  PROBLEMS,
-  PULLS,
-  REPLICATE_TO,
-  REPLICATE_TO_MATCHING,
-  SOURCE,
-} from './marks.ts';
-import type { Compat, Policy } from './policy.ts';
-import { sharedAnnotations, sharedContent, sharedLabels } from './shape.ts';
+  KAPP_VERSIONED,
+  parseVersionName,
+  SPINNAKER_VERSIONED,
+  VERSION_OF,
+} from '../sources/versions/scheme.ts';
+import { CLUSTER_HOME, originOf, PROBLEMS, PULLS, SOURCE } from './marks.ts';
+import type { Compat } from './policy.ts';
+import { sharedAnnotations, sharedLabels } from './shape.ts';
 
 /** What a source asks for: where its copies go, and what they hold. */
 export interface Rule {
   targets: NamespaceTest;
-  content: Content;
+  /** Undefined for an Artifact that has no image yet. */
+  content?: Content;
   labels: Record<string, string>;
   annotations: Record<string, string>;
 }
@@ -31,20 +50,21 @@ const DEFAULT_SELECTOR = { matchLabels: { 'rcm-sync': 'true' } };
 const TOKEN_TYPES = ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token'];
 
 /** Why this object may never leave its namespace, pushed or pulled. */
-export function whyUnshareable(source: KubeObject, policy: Policy): InputError | undefined {
+export function whyUnshareable(source: KubeObject, compat: Compat): InputError | undefined {
   const type = stringAt(source, ['type']) ?? '';
   if (TOKEN_TYPES.includes(type) || type.startsWith('helm.sh/'))
     return new InputError(
       `a Secret of type ${type} is never replicated`,
       'put what is needed in a Secret of another type',
     );
-  if (originOf(source) !== undefined || peersIn(policy.compat).some((peer) => peer.pulls(source)))
+  if (originOf(source) !== undefined || asksToPull(source, compat))
     return new InputError('a copy is never a source', 'annotate the original instead');
   return undefined;
 }
 
 /** Why no copy may have this name: something in the receiving namespace would take it for its own. */
-function whyReserved(name: string): InputError | undefined {
+function whyReserved({ kind, metadata: { name } }: KubeObject): InputError | undefined {
+  if (kind === ARTIFACTS.kind) return undefined;
   if (parseVersionName(name))
     return new InputError('its name ends like that of a version (-ver-1, -v001)', 'rename it');
   if (name.startsWith('sh.helm.release.'))
@@ -60,8 +80,8 @@ function nonEmptySelector(text: string): NamespaceTest {
   return bySelector(text);
 }
 
-/** Needs only the metadata of a ConfigMap or Secret. Throws an InputError. */
-export function targetsOf(source: KubeObject, policy: Policy): NamespaceTest {
+/** Needs only metadata, except of a ReplicatedConfigMap. Throws an InputError. */
+export function targetsOf(source: KubeObject, compat: Compat): NamespaceTest {
   if (source.kind === CLUSTER_HOME) {
     const written = valueAt(source, ['spec', 'namespaceSelector']) ?? DEFAULT_SELECTOR;
     const selector = parseInput(labelSelectorSchema, written, 'spec.namespaceSelector');
@@ -70,33 +90,45 @@ export function targetsOf(source: KubeObject, policy: Policy): NamespaceTest {
   const wanted = anyOf(
     readAnnotation(source, REPLICATE_TO, (text) => byName(parseGlobs(text))),
     readAnnotation(source, REPLICATE_TO_MATCHING, nonEmptySelector),
-    ...peersIn(policy.compat).map((peer) =>
-      peer.pushes(source) ? peer.pushTargets(source, policy) : undefined,
-    ),
+    foreignTargets(source, compat),
   );
   return (namespace) => namespace.metadata.name !== source.metadata.namespace && wanted?.(namespace) === true;
 }
 
-export function followsReplicator(source: KubeObject, policy: Policy): boolean {
-  return peersIn(policy.compat).includes(replicator) && replicator.pushes(source);
-}
-
-/** Undefined if the object asks for no copies. Throws an InputError if what it asks for cannot be done. */
-export function readRule(source: KubeObject, policy: Policy, held?: Content): Rule | undefined {
-  if (source.kind !== CLUSTER_HOME && !asksToPush(source, policy.compat)) return undefined;
-  const refusal = whyUnshareable(source, policy) ?? whyReserved(source.metadata.name);
+/** Undefined if the source asks for no copies. Throws an InputError if what it asks for cannot be done. */
+export function readRule({ object, hold, contentOf, liveContent }: Source, compat: Compat): Rule | undefined {
+  if (object.kind !== CLUSTER_HOME && !asksToPush(object, compat)) return undefined;
+  const refusal = whyUnshareable(object, compat) ?? whyReserved(object);
   if (refusal) throw refusal.at('not replicated');
-  const allLabels = followsReplicator(source, policy) && replicatorCopiesLabels(source);
-
+  const follow = object.kind === ARTIFACTS.kind ? readSpec(object).rule : undefined;
   return {
-    targets: targetsOf(source, policy),
-    content: held ?? sharedContent(source),
-    labels: sharedLabels(source, allLabels ? '*' : ''),
-    annotations: sharedAnnotations(source, policy.compat),
+    targets: targetsOf(object, compat),
+    content: contentOf(hold?.value) ?? liveContent(),
+    labels: sharedLabels(object, foreignExtras(object, compat).labels ? '*' : ''),
+    annotations: {
+      ...sharedAnnotations(object, compat),
+      ...(follow && { [COPIED_RULE]: JSON.stringify(follow) }),
+    },
   };
 }
 
-/** The parts that a ConfigMap or Secret plays, as far as its metadata tells. */
+/** The rule for one copy, with the content that it may have. */
+export type CopyRule = Rule & { content: Content };
+
+/** For the copy of a staged or held source. Copies of config inherit versioning, and no copy inherits the rollout. */
+export function stagedRule(rule: CopyRule, copy: KubeObject | undefined, isRollback: boolean): CopyRule {
+  const annotations = { ...rule.annotations };
+  const isUnchanged = copy !== undefined && isDeepStrictEqual(contentOf(copy), rule.content);
+  const keeps = (mark: string): boolean => isUnchanged && annotation(copy, mark) !== undefined;
+  if (keeps(ROLLED_BACK_COPY) || (copy && !isUnchanged && isRollback)) annotations[ROLLED_BACK_COPY] = 'true';
+  if (rule.content.spec) return { ...rule, annotations };
+  if (!parseFlag(annotations[SPINNAKER_VERSIONED] ?? '')) annotations[KAPP_VERSIONED] ??= '';
+  if (keeps(AWAITS_ADMISSION) || (isUnchanged && !asksForVersions(copy)))
+    annotations[AWAITS_ADMISSION] = 'true';
+  return { ...rule, annotations };
+}
+
+/** The parts that an object plays, as far as its metadata tells. */
 export interface Roles {
   /** It asks to be pushed, or still has our marks from when it did. */
   pushes: boolean;
@@ -110,20 +142,17 @@ export interface Roles {
 
 export function asksToPush(object: KubeObject, compat: Compat): boolean {
   if (label(object, VERSION_OF) !== undefined) return false;
-  return (
-    [REPLICATE_TO, REPLICATE_TO_MATCHING].some((name) => annotation(object, name) !== undefined) ||
-    peersIn(compat).some((peer) => peer.pushes(object))
-  );
+  return asksForCopies(object) || toolPushing(object, compat) !== undefined;
 }
 
 export function rolesOf(object: KubeObject, compat: Compat): Roles {
   if (label(object, VERSION_OF) !== undefined) return { pushes: false, offers: false, pulls: false };
-  const peers = peersIn(compat);
+
   return {
     pushes:
       asksToPush(object, compat) || (label(object, SOURCE) ?? annotation(object, PROBLEMS)) !== undefined,
-    offers: peers.some((peer) => annotation(object, peer.allowAnnotation) !== undefined),
-    pulls: label(object, PULLS) !== undefined || peers.some((peer) => peer.pulls(object)),
+    offers: offersPulls(object, compat),
+    pulls: label(object, PULLS) !== undefined || asksToPull(object, compat),
     origin: originOf(object),
   };
 }

@@ -1,11 +1,12 @@
 import { patchEvery } from '../kube/client/cluster.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
-import { CONFIG_MAPS, configResources } from '../kube/objects/resources.ts';
+import { CONFIG_MAPS } from '../kube/objects/resources.ts';
 import type { Write } from '../kube/objects/write.ts';
 import type { Context } from '../runtime/context.ts';
 import type { Cleanup } from '../runtime/module.ts';
 import { PUBLISHED_SETTINGS } from '../runtime/settings/published.ts';
 import { homeOf, originOf, released } from './marks.ts';
+import { copiedResources } from './policy.ts';
 
 /** One line for each source, however many copies it has. */
 function describeCopies(objects: KubeObject[]): string[] {
@@ -25,7 +26,7 @@ function describeCopies(objects: KubeObject[]): string[] {
 export async function releaseCopies(context: Context): Promise<Cleanup> {
   const writes = await patchEvery(
     context.cluster,
-    configResources(context.config),
+    copiedResources(context.config),
     'make it an ordinary object',
     released,
   );

@@ -4,13 +4,14 @@ import { digest } from '../kube/values/digest.ts';
 import { InputError } from '../kube/values/input-error.ts';
 import type { Context } from '../runtime/context.ts';
 import { recordWhenFree } from './app/lock.ts';
-import { progressOf, readRecord, type AppRecord, type AppState } from './app/record.ts';
+import { progressOf, readAppRecord, type AppRecord, type AppState } from './app/record.ts';
 import type { Bundle } from './input/read.ts';
-import { DEFAULT_TIMEOUT_MS, isWrite, resultOf, type DeployRequest, type DeployResult } from './request.ts';
+import { DEFAULT_TIMEOUT_MS, resultOf, type DeployRequest, type DeployResult } from './request.ts';
 import type { Run } from './run/carry-out.ts';
 import { abandon, commit } from './run/commit.ts';
 import { NotReady, Pass } from './run/pass.ts';
 import { bundleOf, prepare, type Prepared } from './run/prepare.ts';
+import { isWrite } from './step.ts';
 
 /** Sees each plan before it is carried out, and throws to stop it. */
 export type Review = (plan: Prepared) => Promise<void>;
@@ -55,7 +56,7 @@ async function carryOut(
   const pass = new Pass(context, request, plan, progress ?? { until, written: [], ready: [] });
   const settled = isSettled(request, plan, record?.state);
   const waits = progress !== undefined && record?.state.phase === 'waiting';
-  if (settled || waits) await pass.look();
+  if (settled || waits) await pass.checkReadiness();
   const needsNoLock = settled ? pass.isDone : waits && pass.isIdle;
   if (!needsNoLock && !(await commit(run, plan, pass, record))) return false;
   if (!pass.isDone) return { ...resultOf(request, 'waiting', plan), waitingFor: pass.waitingFor };
@@ -87,7 +88,7 @@ export async function deploy(
   let bundle: Bundle | undefined;
   for (;;) {
     const record = await (dryRun
-      ? readRecord(context.cluster, request.app)
+      ? readAppRecord(context.cluster, request.app)
       : recordWhenFree(context, request.app));
     const answer = answerFromRecord(request, record?.state);
     if (answer) return answer;

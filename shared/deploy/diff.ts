@@ -1,14 +1,14 @@
 import { structuredPatch } from 'diff';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
-import { isRecord, stringsAt } from '../kube/values/fields.ts';
+import { isPlainObject, stringsAt } from '../kube/values/fields.ts';
 import { toYaml } from '../kube/yaml/write.ts';
 import { unmarked } from './app/app.ts';
 import { authored } from './input/manifest.ts';
-import type { Step } from './plans/changes.ts';
+import type { Step } from './step.ts';
 
 function tidy(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(tidy);
-  if (!isRecord(value)) return value;
+  if (!isPlainObject(value)) return value;
   const keys = Object.keys(value).sort();
   return Object.fromEntries(keys.map((key) => [key, tidy(value[key])]));
 }

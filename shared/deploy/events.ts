@@ -6,7 +6,7 @@ import { InputError, parseInput } from '../kube/values/input-error.ts';
 import { flagSetting } from '../kube/values/setting.ts';
 import { spinnakerArtifactSchema } from '../registries/spinnaker-artifact.ts';
 import { dnsLabelSchema } from './app/app.ts';
-import type { Source } from './input/read.ts';
+import type { ManifestText } from './input/read.ts';
 import { IMAGE_MATCHES } from './render/artifact-matcher.ts';
 import { inputArtifactsSchema } from './render/object-artifacts.ts';
 
@@ -50,7 +50,7 @@ const keptRequestSchema = z.object({
   sources: z.array(z.object({ name: z.string(), text: z.string() })),
 });
 
-export function toKept({ id, sentAt, timeout, ...data }: DeployEvent, sources: Source[]): object {
+export function toKept({ id, sentAt, timeout, ...data }: DeployEvent, sources: ManifestText[]): object {
   const manifests = data.delete ? undefined : [];
   const rest = { manifests, manifestArtifact: undefined, manifestArtifacts: [] };
   return {
@@ -61,7 +61,7 @@ export function toKept({ id, sentAt, timeout, ...data }: DeployEvent, sources: S
   };
 }
 
-export function fromKept(value: unknown): { requested: DeployEvent; sources: Source[] } | undefined {
+export function fromKept(value: unknown): { requested: DeployEvent; sources: ManifestText[] } | undefined {
   const kept = keptRequestSchema.safeParse(value).data;
   const data = requestSchema.safeParse(kept?.data).data;
   return kept && data && { requested: { ...data, id: kept.id, sentAt: kept.sentAt }, sources: kept.sources };

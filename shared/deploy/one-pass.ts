@@ -8,16 +8,16 @@ import { InputError } from '../kube/values/input-error.ts';
 import type { Context } from '../runtime/context.ts';
 import { complain } from '../runtime/loop/notices.ts';
 import type { Config } from '../runtime/settings/config.ts';
-import { pauseOn } from '../workloads/gate.ts';
+import { pauseOn } from '../runtime/stops/stop-plan.ts';
 import type { App } from './app/app.ts';
-import { readRecord, recordObject } from './app/record.ts';
+import { readAppRecord, recordObject } from './app/record.ts';
 import { deploy } from './deploy.ts';
 import type { DeployEvent } from './events.ts';
 import { kindName } from './input/manifest.ts';
-import type { Step } from './plans/changes.ts';
-import { isWrite, type DeployRequest, type DeployResult } from './request.ts';
+import type { DeployRequest, DeployResult } from './request.ts';
 import { NotReady } from './run/pass.ts';
 import type { Prepared } from './run/prepare.ts';
+import { isWrite, type Step } from './step.ts';
 
 /** A cluster-scoped object reaches every namespace, so each such kind needs the operator's word. */
 function limitsOf(config: Config): DeployRequest['forbids'] {
@@ -45,10 +45,8 @@ async function refuseWhilePaused(context: Context, writes: Step[]): Promise<void
   const namespaces = await Promise.all(
     [...names].map((name) => context.cluster.getMetadata(keyOf(NAMESPACES, { name }))),
   );
-  const paused =
-    workloads.find(({ live }) => pauseOn(live, undefined))?.live ??
-    namespaces.find((one) => pauseOn(undefined, one));
-  if (paused) throw new Error(`${describeObject(paused)} is paused`);
+  const pause = pauseOn(...workloads.map(({ live }) => live), ...namespaces);
+  if (pause) throw new Error(pause.message);
 }
 
 function logDryRun({ log, config }: Context, { steps }: Prepared): void {
@@ -58,7 +56,7 @@ function logDryRun({ log, config }: Context, { steps }: Prepared): void {
 
 /** Pub/Sub drops our answer, so a terminal fault is also left where kubectl shows it. */
 async function leaveWarning(context: Context, app: App, error: Error): Promise<void> {
-  const record = await readRecord(context.cluster, app).catch(() => undefined);
+  const record = await readAppRecord(context.cluster, app).catch(() => undefined);
   await complain(context, {
     object: record?.object ?? recordObject(app),
     reason: error instanceof NotReady ? 'DeployFailed' : 'DeployRefused',

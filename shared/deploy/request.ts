@@ -1,10 +1,10 @@
 import type { ApiResource } from '../kube/objects/resources.ts';
 import type { App } from './app/app.ts';
 import type { Outputs } from './app/record.ts';
-import type { Source } from './input/read.ts';
-import type { Step } from './plans/changes.ts';
+import type { ManifestText } from './input/read.ts';
 import type { Readiness } from './plans/readiness.ts';
 import type { Naming } from './render/version-plan.ts';
+import type { Step } from './step.ts';
 
 export const DEFAULT_TIMEOUT_MS = 900_000;
 
@@ -12,7 +12,7 @@ export const DEFAULT_TIMEOUT_MS = 900_000;
 export interface DeployRequest extends Omit<Naming, 'namespace'> {
   app: App;
   /** Called only if the request is to be carried out. Undefined deletes the app. */
-  sources?: () => Promise<Source[]>;
+  sources?: () => Promise<ManifestText[]>;
   /** When an event was sent, in epoch milliseconds. A command has none: it is always the newest. */
   sentAt?: number;
   /** Take over objects that no other app and no controller has. */
@@ -47,10 +47,6 @@ export interface DeployResult extends Outputs {
   warnings: string[];
   /** With `waiting`: each object that is not ready, and why. */
   waitingFor?: string[];
-}
-
-export function isWrite({ action }: Step): boolean {
-  return ['create', 'update', 'replace', 'delete'].includes(action);
 }
 
 /** `2 create, 1 update, 0 delete, 4 unchanged` */

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { keySchema } from '../kube/objects/key.ts';
-import { messageOf } from '../kube/values/input-error.ts';
 
 export const RESOURCE_CHANGED = 'dev.kube-ripple.resource.changed';
 export const SWEEP = 'dev.kube-ripple.sweep';
@@ -31,18 +30,6 @@ export const eventSchema = z.looseObject({
 });
 
 export type Event = z.infer<typeof eventSchema>;
-
-/** What the CloudEvents SDK finds wrong with an event that names its `specversion`. */
-export async function specificationFault(event: Event): Promise<string | undefined> {
-  if (event.specversion === undefined) return undefined;
-  const { CloudEvent } = await import('cloudevents');
-  try {
-    new CloudEvent({ ...event, data: undefined }).validate();
-    return undefined;
-  } catch (error) {
-    return messageOf(error).split('\n')[0];
-  }
-}
 
 /** An event before it has a source. */
 export interface Draft {

@@ -1,7 +1,5 @@
 import * as z from 'zod';
-import { describeObject, type KubeObject } from '../kube/objects/kube-object.ts';
-import { digest } from '../kube/values/digest.ts';
-import type { Problem } from '../runtime/plan.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
 
 /** What follows `dev.kube-ripple.` in the type of a notification. */
 export const NEWS_TYPES = [
@@ -32,9 +30,9 @@ export const newsDataSchema = z.object({
 });
 export type NewsData = z.infer<typeof newsDataSchema>;
 
-/** Something that receivers are told once, however many looks find it. */
+/** Something that receivers are told once, however many reconciles find it. */
 export interface News {
-  /** The same in each of those looks. */
+  /** The same in each of those reconciles. */
   id: string;
   type: NewsType;
   data: NewsData;
@@ -46,24 +44,4 @@ export interface News {
 
 export function aboutObject({ apiVersion, kind, metadata }: KubeObject): NewsData['object'] {
   return { apiVersion, kind, namespace: metadata.namespace, name: metadata.name };
-}
-
-/** One for each object and reason, however many namespaces it is about and whatever its words become. */
-export function newsOfProblems(problems: Problem[]): News[] {
-  const groups = new Map<string, { first: Problem; count: number }>();
-  for (const one of problems) {
-    const id = digest([describeObject(one.object), one.object.metadata.uid, one.reason]);
-    const group = groups.get(id) ?? { first: one, count: 0 };
-    groups.set(id, { ...group, count: group.count + 1 });
-  }
-  return [...groups].map(([id, { first, count }]) => ({
-    id,
-    type: 'problem.raised',
-    data: {
-      object: aboutObject(first.object),
-      reason: first.reason,
-      message: count > 1 ? `${first.message} (and more like it: see kube-ripple status)` : first.message,
-      fix: first.fix,
-    },
-  }));
 }

@@ -2,7 +2,7 @@ import type { Key, ResourceId } from '../kube/objects/key.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { isPaused } from '../kube/objects/metadata.ts';
 import { NAMESPACES, type KindId } from '../kube/objects/resources.ts';
-import { restoreOf } from '../kube/objects/restore.ts';
+import { isRestoredNamespace } from '../kube/objects/restore.ts';
 import { digest } from '../kube/values/digest.ts';
 import type { ChangeDetail } from './change.ts';
 
@@ -51,6 +51,6 @@ export function authoredState({ metadata: { uid, generation, labels, annotations
 
 /** The changes of a Namespace that stop or free the work in it: a pause, and the mark of a restore. */
 export const namespaceStops = whenChanged(NAMESPACES, (namespace) => {
-  const isRestored = restoreOf(namespace, Infinity, 0) !== undefined;
+  const isRestored = isRestoredNamespace(namespace);
   return isPaused(namespace) || isRestored ? [isPaused(namespace), isRestored].join() : undefined;
 });

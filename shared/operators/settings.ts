@@ -20,12 +20,9 @@ export const ownershipSettings = {
   wakeLimit: countSetting
     .default(20)
     .describe('How many reconcile requests for one owner may follow each other before it is slowed.'),
-  leaseNamespace: textSetting
-    .regex(LABEL, 'must be the name of a namespace')
-    .default('default')
-    .describe('The namespace of the Leases that requeue and playbook keep for each owner.'),
+
   installation: textSetting
-    .regex(LABEL, 'must be lower-case letters, digits and -')
+    .regex(LABEL, 'must be lower-case notifications, digits and -')
     .optional()
     .describe(
       'A name that keeps its Leases apart from those of other installations that watch the same kind.',

@@ -1,7 +1,13 @@
 import { durationSchema } from '../kube/values/duration.ts';
 import { countSetting, listSetting, originSetting, textSetting } from '../kube/values/setting.ts';
 import type { Settings } from '../runtime/settings/config.ts';
-import { pollSchema } from '../sources/artifacts/spec.ts';
+
+const SHORTEST_POLL_MS = 1000;
+
+export const pollSchema = durationSchema.refine(
+  (ms) => ms === 0 || ms >= SHORTEST_POLL_MS,
+  'must be at least 1s, or 0 for no polling',
+);
 
 const aliasSetting = textSetting
   .regex(

@@ -1,10 +1,10 @@
-import { RE2JS } from 're2js';
 import type { SemVer } from 'semver';
 import parse from 'semver/functions/parse.js';
 import satisfies from 'semver/functions/satisfies.js';
 import validRange from 'semver/ranges/valid.js';
 import { matchesGlob } from '../kube/values/globs.ts';
 import type { Fault } from '../kube/values/input-error.ts';
+import { compileRegex } from '../kube/values/regex.ts';
 import { isTag } from '../workloads/references/image.ts';
 
 export const RULE_KINDS = ['tag', 'semver', 'pattern', 'regexp'] as const;
@@ -40,24 +40,9 @@ export function versionOf(tag: string): SemVer | undefined {
   return parse(withoutLeadingZeros(start + patch + prerelease) + (rest && `+${rest}`)) ?? undefined;
 }
 
-const KEPT_EXPRESSIONS = 200;
-const expressions = new Map<string, RE2JS | undefined>();
-
-/** Tenants write these, so they run on a linear-time engine. Undefined for one that it cannot read. */
-export function expressionOf(source: string): RE2JS | undefined {
-  if (expressions.has(source)) return expressions.get(source);
-  if (expressions.size >= KEPT_EXPRESSIONS) expressions.clear();
-  try {
-    expressions.set(source, RE2JS.compile(source));
-  } catch {
-    expressions.set(source, undefined);
-  }
-  return expressions.get(source);
-}
-
 /** What a tag is ordered by: its group `compare`, or else all of it. Undefined if it does not match. */
 export function comparedPart(source: string, tag: string): string | undefined {
-  const expression = expressionOf(source);
+  const expression = compileRegex(source);
   const matcher = expression?.matcher(tag);
   if (!expression || !matcher?.find()) return undefined;
   return 'compare' in expression.namedGroups() ? (matcher.group('compare') ?? '') : tag;
@@ -151,7 +136,7 @@ const CHECKS: Record<TagRule['by'], { passes(value: string): unknown; is: string
     fix: 'write the characters of a tag, with * and ? as wildcards',
   },
   regexp: {
-    passes: expressionOf,
+    passes: compileRegex,
     is: 'a regular expression',
     fix: String.raw`write one in RE2's syntax, like ^main-(?P<compare>\d+)$`,
   },

@@ -1,58 +1,45 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Change } from '../events/change.ts';
 import type { Sweep } from '../events/event.ts';
-import { newsOfProblems } from '../events/news.ts';
-import { keyOf, type Key } from '../kube/objects/key.ts';
+import { aboutObject, type News } from '../events/news.ts';
+import { keyOf } from '../kube/objects/key.ts';
+import { describeObject, identify, idOf } from '../kube/objects/kube-object.ts';
 import type { Notice } from '../kube/objects/notice.ts';
-import type { Context, Runtime } from '../runtime/context.ts';
+import { digest } from '../kube/values/digest.ts';
+import type { Context, Reconciled, Reporter, Runtime } from '../runtime/context.ts';
 import type { Progress } from '../runtime/loop/task.ts';
 import type { EventFunction } from '../runtime/module.ts';
 import { problem, type Problem } from '../runtime/plan.ts';
-import { Ledger, type Entry } from './metrics/store.ts';
+import { sampleOf, StatusStore, type Entry, type Sample } from './metrics/store.ts';
 import { censusOf, logCensus } from './metrics/summary.ts';
-import { standingId, standingOf, type Standing, type Tally } from './metrics/tally.ts';
 import { Notifier } from './notifications/notifier.ts';
 
-/** Of several replicas, one may never hear of a fix. What no look has confirmed for so many sweeps is dropped. */
+/** Of several replicas, one may never hear of a fix. What no reconcile has confirmed for so many sweeps is dropped. */
 const SWEEPS_TRUSTED = 3;
 const LEAST_TRUST_MS = 900_000;
 const LONGEST_LINGER_MS = 3000;
 
-/** The end of one reconcile. */
-export interface Finished {
-  key?: Key;
-  tally?: Tally;
-  observedAt: number;
-  wrote: boolean;
-  /** Everything is paused, and that has kept its writes back. */
-  paused: boolean;
-  /** The plan's, and those that the loop has added. */
-  problems: Problem[];
-}
-
 /** The writes that fail or are kept back are known to the loop, and not to the plan. */
-function withLoopProblems(standings: Standing[], { problems, paused }: Finished): Standing[] {
+function samplesOf({ plan, problems, paused }: Reconciled): Sample[] {
+  const samples = plan.statuses.filter(({ isEcho }) => !isEcho).map(sampleOf);
   const ofLoop = problems.filter(({ reason }) => reason === 'WriteRefused' || reason === 'WriteUndone');
-  if (ofLoop.length === 0 && !paused) return standings;
-  const counted = new Set(standings.map(standingId));
+  if (ofLoop.length === 0 && !paused) return samples;
+  const counted = new Set(samples.map(idOf));
   const reasons = new Map(
-    ofLoop.map((one) => {
-      const written = one.write && standingId(standingOf(one.write.object, one));
-      return [
-        written && counted.has(written) ? written : standingId(standingOf(one.object, one)),
-        one.reason,
-      ];
+    ofLoop.map(({ write, object, reason }) => {
+      const written = write && idOf(identify(write.object));
+      return [written && counted.has(written) ? written : idOf(identify(object)), reason];
     }),
   );
-  return standings.map((one) => {
-    const reason = paused && one.state === 'behind' ? 'Paused' : reasons.get(standingId(one));
+  return samples.map((one) => {
+    const reason = paused && one.state === 'behind' ? 'Paused' : reasons.get(idOf(one));
     return reason && one.state !== 'blocked' ? { ...one, state: 'blocked', reason } : one;
   });
 }
 
 /** What one function tells the world of its plans' statuses. Without `notify` it makes no request. */
-export class Signals {
-  readonly ledger = new Ledger();
+export class FunctionReporter implements Reporter {
+  readonly store = new StatusStore();
   readonly notifier?: Notifier;
   /** The sweep whose slices have all come to this instance, and none has failed. */
   private whole?: { startedAt: number; next?: string };
@@ -64,63 +51,61 @@ export class Signals {
     { controller }: EventFunction,
   ) {
     const { notify, dryRun } = runtime.config;
-    const isSwept = Boolean(controller?.predicates.length);
+    const isSwept = Boolean(controller?.predicates().length);
     this.notifier = notify.length > 0 && !dryRun ? new Notifier(runtime, name, isSwept) : undefined;
   }
 
-  async finished(context: Context, finished: Finished): Promise<void> {
-    const { tally, key, observedAt, wrote } = finished;
-    const subject = tally?.subject ?? key;
-    if (tally && subject) {
-      const standings = withLoopProblems(tally.standings, finished).filter(({ namespace }) =>
-        context.allows(namespace),
-      );
+  async reconciled(context: Context, outcome: Reconciled): Promise<void> {
+    const { concern, plan, key, observedAt, wrote, paused, problems } = outcome;
+    const subject = plan.subject ?? key;
+    if (concern && subject) {
+      const samples = samplesOf(outcome).filter(({ namespace }) => context.allows(namespace));
       // A sweep may judge by lists that it read at its start.
       const asOf = wrote ? observedAt : (context.sweepingSince ?? observedAt);
-      this.ledger.record({ ...tally, standings }, subject, asOf, Date.now());
+      this.store.update({ concern, samples, covers: plan.covers }, subject, asOf, Date.now());
     }
-    if (!this.notifier || finished.paused) return;
-    const untold = finished.problems.filter(({ reason }) => !tally?.tells?.includes(reason));
-    await this.notifier.tell(context, [...(tally?.news ?? []), ...newsOfProblems(untold)]);
+    if (paused) return;
+    await this.notifier?.tell(context, [
+      ...(plan.news ?? []),
+      ...newsOfProblems(problems.filter(({ isInNews }) => !isInNews)),
+    ]);
   }
 
-  /** For a problem that no plan finds, since it is the end of a command. */
   async raise(context: Context, { object, reason, message }: Notice): Promise<void> {
     await this.notifier?.tell(context, newsOfProblems([problem(object, reason, { message })]));
   }
 
   /** Cloud Run and Knative may stop an instance that has answered. All other work is done by now. */
   async beforeAnswer(): Promise<void> {
-    const sending = this.notifier?.couriers.flatMap((courier) => courier.sending ?? []) ?? [];
+    const sending = this.notifier?.senders.flatMap((sender) => sender.sending ?? []) ?? [];
     if (sending.length > 0 && process.env.K_SERVICE)
       await Promise.race([Promise.all(sending), sleep(LONGEST_LINGER_MS, undefined, { ref: false })]);
   }
 
   changed(changes: Change[]): void {
     for (const { verb, name, ...change } of changes)
-      if (verb === 'delete' && name) this.ledger.forget(keyOf(change, { ...change, name }));
+      if (verb === 'delete' && name) this.store.forget(keyOf(change, { ...change, name }));
   }
 
-  /** Runs one slice of a sweep. At the end of a whole one, what it has not found is known to be gone. */
-  async sweeping(
+  async sweeping<Result extends Pick<Progress, 'failures' | 'resumeAfter'>>(
     context: Context,
     { after, namespace }: Sweep,
-    run: (context: Context) => Promise<Progress>,
-  ): Promise<Progress> {
+    run: (context: Context) => Promise<Result>,
+  ): Promise<Result> {
     const sweepingSince = Date.now();
     if (namespace !== undefined) return run({ ...context, sweepingSince });
     const resumed = this.whole?.next === after ? this.whole : undefined;
     const startedAt = after === undefined ? sweepingSince : resumed?.startedAt;
-    const letters = (await this.notifier?.recover(context)) ?? [];
+    const notifications = (await this.notifier?.recover(context)) ?? [];
     const progress = await run({ ...context, sweepingSince });
     const { failures, resumeAfter: next } = progress;
     this.whole = startedAt !== undefined && failures.length === 0 ? { startedAt, next } : undefined;
     // Only what this slice has found: another instance may have mended the rest, or get the next slice.
-    const found = this.ledger.entries().filter(({ seenAt }) => seenAt >= sweepingSince);
-    logCensus(context.log, censusOf(found, this.notifier?.owedSince(letters), Date.now()));
+    const found = this.store.entries().filter(({ seenAt }) => seenAt >= sweepingSince);
+    logCensus(context.log, censusOf(found, this.notifier?.owedSince(notifications), Date.now()));
     if (next === undefined && startedAt !== undefined && failures.length === 0) {
-      this.ledger.swept(startedAt);
-      await this.notifier?.tidy(context, letters, startedAt);
+      this.store.swept(startedAt);
+      await this.notifier?.tidy(context, notifications, startedAt);
     }
     return progress;
   }
@@ -128,7 +113,27 @@ export class Signals {
   entries(): Entry[] {
     const { sweepInterval } = this.runtime.config;
     if (sweepInterval > 0)
-      this.ledger.dropUnseenSince(Date.now() - Math.max(LEAST_TRUST_MS, SWEEPS_TRUSTED * sweepInterval));
-    return this.ledger.entries();
+      this.store.dropUnseenSince(Date.now() - Math.max(LEAST_TRUST_MS, SWEEPS_TRUSTED * sweepInterval));
+    return this.store.entries();
   }
+}
+
+/** One for each object and reason, however many namespaces it is about and whatever its words become. */
+function newsOfProblems(problems: Problem[]): News[] {
+  const groups = new Map<string, { first: Problem; count: number }>();
+  for (const one of problems) {
+    const id = digest([describeObject(one.object), one.object.metadata.uid, one.reason]);
+    const group = groups.get(id) ?? { first: one, count: 0 };
+    groups.set(id, { ...group, count: group.count + 1 });
+  }
+  return [...groups].map(([id, { first, count }]) => ({
+    id,
+    type: 'problem.raised',
+    data: {
+      object: aboutObject(first.object),
+      reason: first.reason,
+      message: count > 1 ? `${first.message} (and more like it: see kube-ripple status)` : first.message,
+      fix: first.fix,
+    },
+  }));
 }

@@ -1,38 +1,19 @@
 import type { Cluster } from '../kube/client/cluster.ts';
-import { keyOf, sameResource, type Key } from '../kube/objects/key.ts';
-import type { KubeObject } from '../kube/objects/kube-object.ts';
-import { annotation, isPaused, policyNameOf, ROLLOUT } from '../kube/objects/metadata.ts';
-import { ARTIFACTS, NAMESPACES, ROLLOUT_POLICIES } from '../kube/objects/resources.ts';
+import { keyOf, type Key } from '../kube/objects/key.ts';
+import { annotation, policyNameOf, ROLLOUT } from '../kube/objects/metadata.ts';
+import { NAMESPACES, ROLLOUT_POLICIES } from '../kube/objects/resources.ts';
 import { InputError, orFault } from '../kube/values/input-error.ts';
 import type { Context } from '../runtime/context.ts';
-import type { Config } from '../runtime/settings/config.ts';
+import type { Concern } from '../runtime/loop/reconcile.ts';
 import { PAUSE_SWITCH, RESUMED_AT } from '../runtime/stops/pause-switch.ts';
-import { readRollout, rolloutKey, type Rollout, type RolloutSpec } from '../sources/stages/record.ts';
-import { isStaged } from '../sources/stages/staging.ts';
+import { readSource } from '../sources/read.ts';
+import { readRolloutRecord, rolloutKey, type RolloutSpec, type Value } from '../sources/stages/record.ts';
+import { isStaged, type Staging } from '../sources/stages/staging.ts';
+import type { ObservedRollout } from './observation.ts';
 import { soakEnd } from './plans/batches.ts';
+import { planRollout, type RolloutPlan } from './plans/rollout.ts';
 import { BUILT_IN_POLICIES, parsePolicy } from './policy.ts';
-import { observeConfig } from './targets/config.ts';
-import { observeImages } from './targets/images.ts';
-import { readHealth, type ObservedValues, type Target } from './targets/target.ts';
-
-export interface ObservedRollout extends Partial<Omit<ObservedValues, 'readTargets'>> {
-  key: Key;
-  recordKey: Key;
-  record?: Rollout;
-  source?: KubeObject;
-  /** The source or its Namespace, if it is paused. */
-  paused?: KubeObject;
-  namespace?: KubeObject;
-  /** The policy that the source names now, as it is written. */
-  policy?: RolloutSpec['policy'] | InputError;
-  targets: Target[];
-  /** False if only the admitted targets were read, or none. */
-  hasAllTargets: boolean;
-  /** When `resume --all` last ended a pause of everything. */
-  resumedAt?: number;
-  settings: Pick<Config, 'grace' | 'healthInterval'>;
-  now: number;
-}
+import { readHealth, readTargets } from './targets/read.ts';
 
 async function readPolicy(cluster: Cluster, name: string): Promise<RolloutSpec['policy'] | InputError> {
   const spec = (await cluster.get(keyOf(ROLLOUT_POLICIES, { name })))?.spec ?? BUILT_IN_POLICIES.get(name);
@@ -51,7 +32,11 @@ async function readResumedAt(cluster: Cluster): Promise<number | undefined> {
 }
 
 /** Which targets the plan needs. During a soak that is only those that are admitted, which keeps polling cheap. */
-function targetsNeeded({ staging, latest }: ObservedValues, now: number): 'all' | 'admitted' | undefined {
+function targetsNeeded(
+  staging: Staging,
+  latest: Value | undefined,
+  now: number,
+): 'all' | 'admitted' | undefined {
   const { spec, sourceIs, hold } = staging;
   if (hold) return undefined;
   if (!spec.stable || (latest && sourceIs === 'unknown')) return 'all';
@@ -66,43 +51,50 @@ export async function observeRollout(
   withTargets = true,
 ): Promise<ObservedRollout> {
   const { cluster, config } = context;
-  const record = await readRollout(context, key, true);
-  const source = await cluster.get(key);
+  const record = await readRolloutRecord(context, key);
+  const source = await readSource(context, key, Promise.resolve(record));
   const now = Date.now();
   const observed = {
     key,
     recordKey: rolloutKey(config, key),
     record,
-    source,
+    source: source?.object,
     targets: [],
     hasAllTargets: false,
     settings: config,
     now,
   };
-  if (!source || !isStaged(source, record)) return observed;
-  const policyName = policyNameOf(source);
+  if (!source?.staging || !isStaged(source.object, record)) return observed;
+  const { staging, latest, fault, earlier } = source;
+  const policyName = policyNameOf(source.object);
   const isUnderWay = record?.spec.candidate !== undefined;
-  const [values, policy, namespace, resumedAt] = await Promise.all([
-    sameResource(key, ARTIFACTS)
-      ? observeImages(context, source, record)
-      : observeConfig(context, key, source, record),
+  const [policy, namespace, resumedAt] = await Promise.all([
     typeof policyName === 'string' ? readPolicy(cluster, policyName) : undefined,
     key.namespace === undefined ? undefined : cluster.getMetadata(keyOf(NAMESPACES, { name: key.namespace })),
     isUnderWay ? readResumedAt(cluster) : undefined,
   ]);
-  const needed = withTargets ? targetsNeeded(values, now) : undefined;
-  const targets = needed
-    ? await values.readTargets(needed === 'all' ? undefined : values.staging.admitted)
-    : [];
+  const needed = withTargets ? targetsNeeded(staging, latest, now) : undefined;
+  const names = needed === 'all' ? undefined : staging.admitted;
+  const targets = needed ? await readTargets(context, key, { ...source, staging }, names) : [];
   if (isUnderWay) await readHealth(cluster, targets);
   return {
     ...observed,
-    ...values,
+    staging,
+    latest,
+    fault,
+    earlier,
     policy,
     namespace,
-    paused: [source, namespace].find(isPaused),
     targets,
     hasAllTargets: needed === 'all',
     resumedAt,
   };
 }
+
+/** One staged source and its record. */
+export const rollingOut: Concern<ObservedRollout, Key, RolloutPlan> = {
+  name: 'rollout',
+  keyOf: (key) => key,
+  observe: (context, key) => observeRollout(context, key),
+  plan: planRollout,
+};

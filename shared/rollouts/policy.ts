@@ -5,16 +5,27 @@ import { durationSchema } from '../kube/values/duration.ts';
 import { parseInput } from '../kube/values/input-error.ts';
 
 const AMOUNT = 'must be a whole number, or a share such as "10%"';
-const amountSchema = z.union(
-  [
-    z.int().min(0),
-    z
-      .string()
-      .trim()
-      .regex(/^(\d+|(100|\d{1,2})\s*%)$/, AMOUNT),
-  ],
-  { error: AMOUNT },
-);
+const SHARE = String.raw`\d+|(100|\d{1,2})\s*%`;
+
+const amountSchema = z
+  .union(
+    [
+      z.int().min(0),
+      z
+        .string()
+        .trim()
+        .regex(new RegExp(`^(${SHARE})$`), AMOUNT),
+    ],
+    { error: AMOUNT },
+  )
+  .meta({ minimum: 0, pattern: String.raw`^\s*(${SHARE})\s*$` });
+
+const duration = durationSchema.meta({
+  type: 'string',
+  pattern: String.raw`^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h))+)\s*$`,
+});
+const longerThanZero = duration.refine((ms) => ms > 0, 'must be more than 0');
+
 export type Amount = z.output<typeof amountSchema>;
 
 /** A share is rounded up, so that a batch is never empty. With `Math.floor`, down. */
@@ -23,16 +34,33 @@ export function countOf(amount: Amount, total: number, round = Math.ceil): numbe
   return String(amount).endsWith('%') ? round((number * total) / 100) : number;
 }
 
-const stageSchema = z.object({
-  name: z.string().trim().min(1),
-  namespaceSelector: labelSelectorSchema.optional(),
-  workloadSelector: labelSelectorSchema.optional(),
-  approval: z.boolean().default(false),
-  batches: z
-    .array(amountSchema.refine((amount) => countOf(amount, 100) > 0, 'must be more than 0'))
-    .default([]),
-  soak: durationSchema.prefault('0'),
-});
+const batchSchema = amountSchema
+  .refine((amount) => countOf(amount, 100) > 0, 'must be more than 0')
+  .meta({ minimum: 1, description: 'A count, or a share such as "10%".' });
+
+const stageSchema = z
+  .object({
+    name: z
+      .string()
+      .trim()
+      .min(1)
+      .meta({ maxLength: 63, description: 'What `status` and approvals call it.' }),
+    namespaceSelector: labelSelectorSchema.optional().describe("By the labels of the target's namespace."),
+    workloadSelector: labelSelectorSchema
+      .optional()
+      .describe('By the labels of a workload that reads the source.'),
+    approval: z.boolean().default(false).describe('Wait for `kube-ripple approve` before the first batch.'),
+    batches: z
+      .array(batchSchema)
+      .default([])
+      .meta({
+        maxItems: 50,
+        description: 'How many of its targets have the change after each batch. Default: all at once.',
+      }),
+    soak: duration.prefault('0').describe('How long each batch must stay healthy, such as 10m.'),
+  })
+  .describe('A target is in the first stage that matches it. The rest form a last stage.');
+
 export type Stage = z.output<typeof stageSchema>;
 
 const isSchedule = (schedule: string): boolean =>
@@ -40,31 +68,48 @@ const isSchedule = (schedule: string): boolean =>
   Cron.validate(schedule).valid &&
   new Cron(schedule).nextRun() !== null;
 
-const windowSchema = z.object({
-  kind: z.enum(['allow', 'deny']),
-  schedule: z
-    .string()
-    .trim()
-    .refine(isSchedule, 'is not a schedule that ever comes; write five cron fields, such as "0 9 * * 1-4"'),
-  duration: durationSchema.refine((ms) => ms > 0, 'must be more than 0'),
-  timeZone: z
-    .string()
-    .trim()
-    .refine(
-      (timezone) => timezone !== '' && Cron.validate('* * * * *', { timezone }).valid,
-      'is not a time zone; write one such as Europe/Berlin',
-    )
-    .default('UTC'),
-});
+const windowSchema = z
+  .object({
+    kind: z.enum(['allow', 'deny']).describe('Whether batches may start in it.'),
+    schedule: z
+      .string()
+      .trim()
+      .refine(isSchedule, 'is not a schedule that ever comes; write five cron fields, such as "0 9 * * 1-4"')
+      .describe('When it opens, as five cron fields.'),
+    duration: longerThanZero.describe('How long it stays open, such as 7h.'),
+    timeZone: z
+      .string()
+      .trim()
+      .refine(
+        (timezone) => timezone !== '' && Cron.validate('* * * * *', { timezone }).valid,
+        'is not a time zone; write one such as Europe/Berlin',
+      )
+      .default('UTC')
+      .describe('Such as Europe/Berlin. Default: UTC.'),
+  })
+  .describe('Deny wins. Once there is an allow window, all other times are closed.');
 export type Window = z.output<typeof windowSchema>;
 
-const policySchema = z.object({
-  stages: z.array(stageSchema).default([]),
-  deadline: durationSchema.refine((ms) => ms > 0, 'must be more than 0').prefault('10m'),
-  maxFailures: amountSchema.default(0),
-  onFailure: z.enum(['rollback', 'halt']).optional(),
-  windows: z.array(windowSchema).default([]),
+export const policySchema = z.object({
+  stages: z
+    .array(stageSchema)
+    .default([])
+    .meta({
+      description: 'In order.',
+      maxItems: 31,
+      'x-kubernetes-list-type': 'map',
+      'x-kubernetes-list-map-keys': ['name'],
+    }),
+  deadline: longerThanZero
+    .prefault('10m')
+    .describe('A workload that is not healthy this long after its patch has failed. Default: 10m.'),
+  maxFailures: amountSchema
+    .default(0)
+    .describe('How many targets may fail, or which share of those admitted. Default: 0.'),
+  onFailure: z.enum(['rollback', 'halt']).optional().describe('Default: rollback, but halt for a Secret.'),
+  windows: z.array(windowSchema).default([]).meta({ description: 'When batches may start.', maxItems: 50 }),
 });
+
 export type RolloutPolicy = z.output<typeof policySchema>;
 
 /** A RolloutPolicy of the same name takes its place. */

@@ -5,7 +5,7 @@ export const rolloutSettings = {
   healthInterval: durationSchema
     .refine((ms) => ms >= 100, 'must be at least 100ms')
     .prefault('5s')
-    .describe('How often the pods of a running rollout are looked at.'),
+    .describe('How often the pods of a running rollout are checked.'),
 };
 
 declare module '../runtime/settings/config.ts' {

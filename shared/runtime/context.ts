@@ -1,33 +1,60 @@
 import { setMaxListeners } from 'node:events';
-import { Gatherer, GatheringCluster } from '../kube/client/batching-cluster.ts';
+import type { Change } from '../events/change.ts';
+import type { Sweep } from '../events/event.ts';
+import { BatchingCluster } from '../kube/client/batching-cluster.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { DryRunCluster } from '../kube/client/dry-run-cluster.ts';
 import { loadCredentials, type ClusterChoice } from '../kube/client/http/credentials.ts';
-import { Transport } from '../kube/client/http/transport.ts';
-import { LiveCluster } from '../kube/client/live-cluster.ts';
 import { sameResource, type Key, type ResourceId } from '../kube/objects/key.ts';
+import type { Notice } from '../kube/objects/notice.ts';
 import { STAGED_ROLLOUTS } from '../kube/objects/resources.ts';
 import type { Write } from '../kube/objects/write.ts';
 import { globMatcher } from '../kube/values/globs.ts';
-import type { Signals } from '../reporting/reporter.ts';
 import { queueTimer } from './delivery/queue-timer.ts';
 import type { Timer } from './delivery/timers.ts';
 import { createLog, type Log } from './log.ts';
-import { Debouncer } from './loop/debounce.ts';
+import { SharedReads } from './loop/shared-reads.ts';
+import { Member } from './member.ts';
+import type { Plan, Problem } from './plan.ts';
 import type { Config } from './settings/config.ts';
 import { isEverythingPaused } from './stops/pause-switch.ts';
-import { Repeats } from './stops/repeats.ts';
 
 const PAUSE_CHECK_MS = 2000;
 
-/** What a warm instance keeps between invocations: connections, tokens, discovery, and what it has seen unchanged. */
+/** The end of one reconcile. */
+export interface Reconciled {
+  /** The name of the concern. Without one, its statuses are not counted. */
+  concern?: string;
+  key?: Key;
+  /** The last plan, as the concern made it. */
+  plan: Plan;
+  observedAt: number;
+  wrote: boolean;
+  /** Everything is paused, and that has kept its writes back. */
+  paused: boolean;
+  /** The plan's, and those that the loop has added. */
+  problems: Problem[];
+}
+
+/** Turns what a function's plans find into metrics and notifications. */
+export interface Reporter {
+  reconciled(context: Context, outcome: Reconciled): Promise<void>;
+  /** For a problem that no plan finds, since it is the end of a command. */
+  raise(context: Context, problem: Notice): Promise<void>;
+  changed(changes: Change[]): void;
+  /** Runs one slice of a sweep. At the end of a whole sweep, what it has not found is known to be gone. */
+  sweeping<Result extends { failures: string[]; resumeAfter?: string }>(
+    context: Context,
+    sweep: Sweep,
+    run: (context: Context) => Promise<Result>,
+  ): Promise<Result>;
+}
+
+/** What a warm instance keeps between invocations. */
 export interface Runtime {
   config: Config;
   log: Log;
-  live: LiveCluster;
-  gatherer: Gatherer;
-  debouncer: Debouncer;
-  repeats: Repeats;
+  member: Member;
   timer?: Timer;
 }
 
@@ -37,8 +64,8 @@ export interface Context {
   log: Log;
   /** Under `dryRun`, a DryRunCluster. */
   cluster: Cluster;
-  /** For what `Cluster` cannot say, such as a proxy. Knows nothing of `dryRun`. */
-  transport: Transport;
+  /** The cluster's caches, and its raw client, which knows nothing of `dryRun`. */
+  member: Member;
   /** Aborts at the deadline. */
   signal: AbortSignal;
   /** In epoch milliseconds. */
@@ -47,33 +74,23 @@ export interface Context {
   allows: (namespace: string | undefined) => boolean;
   /** Whether everything is paused. Asked only when there is something to write. */
   paused: () => Promise<boolean>;
-  debouncer: Debouncer;
-  repeats: Repeats;
+  sharedReads: SharedReads<string[]>;
   /** Writes for which this says yes are left out, as if they had not been planned. */
   withholds?: (write: Write) => boolean;
-  /** Brings the looks that plans ask for. Without one, an invocation sleeps through short waits. */
+  /** Brings the reconciles that plans ask for. Without one, an invocation sleeps through short waits. */
   timer?: Timer;
   /** The event came straight from the forwarder, which acts on our answer. */
   forwarded?: boolean;
   /** Takes what each reconcile comes to, for metrics and notifications. Commands have none. */
-  signals?: Signals;
+  reporter?: Reporter;
   /** In a sweep: when this slice of it began. */
   sweepingSince?: number;
 }
 
 export function createRuntime(config: Config, choice: ClusterChoice = {}): Runtime {
-  const credentials = loadCredentials({ ...config, ...choice });
+  const member = new Member(loadCredentials({ ...config, ...choice }), config);
   const log = createLog(config);
-  const live = new LiveCluster(new Transport(credentials, config.requestTimeout));
-  return {
-    config,
-    log,
-    live,
-    gatherer: new Gatherer(live),
-    repeats: new Repeats(),
-    debouncer: new Debouncer(config.dryRun ? 0 : config.settle),
-    timer: queueTimer(config, log),
-  };
+  return { config, log, member, timer: queueTimer(config, log) };
 }
 
 export function namespaceFilter({ namespaces }: Pick<Config, 'namespaces'>): Context['allows'] {
@@ -84,26 +101,25 @@ export function namespaceFilter({ namespaces }: Pick<Config, 'namespaces'>): Con
 
 /** Runs `work` under its own deadline. */
 export async function withContext<Result>(
-  { config, log, live, gatherer, debouncer, repeats }: Runtime,
+  { config, log, member }: Runtime,
   work: (context: Context) => Promise<Result>,
 ): Promise<Result> {
   const controller = new AbortController();
   const { signal } = controller;
   setMaxListeners(0, signal);
   const timer = setTimeout(() => controller.abort(new Error('the deadline has passed')), config.deadline);
-  const bounded = new GatheringCluster(live.until(signal), gatherer);
+  const bounded = new BatchingCluster(member.live.until(signal), member.batcher);
   let check: { at: number; paused: Promise<boolean> } | undefined;
   try {
     return await work({
       config,
       log,
       cluster: config.dryRun ? new DryRunCluster(bounded) : bounded,
-      transport: live.transport,
+      member,
       signal,
       deadline: Date.now() + config.deadline,
       allows: namespaceFilter(config),
-      debouncer,
-      repeats,
+      sharedReads: new SharedReads(),
       paused() {
         if (!check || Date.now() - check.at > PAUSE_CHECK_MS)
           check = { at: Date.now(), paused: isEverythingPaused(bounded) };
@@ -118,12 +134,8 @@ export async function withContext<Result>(
 /** The start of the names of a ReplicatedConfigMap's versions. */
 export const CLUSTER_SOURCE_PREFIX = 'kube-ripple-rcm.';
 
-export function stateNamespaceOf(config: Config): string {
-  return config.stateNamespace ?? config.leaseNamespace;
-}
-
 /** Whether it is a version or the record of a ReplicatedConfigMap. The `namespaces` setting does not block those. */
 export function isClusterState(config: Config, key: ResourceId & Partial<Key>): boolean {
   const prefix = sameResource(key, STAGED_ROLLOUTS) ? 'replicatedconfigmap-' : CLUSTER_SOURCE_PREFIX;
-  return key.name?.startsWith(prefix) === true && key.namespace === stateNamespaceOf(config);
+  return key.name?.startsWith(prefix) === true && key.namespace === config.stateNamespace;
 }

@@ -10,12 +10,13 @@ import type { Write } from '../kube/objects/write.ts';
 import type { Context } from './context.ts';
 import type { Grant } from './grants.ts';
 import type { Log } from './log.ts';
-import type { Report, Task } from './loop/task.ts';
+import type { Report, Sweepable, Task } from './loop/task.ts';
 import type { Config } from './settings/config.ts';
 
 /** The half of a function that follows the cluster. */
-export interface Controller {
-  predicates: Predicate[];
+export interface Controller extends Sweepable {
+  /** Predicates remember what they have seen, so each cluster's forwarder makes its own. */
+  predicates(): Predicate[];
   /** Further kinds, which it learns of while it runs. Its replies name them, and the forwarder then watches them. */
   learned?: {
     kinds(context: Context): Promise<KindId[]>;
@@ -25,14 +26,11 @@ export interface Controller {
   unwatched?: ResourceId[];
   /** How many deliveries the forwarder keeps in flight. With 1, changes gather into larger batches. */
   parallelDeliveries: number;
-  /** How many tasks of one delivery run at once. */
-  concurrency?: number;
+
   /** Which work these changes mean. Gets only changes to the kinds in `predicates`, some without a name. */
   tasksFor(context: Context, changes: Change[]): Promise<Task[]>;
   /** Called in an instance's sweeps until it has succeeded once. Commands do not call it. */
   onFirstSweep?(context: Context): Promise<void>;
-  /** All work there could be, orphans included; in one namespace, if given. */
-  sweep(context: Context, namespace?: string): Promise<Task[]>;
 }
 
 /**
@@ -86,7 +84,7 @@ export type RippleFunction = EventFunction | WebhookFunction;
 export function controllersAmong(functions: ReadonlyMap<string, RippleFunction>): Map<string, Controller> {
   const controllers = new Map<string, Controller>();
   for (const [name, definition] of functions)
-    if (!('answer' in definition) && definition.controller?.predicates.length)
+    if (!('answer' in definition) && definition.controller?.predicates().length)
       controllers.set(name, definition.controller);
   return controllers;
 }
@@ -138,7 +136,7 @@ export interface Module {
   grants: Grant[];
   /** Further roles by name, which are bound in single namespaces. */
   namespacedRoles?: Record<string, Grant[]>;
-  crds?: KubeObject[];
+  crds?(): Promise<KubeObject[]>;
   /** Throws an InputError if its settings are wrong. */
   create(setup: Setup): Promise<RippleFunction>;
   uninstall?(context: Context, choices: UninstallChoices): Promise<Cleanup>;

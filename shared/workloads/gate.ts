@@ -1,9 +1,6 @@
 import type { KubeObject } from '../kube/objects/kube-object.ts';
-import { isPaused, PAUSED } from '../kube/objects/metadata.ts';
-import { backOffUntil, type Notice } from '../kube/objects/notice.ts';
-import { restoreOf } from '../kube/objects/restore.ts';
-import type { Fault } from '../kube/values/input-error.ts';
 import { earliest } from '../runtime/plan.ts';
+import { stopOn, type Fight, type Stop } from '../runtime/stops/stop-plan.ts';
 
 const FIGHT_LIMIT = { rounds: 5, windowMs: 5 * 60_000, backOffMs: 30 * 60_000 };
 
@@ -15,7 +12,7 @@ export interface RollRequest {
   /** It takes a bad change back, which waits for no wave. */
   isRollback?: boolean;
   /** Set if the write would put back what another writer has changed: its announcement, and whom to blame. */
-  contested?: { notice: Notice; fault: Fault };
+  contested?: Pick<Fight, 'notice' | 'fault'>;
 }
 
 export interface GateFacts {
@@ -31,19 +28,8 @@ export interface GateFacts {
   now: number;
 }
 
-/** Why a write must wait. With no `until`, an event will tell when it may go. */
-export interface Wait extends Fault {
-  reason: 'Paused' | 'Restoring' | 'BindingContested' | 'AwaitingWave';
-  until?: number;
-}
-
-/** The part of the gate that also stops `admit` and `deploy`, which make a user's own writes. */
-export function pauseOn(object: KubeObject | undefined, namespace: KubeObject | undefined): Wait | undefined {
-  if (isPaused(namespace))
-    return { reason: 'Paused', message: 'its namespace is paused', fix: `remove ${PAUSED} from it` };
-  return isPaused(object)
-    ? { reason: 'Paused', message: 'it is paused', fix: `remove ${PAUSED}` }
-    : undefined;
+export interface Wait extends Omit<Stop, 'reason'> {
+  reason: Stop['reason'] | 'AwaitingWave';
 }
 
 /**
@@ -51,7 +37,7 @@ export function pauseOn(object: KubeObject | undefined, namespace: KubeObject | 
  * racing invocations that read the same namespace choose the same workloads.
  */
 export function gate(requests: RollRequest[], facts: GateFacts): (Wait | undefined)[] {
-  const { namespace, events = [], rolloutIntervalMs, now } = facts;
+  const { namespace, events = [], graceMs = 0, rolloutIntervalMs, now } = facts;
   const busyUntil = facts.startedAt
     .map((time) => time + rolloutIntervalMs)
     // A time far ahead is a wrong clock or a forgery, and must not stop rollouts for ever.
@@ -59,11 +45,15 @@ export function gate(requests: RollRequest[], facts: GateFacts): (Wait | undefin
   const nextWave = earliest([now + rolloutIntervalMs, ...busyUntil]);
   let free = facts.maxRollouts - busyUntil.length;
   return requests.map(({ object, rolls, isRollback, contested }) => {
-    const pause = namespace && (pauseOn(object, namespace) ?? restoreOf(namespace, facts.graceMs ?? 0, now));
-    if (pause) return pause;
-    const until = contested && backOffUntil(contested.notice, events, FIGHT_LIMIT, now);
-    if (contested && until !== undefined) return { reason: 'BindingContested', ...contested.fault, until };
+    const fight = contested && { ...contested, events, limit: FIGHT_LIMIT };
+    const stop = namespace && stopOn({ objects: [object], namespace, graceMs, now, fight });
+    if (stop) return stop;
     if (!rolls || isRollback || free-- > 0) return undefined;
-    return { reason: 'AwaitingWave', message: 'it waits for the next wave of rollouts', until: nextWave };
+    return {
+      state: 'behind',
+      reason: 'AwaitingWave',
+      message: 'it waits for the next wave of rollouts',
+      until: nextWave,
+    };
   });
 }

@@ -11,7 +11,7 @@ import {
   PODS,
   REPLICA_SETS,
   REPLICATION_CONTROLLERS,
-  ROLLOUTS,
+  ARGO_ROLLOUTS,
   SERVICE_ACCOUNTS,
   STATEFUL_SETS,
   type ApiResource,
@@ -87,7 +87,7 @@ export const KINDS: readonly Kind[] = [
     deployable: true,
   },
   {
-    resource: ROLLOUTS,
+    resource: ARGO_ROLLOUTS,
     restartField: ['spec', 'restartAt'],
     health: argoRolloutHealth,
     shortName: 'ro',

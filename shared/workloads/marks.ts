@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import { HISTORY } from '../kube/objects/history.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
@@ -10,6 +11,9 @@ import { podTemplatePath } from './kinds.ts';
 // `kubectl rollout undo` restores a pod template but not the workload's labels. So each binding is recorded in
 // both, and when the two disagree, somebody has rolled back. These formats are stored: they must keep opening.
 
+/** The user's own: how a workload follows its sources. */
+export const BIND = 'kube-ripple.dev/bind';
+
 /** On the pod template, or on an object that has none: JSON from each source's id to what it is bound to. */
 export const BOUND = 'kube-ripple.dev/bound';
 /** A label for each source, with the value `SEQUENCE.DIGEST` of the last binding. */
@@ -18,6 +22,11 @@ export const BOUND_LABEL = 'kube-ripple.dev/bound-';
 export const SEEN_LABEL = 'kube-ripple.dev/seen-';
 /** A label for each container that restarts when its tag is pushed again, with digests of the tag and its image. */
 export const DIGEST_LABEL = 'kube-ripple.dev/image-';
+/**
+ * An annotation: images that containers are due to get, as JSON. It counts only beside the label of this name, since
+ * `kubectl rollout undo` brings old annotations back.
+ */
+export const IMAGE_UPDATES = 'kube-ripple.dev/image-updates';
 /** Beside those labels: a digest of the pod template, which tells whether the pods have rolled by another's hand. */
 export const SEEN_TEMPLATE = 'kube-ripple.dev/seen-template';
 /** On the pod template: changes with each restart. */
@@ -33,7 +42,7 @@ export const CHANGE_CAUSE = 'kubernetes.io/change-cause';
 const stampSchema = z.record(z.string(), z.string());
 
 /** What we wrote about one source on one workload. */
-export interface BindingRecord {
+export interface LastBinding {
   /** What the template says that it is bound to. */
   stamped?: string;
   /** The source's sequence when we last bound. */
@@ -61,13 +70,13 @@ export function templateAnnotationPath(object: KubeObject, name: string): Path {
 }
 
 /** A plan asks for the stamp of one workload once for each of its sources. */
-let lastStamp: { text: string; stamp: Readonly<Record<string, string>> } | undefined;
+const parsedStamps = new LRUCache<string, Readonly<Record<string, string>>>({
+  max: 1,
+  memoMethod: (text) => stampSchema.safeParse(parseJson(text)).data ?? {},
+});
 
 export function readStamp(object: KubeObject): Readonly<Record<string, string>> {
-  const text = stringAt(object, templateAnnotationPath(object, BOUND)) ?? '{}';
-  if (lastStamp?.text !== text)
-    lastStamp = { text, stamp: stampSchema.safeParse(parseJson(text)).data ?? {} };
-  return lastStamp.stamp;
+  return parsedStamps.memo(stringAt(object, templateAnnotationPath(object, BOUND)) ?? '{}');
 }
 
 /** In place. */
@@ -80,7 +89,7 @@ export function writeStamp(object: KubeObject, stamp: Record<string, string>): v
   );
 }
 
-export function readRecord(object: KubeObject, id: string): BindingRecord {
+export function readBinding(object: KubeObject, id: string): LastBinding {
   const stamped = readStamp(object)[id];
   const [, sequence, bound] = /^(\d+)\.(\w+)$/.exec(label(object, labelFor(BOUND_LABEL, id)) ?? '') ?? [];
   const wasLastBound = (value: string | undefined): boolean =>
@@ -93,8 +102,8 @@ export function readRecord(object: KubeObject, id: string): BindingRecord {
   };
 }
 
-/** Whether a label or annotation is one of the records above. */
-export function isRecordName(name: string): boolean {
+/** Whether a label or annotation is one of the marks above. */
+export function isMarkName(name: string): boolean {
   return (
     [BOUND, RESTARTED_FOR, RESTARTS, ROLLED_AT, HISTORY].includes(name) ||
     name.startsWith(BOUND_LABEL) ||

@@ -1,5 +1,5 @@
-import { FEW_NAMESPACES, type Cluster } from '../kube/client/cluster.ts';
-import type { ResourceId } from '../kube/objects/key.ts';
+import type { Cluster } from '../kube/client/cluster.ts';
+import { readByNamespace } from '../kube/client/read-many.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { identifies, PODS, REPLICA_SETS, SERVICE_ACCOUNTS } from '../kube/objects/resources.ts';
 import { listAt, stringAt } from '../kube/values/fields.ts';
@@ -25,35 +25,15 @@ export function podsWithPullSecret(
   return identifies(account, SERVICE_ACCOUNTS) ? pods.filter((pod) => isOwn(pod) && hasIt(pod)) : [];
 }
 
-/** Of Pods it keeps only what health and `status` need, so a whole cluster's fit in memory. Undefined: every namespace. */
-export async function readRunning(
-  cluster: Cluster,
-  namespace: string | undefined,
-  keep: (namespace?: string) => boolean = () => true,
-): Promise<Running> {
-  const read = async (resource: ResourceId, metadataOnly: boolean): Promise<KubeObject[]> => {
-    const objects: KubeObject[] = [];
-    for await (const { apiVersion, kind, metadata, spec, status } of cluster.scan(resource, {
-      namespace,
-      metadataOnly,
-    }))
-      if (keep(metadata.namespace))
-        objects.push({
-          apiVersion,
-          kind,
-          metadata: { ...metadata, managedFields: undefined },
-          spec: accountPart(spec),
-          status,
-        });
-    return objects;
+/** Only what health and `status` need, so that a whole cluster's Pods fit in memory. */
+function slim({ apiVersion, kind, metadata, spec, status }: KubeObject): KubeObject {
+  return {
+    apiVersion,
+    kind,
+    metadata: { ...metadata, managedFields: undefined },
+    spec: accountPart(spec),
+    status,
   };
-  const [pods, replicaSets] = await Promise.all([read(PODS, false), read(REPLICA_SETS, true)]);
-  return { pods, replicaSets };
-}
-
-/** Lists for each namespace, or for the whole cluster where that takes fewer requests. */
-export function listingScopes(namespaces: ReadonlySet<string | undefined>): (string | undefined)[] {
-  return namespaces.size > FEW_NAMESPACES ? [undefined] : [...namespaces];
 }
 
 /** What runs in each of these namespaces. */
@@ -61,14 +41,13 @@ export async function readRunningIn(
   cluster: Cluster,
   namespaces: ReadonlySet<string | undefined>,
 ): Promise<(namespace: string | undefined) => Running> {
-  const parts = await Promise.all(
-    listingScopes(namespaces).map((scope) => readRunning(cluster, scope, (one) => namespaces.has(one))),
-  );
-  const byNamespace = new Map(
-    [...namespaces].map((name): [string | undefined, Running] => [name, { pods: [], replicaSets: [] }]),
-  );
-  for (const field of ['pods', 'replicaSets'] as const)
-    for (const object of parts.flatMap((part) => part[field]))
-      byNamespace.get(object.metadata.namespace)?.[field].push(object);
-  return (namespace) => byNamespace.get(namespace) ?? { pods: [], replicaSets: [] };
+  const [pods, replicaSets] = await Promise.all([
+    readByNamespace(cluster, { resource: PODS, namespaces }, slim),
+    readByNamespace(cluster, { resource: REPLICA_SETS, namespaces, metadataOnly: true }, slim),
+  ]);
+  return (namespace) => ({ pods: pods.get(namespace) ?? [], replicaSets: replicaSets.get(namespace) ?? [] });
+}
+
+export async function readRunning(cluster: Cluster, namespace: string | undefined): Promise<Running> {
+  return (await readRunningIn(cluster, new Set([namespace])))(namespace);
 }

@@ -2,6 +2,7 @@
 replicate:
   - {"resource":"configmaps","apiVersion":"v1","kind":"ConfigMap"}
   - {"resource":"secrets","apiVersion":"v1","kind":"Secret"}
+  - {"resource":"artifacts.kube-ripple.dev","apiVersion":"kube-ripple.dev/v1","kind":"Artifact"}
   - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","apiVersion":"repl.k8s.isenberg.us/v1","kind":"ReplicatedConfigMap"}
   - {"resource":"stagedrollouts.kube-ripple.dev","apiVersion":"kube-ripple.dev/v1","kind":"StagedRollout"}
   - {"resource":"namespaces","apiVersion":"v1","kind":"Namespace"}
@@ -21,7 +22,6 @@ rollout:
 bind:
   - {"resource":"artifacts.kube-ripple.dev","apiVersion":"kube-ripple.dev/v1","kind":"Artifact"}
   - {"resource":"namespaces","apiVersion":"v1","kind":"Namespace"}
-  - {"resource":"stagedrollouts.kube-ripple.dev","apiVersion":"kube-ripple.dev/v1","kind":"StagedRollout"}
   - {"resource":"deployments.apps","apiVersion":"apps/v1","kind":"Deployment"}
   - {"resource":"statefulsets.apps","apiVersion":"apps/v1","kind":"StatefulSet"}
   - {"resource":"daemonsets.apps","apiVersion":"apps/v1","kind":"DaemonSet"}
@@ -32,6 +32,7 @@ bind:
   - {"resource":"$referrers","apiVersion":"","kind":""}
   - {"resource":"configmaps","apiVersion":"v1","kind":"ConfigMap"}
   - {"resource":"secrets","apiVersion":"v1","kind":"Secret"}
+  - {"resource":"stagedrollouts.kube-ripple.dev","apiVersion":"kube-ripple.dev/v1","kind":"StagedRollout"}
 requeue:
   - {"resource":"$owners","apiVersion":"","kind":""}
   - {"resource":"deployments.apps","apiVersion":"apps/v1","kind":"Deployment"}

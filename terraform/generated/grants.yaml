@@ -5,6 +5,7 @@ replicate:
   - {"resource":"events","subresource":"","verbs":["get","create","list"],"names":[]}
   - {"resource":"configmaps","subresource":"","verbs":["get","list","create","patch","delete","update"],"names":[]}
   - {"resource":"secrets","subresource":"","verbs":["get","list","create","patch","delete","update"],"names":[]}
+  - {"resource":"artifacts.kube-ripple.dev","subresource":"","verbs":["get","list","create","patch","delete","update"],"names":[]}
   - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"stagedrollouts.kube-ripple.dev","subresource":"","verbs":["get"],"names":[]}
   - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"status","verbs":["patch"],"names":[]}
@@ -51,7 +52,7 @@ bind:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"events","subresource":"","verbs":["get","create","list"],"names":[]}
-  - {"resource":"artifacts.kube-ripple.dev","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}
+  - {"resource":"artifacts.kube-ripple.dev","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"deployments.apps","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"statefulsets.apps","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"daemonsets.apps","subresource":"","verbs":["get","list","patch"],"names":[]}
@@ -59,11 +60,11 @@ bind:
   - {"resource":"rollouts.argoproj.io","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"secrets","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"serviceaccounts","subresource":"","verbs":["get","list","patch"],"names":[]}
-  - {"resource":"stagedrollouts.kube-ripple.dev","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"artifacts.kube-ripple.dev","subresource":"status","verbs":["patch"],"names":[]}
   - {"resource":"configmaps","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"ingresses.networking.k8s.io","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"$referrers","subresource":"","verbs":["get","list","patch"],"names":[]}
+  - {"resource":"stagedrollouts.kube-ripple.dev","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"pods","subresource":"","verbs":["list","delete"],"names":[]}
 requeue:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}

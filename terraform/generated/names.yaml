@@ -68,7 +68,6 @@ variables:
   watchesText: RIPPLE_WATCHES_TEXT
   reconcilePeriod: RIPPLE_RECONCILE_PERIOD
   wakeLimit: RIPPLE_WAKE_LIMIT
-  leaseNamespace: RIPPLE_LEASE_NAMESPACE
   installation: RIPPLE_INSTALLATION
   watchNamespace: RIPPLE_WATCH_NAMESPACE
   ansibleArgs: RIPPLE_ANSIBLE_ARGS

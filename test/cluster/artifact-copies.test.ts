@@ -47,10 +47,10 @@ test('an image reaches the namespaces that accept images, and no other', async (
   await expect.poll(() => running(shop)).toEqual([hub.image('agent-2'), client]);
   await expect
     .poll(() => warnings(hub.namespace))
-    .toMatch(new RegExp(`not copied to ${configOnly}, .*${ACCEPT}`));
+    .toMatch(new RegExp(`no copy in ${configOnly}: .*${ACCEPT}`));
   await expect
     .poll(() => warnings(hub.namespace))
-    .toContain(`not copied to ${occupied}, where an Artifact of this name`);
+    .toContain(`no copy in ${occupied}: the name is taken by an Artifact that is not our copy`);
   expect([await running(configOnly), await pinOf(occupied)]).toEqual([[hub.name], hub.image('own')]);
 
   await cluster.patch('namespaces', configOnly, { metadata: { annotations: { [ACCEPT]: 'shop-*' } } });
@@ -99,4 +99,29 @@ test('a bad image reaches one namespace and is taken back, and a good one reache
   await hub.push('mended', 3);
   await expect.poll(all).toEqual(shops.map(() => hub.image('mended')));
   await expect.poll(phase).toBe('Complete');
+});
+
+test('status follows an Artifact into its copies, and fails while their pods crash', async () => {
+  const [hub, shop] = [await cluster.namespace('trusted'), await cluster.namespace('plain')];
+  const status = () => cluster.cli(`status artifact/web -n ${hub} --wait --healthy`);
+  await cluster.create(workload('Deployment', shop, 'web', { container: { image: 'web:1' } }));
+  await cluster.create(artifact(hub, 'web', { name: 'web', reference: 'web:1' }, { [TO]: shop }));
+  expect(await status()).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/copy in plain.*deployment\/web/s),
+  });
+  await cluster.patch(ARTIFACTS, hub, 'web', { spec: { reference: 'web:crash' } });
+  expect(await status()).toMatchObject({ code: 4, stdout: expect.stringContaining('CrashLoopBackOff') });
+});
+
+test('an Artifact with adopt-from becomes the copy, in place', async () => {
+  const [hub, shop] = [await cluster.namespace('trusted'), await cluster.namespace('plain')];
+  const own = await cluster.create(artifact(shop, 'web', { name: 'web', follow: { tag: 'main' } }));
+  await cluster.create(artifact(hub, 'web', { name: 'web', reference: 'web:1' }, { [TO]: shop }));
+  await expect.poll(() => warnings(hub)).toContain(`kube-ripple.dev/adopt-from=${hub}`);
+  await cluster.patch(ARTIFACTS, shop, 'web', {
+    metadata: { annotations: { 'kube-ripple.dev/adopt-from': hub } },
+  });
+  await expect.poll(() => pinOf(shop)).toBe('web:1');
+  expect((await cluster.get(ARTIFACTS, shop, 'web')).metadata.uid).toBe(own.metadata.uid);
 });

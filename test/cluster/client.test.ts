@@ -5,7 +5,7 @@ import { Transport } from '../../shared/kube/client/http/transport.ts';
 import { LiveCluster } from '../../shared/kube/client/live-cluster.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import { withMetadata } from '../../shared/kube/objects/metadata.ts';
-import { CONFIG_MAPS, ROLLOUTS, SECRETS } from '../../shared/kube/objects/resources.ts';
+import { CONFIG_MAPS, ARGO_ROLLOUTS, SECRETS } from '../../shared/kube/objects/resources.ts';
 import { ApiProxy } from '../support/api-proxy.ts';
 import { configMap, encoded, openCrd, secret } from '../support/objects.ts';
 import { useCluster } from '../support/world.ts';
@@ -71,7 +71,7 @@ test('a metadata list does not carry Secret values in the last-applied annotatio
 
 test('a kind that is not served has no objects, and is found as soon as its CRD is there', async () => {
   const widgets = { group: 'example.com', resource: 'widgets' };
-  expect(await cluster.live.list(ROLLOUTS)).toEqual([]);
+  expect(await cluster.live.list(ARGO_ROLLOUTS)).toEqual([]);
   expect(await cluster.live.resolve(widgets)).toBeUndefined();
   await cluster.applyCrd(openCrd('example.com', 'Widget'));
   await expect.poll(() => cluster.live.resolve(widgets)).toMatchObject({ kind: 'Widget', namespaced: true });

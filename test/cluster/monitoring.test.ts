@@ -108,10 +108,7 @@ describe('the chart', () => {
     );
     expect(
       bindings.map(({ metadata, subjects }) => [metadata.namespace, subjects.map(({ name }) => name)]),
-    ).toEqual([
-      ['kube-ripple', ['kube-ripple-requeue', 'kube-ripple-playbook']],
-      ['state', holders],
-    ]);
+    ).toEqual([['state', holders]]);
   });
 
   test('as one pod, has the address too, and leaves out the alerts that are named', async () => {

@@ -19,7 +19,7 @@ async function operate(options) {
   const config = {
     ansiblePlaybook,
     namespaces: [namespace],
-    leaseNamespace: namespace,
+    stateNamespace: namespace,
     playbookArtifacts: scratchFolder(),
   };
   await cluster.apply(read('app-service.yaml'), '-n', namespace);

@@ -501,6 +501,62 @@ describe('compat keel', () => {
     expect(await shop.images()).toEqual([`${name}:1.2.0`, `${name}:1.0.0`, `${name}:1.0.0`]);
   });
 
+  test('a move shows in history and in the tree of status', async () => {
+    const name = `${stranger.host}/told`;
+    const shop = await open();
+    await shop.deploy(`${name}:1.0.0`, { annotations: keel({ policy: 'minor' }) });
+    await publish(`${name}:1.1.0@${sha(1)}`);
+    const run = async (verb) =>
+      (await cluster.cli(`${verb} deployment/web -n ${shop.namespace}`, { env: { RIPPLE_COMPAT: 'keel' } }))
+        .stdout;
+    expect(await run('history')).toContain(`${name}:1.1.0`);
+    expect(await run('status')).toMatch(
+      /^image\/\S+\/told in \S+ +current\n.*deployment\/web +current +has \S+:1\.1\.0/,
+    );
+  });
+
+  test.each([
+    ['its namespace is paused', 'kube-ripple.dev/paused', 'true'],
+    ['its namespace is being restored', 'kube-ripple.dev/first-uid', 'shop another-uid'],
+    ['everything is paused'],
+  ])('the best push that comes while %s is kept, and is taken afterwards', async (_, mark, value) => {
+    const shop = await open();
+    const name = `${stranger.host}/${shop.namespace}`;
+    const stop = (isOn) =>
+      mark
+        ? cluster.patch('namespaces', shop.namespace, {
+            metadata: { annotations: { [mark]: isOn ? value : null } },
+          })
+        : cluster.cli(`${isOn ? 'pause' : 'resume'} --all`);
+    await shop.deploy(`${name}:1.0.0`, { annotations: keel({ policy: 'minor' }) });
+    await stop(true);
+    for (const tag of ['1.2.0', '1.1.0']) await publish(`${name}:${tag}@${sha(tag)}`);
+    await shop.sweep();
+    const during = await shop.images();
+    await stop(false);
+    await shop.sweep();
+    expect([during, await shop.images()]).toEqual([[`${name}:1.0.0`], [`${name}:1.2.0`]]);
+  });
+
+  test("after a restart for a new push, a server-side applier's next apply rolls nothing", async () => {
+    const shop = await open();
+    const image = `${stranger.host}/applied:main`;
+    const annotations = keel({ policy: 'force', matchTag: 'true' });
+    const apply = () =>
+      cluster.apply(
+        workload('Deployment', shop.namespace, 'web', { container: { image }, annotations }),
+        '--server-side',
+      );
+    await apply();
+    const first = await shop.template();
+    await publish(`${image}@${sha(2)}`);
+    const restarted = await shop.template();
+    await apply();
+    await shop.sweep();
+    expect(restarted).not.toEqual(first);
+    expect(await shop.template()).toEqual(restarted);
+  });
+
   test('force with matchTag rolls nothing at first, and then once for each new image', async () => {
     const web = hosted.add(['main']);
     const shop = await open();

@@ -219,22 +219,19 @@ describe('without a policy', () => {
     await expect.poll(copies).toEqual(['two', 'two', 'two']);
   });
 
-  test('a hold that an earlier release set only warns, and status says that no workload follows it', async () => {
-    const { hub, edit, copies, command, settled } = await start({
-      count: 1,
-      policy: false,
-      annotations: VERSIONED,
-    });
+  test('a hold that is written by hand reaches the copies, until it is removed', async () => {
+    const { hub, edit, copies, settled } = await start({ count: 1, policy: false, annotations: VERSIONED });
+    const hold = (version) =>
+      cluster.patch('configmaps', hub, 'conf', {
+        metadata: { annotations: { 'kube-ripple.dev/hold': version } },
+      });
     await edit({ mode: 'two' });
     await settled();
-    await cluster.patch('configmaps', hub, 'conf', {
-      metadata: { annotations: { 'kube-ripple.dev/hold': 'conf-ver-1' } },
-    });
+    await hold('conf-ver-1');
+    await expect.poll(copies).toEqual(['one']);
     await settle(hub);
-    expect([await copies(), await warnings(hub)]).toEqual([
-      ['two'],
-      [expect.stringContaining(`rollback configmap/conf -n ${hub} --to 1`)],
-    ]);
-    expect((await command('status')).stdout).toContain('no workload follows that hold');
+    expect([await copies(), await warnings(hub)]).toEqual([['one'], []]);
+    await hold(null);
+    await expect.poll(copies).toEqual(['two']);
   });
 });

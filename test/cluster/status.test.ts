@@ -69,7 +69,7 @@ test('--wait times out with 3, and otherwise ends only when the last workload ha
   const waiting = wait(`2m --kubeconfig ${proxy.kubeconfig}`).finally(() => proxy.stop());
   await expect.poll(() => refused).toBeGreaterThan(4);
   await sweep(shop);
-  expect((await waiting).stderr).toContain('Could not look');
+  expect((await waiting).stderr).toContain('Could not read the cluster');
   expect(await waiting).toMatchObject({ code: 0, stdout: expect.stringContaining('all current') });
 });
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathOf } from '../../shared/kube/client/requests.ts';
-import { withRestraints } from '../../shared/sources/keep-plan.ts';
+import { withKept } from '../../shared/sources/keep-plan.ts';
 import { isAged } from './model.ts';
 import { BACKUP, conf, deleteAll, login, web } from './shop.ts';
 
@@ -22,10 +22,10 @@ const bare = (object) => ({ ...object, metadata: { ...object.metadata, annotatio
 /** As `kube-ripple rollback` and `resume` do it. */
 async function holdLogin({ cluster, model }, version) {
   const hold = version?.metadata.name;
-  const changes = { 'kube-ripple.dev/hold': hold, 'kube-ripple.dev/hold-copies': hold };
+  const changes = { 'kube-ripple.dev/hold': hold };
   for (let result; result !== 'written';) {
     const object = await cluster.get('secrets', 'hub', 'login');
-    const write = { verb: 'patch', object, desired: withRestraints(object, changes) };
+    const write = { verb: 'patch', object, desired: withKept(object, changes) };
     ({ result } = await cluster.live.write({ ...write, resource: await resourceOf(cluster, object) }));
   }
   model.heldLogin = version?.data;

@@ -9,12 +9,13 @@ import { ROOT, succeed } from '../support/commands.ts';
 import { configMap, deployment, encoded, secret, VERSIONED } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
 import { TestCluster } from '../support/test-cluster.ts';
-import { appManifests, IMAGE, publish, settingsFor } from './scenario.ts';
+import { appManifests, IMAGE, NOTIFIED, publish, settingsFor } from './scenario.ts';
+import { stageRollouts } from './staged-scenario.ts';
 import { dumpStore } from './store.ts';
 import { surfaceOf } from './surface.ts';
 
 const KEPT =
-  /^\/registry\/(apiextensions|repl\.k8s|namespaces\/(hub|shop|apps)$|(?!events|pods|serviceaccounts).*\/(hub|shop|apps)\/)/;
+  /^\/registry\/(apiextensions|repl\.k8s|kube-ripple\.dev\/rolloutpolicies|namespaces\/(hub|shop|apps|team-.)$|(?!events|serviceaccounts).*\/(hub|shop|apps|team-.)\/|configmaps\/kube-public\/kube-ripple)/;
 
 const [root, name] = [resolve(process.argv[2]), process.argv[3]];
 const cli = join(root, 'dist/cli.js');
@@ -31,7 +32,7 @@ await command('install');
 await cluster.kubectl(['apply', '-f', join(ROOT, 'examples/app-service/crd.yaml')]);
 await cluster.kubectl('wait --for=condition=Established crd --all');
 cluster.plane.startControllers();
-const config = settingsFor(`http://127.0.0.1:${sink.address().port}`);
+const config = { ...settingsFor(`http://127.0.0.1:${sink.address().port}`), notify: [{ to: NOTIFIED }] };
 const ripple = await Ripple.start(cluster.kubeconfig, { cli, config, forward: false });
 async function settle() {
   await ripple.sweep(['replicate', 'version', 'bind', 'version', 'requeue']);
@@ -90,6 +91,7 @@ await command('rollback configmap/held-at-source -n hub');
 for (const value of '12') await command('deploy -a shop -n apps -f - -y', appManifests(value));
 await settle();
 await settle();
+await stageRollouts(cluster, ripple, command);
 
 const folder = join(ROOT, 'test/release', name);
 const save = (file, value) => writeFileSync(join(folder, file), `${JSON.stringify(value, undefined, 1)}\n`);

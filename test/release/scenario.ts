@@ -5,7 +5,7 @@ export const IMAGE = 'registry.example.com/web';
 
 export const settingsFor = (sink) => ({
   watches: [{ group: 'app.example.com', version: 'v1alpha1', kind: 'AppService', sink }],
-  leaseNamespace: 'hub',
+  stateNamespace: 'hub',
 });
 
 export const appManifests = (value) =>
@@ -20,3 +20,6 @@ export const publish = (ripple, tag) =>
     type: 'docker/image',
     reference: `${IMAGE}:${tag}`,
   });
+
+/** Nothing listens there, so the notifications stay owed to it. */
+export const NOTIFIED = 'http://127.0.0.1:1/';

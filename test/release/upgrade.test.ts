@@ -1,41 +1,62 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { dirname, join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { loadConfig } from '../../functions/catalog.ts';
+import { StandInNode } from '../../infra/local/stand-in-node.ts';
+import { createRuntime } from '../../shared/runtime/context.ts';
 import { configOf, podSpec } from '../support/bindings.ts';
-import { ROOT } from '../support/commands.ts';
+import { ROOT, succeed } from '../support/commands.ts';
 import { encoded } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
+import { RECORDS } from '../support/rollouts.ts';
 import { useSink } from '../support/sink.ts';
 import { useCluster } from '../support/world.ts';
-import { appManifests, IMAGE, publish, settingsFor } from './scenario.ts';
+import { appManifests, IMAGE, NOTIFIED, publish, settingsFor } from './scenario.ts';
 import { loadStore } from './store.ts';
 import { surfaceOf } from './surface.ts';
 
-const fixture = (name) => JSON.parse(readFileSync(new URL(`0.1.0/${name}`, import.meta.url), 'utf8'));
-const stored = fixture('stored.json');
-const objects = Object.values(stored).filter(({ kind }) => kind !== 'CustomResourceDefinition');
+/** What a release offered and we no longer do. The changelog must tell of each. */
+const REMOVED = ['leaseNamespace', 'kube-ripple.dev/hold-copies'];
 
-const cluster = useCluster({ install: false, controllers: false });
-const sink = useSink();
-let ripple: Ripple;
-beforeAll(async () => {
-  await loadStore(cluster, stored);
-  expect((await cluster.cli('install')).code).toBe(0);
-  ripple = await Ripple.start(cluster.kubeconfig, { config: settingsFor(await sink.start()) });
-  await ripple.sweep(['replicate', 'version', 'bind', 'requeue']);
-});
-afterAll(() => ripple?.stop());
+describe.each(['format-1', 'format-2'])('after an upgrade from %s', (format) => {
+  const fixture = (name) => JSON.parse(readFileSync(new URL(`${format}/${name}`, import.meta.url), 'utf8'));
+  const stored = fixture('stored.json');
+  const objects = Object.values(stored).filter(({ kind }) => kind !== 'CustomResourceDefinition');
+  const cluster = useCluster({ install: false, controllers: false });
+  const sink = useSink();
+  let ripple: Ripple;
 
-const workload = (name, namespace = 'shop') => cluster.get('deployments.apps', namespace, name);
+  beforeAll(async () => {
+    await loadStore(cluster, stored);
+    expect((await cluster.cli('install')).code).toBe(0);
+    const config = {
+      ...settingsFor(await sink.start()),
+      healthInterval: '200ms',
+      notify: [{ to: NOTIFIED }],
+    };
+    ripple = await Ripple.start(cluster.kubeconfig, { config });
+    await ripple.sweep(['version', 'rollout', 'replicate', 'version', 'bind', 'requeue']);
+  });
+  afterAll(() => ripple?.stop());
 
-describe('after an upgrade from 0.1.0', () => {
+  const workload = (name, namespace = 'shop') => cluster.get('deployments.apps', namespace, name);
+  const reads = (name, namespace) => async () => {
+    const [version] = configOf(await workload(name, namespace));
+    return Object.values((await cluster.get('configmaps', namespace, version)).data)[0];
+  };
+
   test('nothing rolls and nothing is lost', async () => {
     expect(objects.length).toBeGreaterThan(40);
-    for (const { metadata, ...body } of objects) {
+    // The settings are published anew by each start.
+    for (const { metadata, ...body } of objects.filter(
+      ({ metadata }) => metadata.namespace !== 'kube-public',
+    )) {
       const { group, resource } = await cluster.live.resolve(body);
       const live = await cluster.live.get({ group, resource, ...metadata });
       const { uid, generation, labels = {} } = metadata;
       // An owner's period may be up by now, and that moves the record on its Lease.
-      const annotations = body.kind === 'Lease' ? {} : (metadata.annotations ?? {});
+      const kept = Object.entries(metadata.annotations ?? {}).filter(([name]) => !REMOVED.includes(name));
+      const annotations = labels['kube-ripple.dev/lease'] ? {} : Object.fromEntries(kept);
       const what = `${body.kind} ${metadata.name}`;
       expect([live?.metadata.uid, live?.metadata.generation], what).toEqual([uid, generation]);
       expect({ labels: {}, annotations: {}, ...live.metadata }, what).toMatchObject({ labels, annotations });
@@ -45,11 +66,12 @@ describe('after an upgrade from 0.1.0', () => {
   });
 
   test('every command, flag, key, annotation, event type, route, output, variable and value is still offered', async () => {
+    for (const name of REMOVED) expect(readFileSync(join(ROOT, 'CHANGELOG.md'), 'utf8')).toContain(name);
     const offered = await surfaceOf(ROOT, { kubeconfig: cluster.kubeconfig, url: ripple.url });
     for (const [part, names] of Object.entries(fixture('offered.json'))) {
       expect(names.length, part).toBeGreaterThan(0);
       expect(
-        names.filter((name) => !offered[part].includes(name)),
+        names.filter((name) => !offered[part].includes(name) && !REMOVED.includes(name)),
         part,
       ).toEqual([]);
     }
@@ -80,6 +102,19 @@ describe('after an upgrade from 0.1.0', () => {
     await expect.poll(async () => configOf(await workload('held'))).toEqual(['limits-ver-2']);
   });
 
+  test('a hold that never reached the copies still does not, until it is made again', async () => {
+    const [name, reader, at, old, held] =
+      format === 'format-1'
+        ? ['held-at-source', 'below-hold', 'shop', '2', '1']
+        : ['by-hand', 'by-hand', 'team-a', 'two', 'one'];
+    expect(await reads(reader, at)()).toBe(old);
+    expect((await cluster.cli(`status configmap/${name} -n hub`)).stdout).toContain(
+      'no workload follows that hold',
+    );
+    await cluster.cli(`rollback configmap/${name} -n hub --to 1`);
+    await expect.poll(reads(reader, at)).toBe(held);
+  });
+
   test('an Artifact follows the next push, and its history still serves a rollback', async () => {
     const image = async () => podSpec(await workload('bound')).containers[0].image;
     await publish(ripple, '1.3.0');
@@ -99,5 +134,48 @@ describe('after an upgrade from 0.1.0', () => {
     await cluster.patch('appservices.app.example.com', 'shop', 'storefront', { spec: { size: 3 } });
     const causes = () => sink.requests.map(({ cause }) => cause).filter(({ reason }) => reason === 'owner');
     await expect.poll(causes).toEqual([{ reason: 'owner', verb: 'update' }]);
+  });
+
+  if (format === 'format-1') return;
+
+  test('rollouts that were under way go on from their stage, and a rejected value stays rejected', async () => {
+    const image = async (team) => podSpec(await workload('agent', team)).containers[0].image;
+    const of = async (team) => [
+      ...(await Promise.all(['staged', 'staged-all', 'failed'].map((name) => reads(name, team)()))),
+      await image(team),
+    ];
+    expect([await of('team-a'), await of('team-b')]).toEqual([
+      ['two', 'two', 'one', 'agent:2'],
+      ['one', 'one', 'one', 'agent:1'],
+    ]);
+    cluster.plane.startControllers();
+    const node = await StandInNode.start(
+      createRuntime(loadConfig({ env: {} }), { kubeconfig: cluster.kubeconfig }),
+    );
+    onTestFinished(() => node.stop());
+    for (const source of ['configmap/staged -n hub', 'artifact/agent -n hub', 'rcm/staged-all'])
+      expect((await cluster.cli(`approve ${source} --stage second`)).code).toBe(0);
+    await expect.poll(() => of('team-b')).toEqual(['two', 'two', 'one', 'agent:2']);
+    const runs = async () =>
+      (await cluster.list(RECORDS)).map(({ spec, status }) => `${spec.run} ${status.phase}`).sort();
+    await expect.poll(runs).toEqual(['1 Complete', '1 Complete', '1 Complete', '1 RolledBack']);
+    expect((await cluster.cli('history configmap/failed -n hub')).stdout).toContain(
+      'rolled back: failed-ver-2 failed in team-a',
+    );
+  });
+
+  test("the changelog's command moves the Leases to another namespace whole", async () => {
+    const [, command] = /^ *(kubectl get leases .*)$/m.exec(readFileSync(join(ROOT, 'CHANGELOG.md'), 'utf8'));
+    const leases = async (namespace) =>
+      (await cluster.list('leases.coordination.k8s.io', namespace, 'kube-ripple.dev/lease')).map(
+        ({ metadata }) => [metadata.name, metadata.annotations],
+      );
+    await ripple.stop();
+    const PATH = `${dirname(cluster.plane.tools('kubectl'))}:${process.env.PATH}`;
+    await succeed('sh', ['-c', command.replaceAll('OLD', 'hub').replaceAll('NEW', 'apps')], {
+      env: { KUBECONFIG: cluster.kubeconfig, PATH },
+    });
+    expect(await leases('apps')).toEqual(await leases('hub'));
+    expect(await leases('apps')).not.toEqual([]);
   });
 });

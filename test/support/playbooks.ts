@@ -70,7 +70,7 @@ export function usePlaybooks() {
   /** A Till in a namespace of its own, and ways to start instances that serve only that namespace. */
   async function setUp(entry = {}, spec = {}) {
     const namespace = await cluster.namespace();
-    const leaseNamespace = await cluster.namespace('leases');
+    const stateNamespace = await cluster.namespace('leases');
     const owner = await cluster.create({
       apiVersion: 'shop.io/v1',
       kind: 'Till',
@@ -90,7 +90,7 @@ export function usePlaybooks() {
     const base = {
       watches,
       ansiblePlaybook,
-      leaseNamespace,
+      stateNamespace,
       namespaces: [namespace],
       playbookArtifacts: scratchFolder(),
     };
@@ -100,7 +100,7 @@ export function usePlaybooks() {
       artifacts: join(base.playbookArtifacts, 'tills.shop.io', namespace, 'main'),
       runs: () => sink.requestsFor(owner),
       runLeases: () =>
-        cluster.list('leases.coordination.k8s.io', leaseNamespace, 'kube-ripple.dev/lease=run'),
+        cluster.list('leases.coordination.k8s.io', stateNamespace, 'kube-ripple.dev/lease=run'),
       request: (ripple, cause = undefined, headers = {}) =>
         ripple.send(
           'playbook',
@@ -116,7 +116,7 @@ export function usePlaybooks() {
       async failures() {
         const leases = await cluster.list(
           'leases.coordination.k8s.io',
-          base.leaseNamespace,
+          base.stateNamespace,
           'kube-ripple.dev/lease=run',
         );
         return leases.map(({ metadata }) => metadata.annotations['kube-ripple.dev/failures']);

@@ -2,22 +2,28 @@ import { BaseSequencer } from 'vitest/node';
 
 const SLOWEST = [
   ...[
-    'cluster/rollout-sources',
-    'cluster/rollout-fleet',
-    'cluster/rollout',
     'faults/crashes',
-    'cluster/package',
-    'cluster/real-tools',
-    'cluster/chart',
+    'release/package',
+    'faults/histories',
+    'release/real-tools',
+    'faults/staged-histories',
   ],
   ...[
-    'cluster/playbook-operator',
-    'cluster/bind',
+    'release/chart',
+    'release/rollout-fleet',
+    'release/playbook-operator',
+    'release/terraform',
+    'release/tour',
+  ],
+  ...[
+    'cluster/rollout',
+    'cluster/rollout-sources',
+    'cluster/waits',
     'cluster/forwarder',
-    'faults/histories',
+    'cluster/cost',
+    'cluster/changes',
     'cluster/playbook',
   ],
-  ...['faults/staged-histories', 'cluster/waits', 'cluster/tour', 'cluster/terraform'],
 ];
 
 /** A fresh clone has no timings of an earlier run, and a slow file that starts last keeps the other workers idle. */
@@ -25,7 +31,7 @@ export default class SlowestFirst extends BaseSequencer {
   async sort(files) {
     const rank = ({ moduleId, project }) => {
       const index = SLOWEST.findIndex((name) => moduleId.endsWith(`/test/${name}.test.ts`));
-      return index >= 0 ? index : SLOWEST.length + Number(project.name !== 'cluster');
+      return index >= 0 ? index : SLOWEST.length + Number(!['cluster', 'release'].includes(project.name));
     };
     return (await super.sort(files)).sort((one, other) => rank(one) - rank(other));
   }

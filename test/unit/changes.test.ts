@@ -4,7 +4,7 @@ import { afterApply } from '../../infra/cli/preview/merge.ts';
 import { alignedLines, markdownCell } from '../../infra/cli/table.ts';
 import { withHistory } from '../../shared/binding/plans/history.ts';
 import { changeOfAuditEvent } from '../../shared/events/in/native-audit.ts';
-import { HISTORY, recordedChanges } from '../../shared/kube/objects/history.ts';
+import { HISTORY, historyOn } from '../../shared/kube/objects/history.ts';
 import { withMetadata } from '../../shared/kube/objects/metadata.ts';
 import { versionsAmong } from '../../shared/sources/versions/family.ts';
 import { planCurrent } from '../../shared/sources/versions/plan.ts';
@@ -56,28 +56,26 @@ describe("a version's record", () => {
     ['the applier that removed a key', { a: '1' }, [owning('helm', 5, 'a')], undefined, 'helm'],
     ['the user who removed a key', { a: '1' }, [owning('helm', 0, 'a')], { by: 'bob', at: T + 7000 }, 'bob'],
   ])('names %s', (_, data, managers, heard, by) => {
-    expect(recordedChanges(edited(first, data, managers, heard)[0].object)[0].by).toBe(by);
+    expect(historyOn(edited(first, data, managers, heard)[0].object)[0].by).toBe(by);
   });
 
   test('holds the last twenty changes with one version kept, and fewer if they are large', () => {
     const after = (dataOf) =>
       Array.from({ length: 30 }).reduce((versions, _, index) => edited(versions, dataOf(index)), [])[0]
         .object;
-    expect(recordedChanges(after((index) => ({ a: `${index}` }))).map(({ n }) => n)).toEqual(
+    expect(historyOn(after((index) => ({ a: `${index}` }))).map(({ n }) => n)).toEqual(
       Array.from({ length: 20 }, (_, index) => 30 - index),
     );
     const large = after((index) =>
       Object.fromEntries(Array.from({ length: 50 }, (_, at) => [`${at}`.padEnd(253, 'k'), `${index}`])),
     );
     expect(large.metadata.annotations[HISTORY].length).toBeLessThan(4096);
-    expect(recordedChanges(large)[0]).toMatchObject({ n: 30, moreKeys: 40 });
+    expect(historyOn(large)[0]).toMatchObject({ n: 30, moreKeys: 40 });
   });
 
   test.each(['{', '{"n":1}', '[null,{"n":"x"}]'])('starts again after %s', (damaged) => {
     const versions = versionsAmong([withMetadata(first[0].object, { annotations: { [HISTORY]: damaged } })]);
-    expect(recordedChanges(edited(versions, { a: '2' })[0].object)).toMatchObject([
-      { n: 2, keys: ['~a', '-b'] },
-    ]);
+    expect(historyOn(edited(versions, { a: '2' })[0].object)).toMatchObject([{ n: 2, keys: ['~a', '-b'] }]);
   });
 });
 
@@ -108,11 +106,11 @@ describe('the change cause', () => {
     const stored = deployment('shop', 'web', ['conf'], { annotations });
     stored.metadata.managedFields = [{ manager: 'helm', operation }];
     const written = withHistory(stored, { stored, decisions: [restart], inputs: { families: [] }, now: T });
-    expect([
-      written.metadata.annotations[CHANGE_CAUSE],
-      written.spec,
-      recordedChanges(written).length,
-    ]).toEqual([expected, stored.spec, 1]);
+    expect([written.metadata.annotations[CHANGE_CAUSE], written.spec, historyOn(written).length]).toEqual([
+      expected,
+      stored.spec,
+      1,
+    ]);
   });
 });
 

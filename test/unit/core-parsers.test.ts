@@ -1,11 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseFlag } from '../../shared/kube/objects/metadata.ts';
 import { matchesSelector, parseSelector } from '../../shared/kube/objects/selector.ts';
 import { digest, labelValue } from '../../shared/kube/values/digest.ts';
 import { formatDuration, parseDuration } from '../../shared/kube/values/duration.ts';
 import { InputError } from '../../shared/kube/values/input-error.ts';
-import { printable } from '../../shared/kube/values/text.ts';
+import { parseFlag, printable } from '../../shared/kube/values/text.ts';
 import {
   KAPP,
   parseVersionName,

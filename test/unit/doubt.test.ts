@@ -1,12 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { planStuckPods } from '../../shared/binding/plans/stuck-pods.ts';
 import { bindObject } from '../../shared/binding/plans/workload.ts';
-import { planArtifactCopies } from '../../shared/copies/artifact-copy-plan.ts';
-import { loadPolicy } from '../../shared/copies/policy.ts';
+import { planCopies } from '../../shared/copies/plans/source.ts';
+import { copyPolicy } from '../../shared/copies/policy.ts';
 import { namespaceStops } from '../../shared/events/predicate.ts';
 import { isPaused, withMetadata } from '../../shared/kube/objects/metadata.ts';
+import { ARTIFACTS } from '../../shared/kube/objects/resources.ts';
 import { readArtifact } from '../../shared/sources/artifacts/artifact.ts';
-import { planRestraints, withRestraints } from '../../shared/sources/keep-plan.ts';
+import { planKept, withKept } from '../../shared/sources/keep-plan.ts';
 import { versionsAmong } from '../../shared/sources/versions/family.ts';
 import { planVersions } from '../../shared/sources/versions/plan.ts';
 import { newVersion } from '../../shared/sources/versions/version.ts';
@@ -105,8 +106,8 @@ test('the forwarder tells a restored Namespace from another, and does not throw 
 describe('a pause after a replace', () => {
   const manifest = having(conf(1), { uid: '1' });
   const replaced = ({ metadata: { managedFields } }, by = manifest) => having(by, { managedFields });
-  const settled = (object) => planRestraints(key, object)[0]?.desired ?? object;
-  const paused = withRestraints(manifest, { [PAUSED]: 'true' });
+  const settled = (object) => planKept(key, object)[0]?.desired ?? object;
+  const paused = withKept(manifest, { [PAUSED]: 'true' });
 
   test.each([
     ['stays if the command set it', replaced(paused), true],
@@ -119,7 +120,7 @@ describe('a pause after a replace', () => {
       false,
     ],
   ])('%s', (_, object, expected) => {
-    expect([isPaused(object), isPaused(settled(object)), planRestraints(key, settled(object))]).toEqual([
+    expect([isPaused(object), isPaused(settled(object)), planKept(key, settled(object))]).toEqual([
       expected,
       expected,
       [],
@@ -127,8 +128,8 @@ describe('a pause after a replace', () => {
   });
 });
 
-describe("an Artifact's copy in a namespace that does not accept it", async () => {
-  const policy = await loadPolicy({ compat: [], grace: GRACE, trustedSources: [] });
+describe("an Artifact's copy in a namespace that does not accept it", () => {
+  const policy = copyPolicy({ compat: [], grace: GRACE, trustedImageSources: [] }, ARTIFACTS);
   const copy = artifact('shop', 'app', {}, { 'kube-ripple.dev/copy': 'hub/app in shop' });
 
   test.each([
@@ -144,11 +145,12 @@ describe("an Artifact's copy in a namespace that does not accept it", async () =
   ])('%s', (_, namespace, object, expected) => {
     const observed = {
       key: { namespace: 'hub', name: 'app' },
-      namesakes: new Map([['shop', object]]),
+      resource: ARTIFACTS,
+      occupants: new Map([['shop', { object, origin: 'hub' }]]),
       policy,
       now: NOW,
     };
-    expect(verbs(planArtifactCopies({ ...observed, namespaces: [namespace] }))).toEqual(expected);
+    expect(verbs(planCopies({ ...observed, namespaces: [namespace] }))).toEqual(expected);
   });
 });
 

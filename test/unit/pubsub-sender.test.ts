@@ -106,13 +106,19 @@ test('over Pub/Sub, a sweep that runs out of time asks for its own next slice, u
     { ...emptyReport(), failures: id === 'a' ? ['broken'] : [] }
   );
   const controller = {
-    predicates: [],
+    predicates: () => [],
     sweep: async () => ['c', 'a', 'b'].map((id) => ({ id, run: run(id) })),
   };
   const logs = [];
   const log = createLog({ logLevel: 'info', logFormat: 'json' }, (line) => logs.push(JSON.parse(line)));
   const config = { deliverTo: 'projects/p/topics/to-{function}', requestTimeout: 30_000 };
-  const context = { config, log, deadline: 0, signal: new AbortController().signal };
+  const context = {
+    config,
+    log,
+    member: { cache: (create) => create() },
+    deadline: 0,
+    signal: new AbortController().signal,
+  };
   for (let sweeps = [{ namespace: 'shop' }]; sweeps.length > 0; { sweeps } = await received()) {
     expect(sweeps).toMatchObject([{ namespace: 'shop' }]);
     expect(requests.every(({ url }) => url.endsWith('/to-version:publish'))).toBe(true);

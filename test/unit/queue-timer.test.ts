@@ -59,13 +59,14 @@ function instance(plan, settings = {}) {
     plan: () => ({ writes: [], statuses: [], ...plan() }),
   };
   const controller = {
-    predicates: [{ resource: CONFIG_MAPS }],
+    predicates: () => [{ resource: CONFIG_MAPS }],
     tasksFor: async (_, changes) => changes.map((change) => reconcileTask(change.name, concern, change)),
   };
   const timer = runtime.timer && queueTimer(config, log);
   // All that is read is the switch that pauses everything.
   const live = { until: () => ({ getMetadata: async () => ({ metadata: {} }) }) };
-  const invoker = new Invoker({ ...runtime, live, log, timer }, 'version', { controller });
+  const member = Object.assign(Object.create(runtime.member), { live });
+  const invoker = new Invoker({ ...runtime, member, log, timer }, 'version', { controller });
   const call = (headers, body) => invoker.call({ path: '/', headers, body });
   return {
     looks,

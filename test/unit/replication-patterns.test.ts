@@ -1,18 +1,19 @@
 import fc from 'fast-check';
 import picomatch from 'picomatch';
 import { describe, expect, test } from 'vitest';
-import { readPullFrom } from '../../shared/compat/replicators.ts';
-import { loadPolicy } from '../../shared/copies/policy.ts';
+import { readPull } from '../../shared/compat/replicators.ts';
 import { COPY_PROBLEMS, formatProblems, parseProblems } from '../../shared/copies/problems.ts';
 import { readRule } from '../../shared/copies/rule.ts';
-import { parseKeyList } from '../../shared/copies/shape.ts';
 import { parseGlobs } from '../../shared/kube/objects/name-patterns.ts';
 import { InputError, orFault } from '../../shared/kube/values/input-error.ts';
+import { parseKeyList } from '../../shared/sources/keys.ts';
+import { toSource } from '../../shared/sources/source.ts';
 import { configMap, secret } from '../support/objects.ts';
 import { KEYS, LABELS, MATCHING, TO, withLabels } from '../support/replication.ts';
 
 const seeded = { seed: 5, numRuns: 500 };
-const policy = await loadPolicy({ compat: ['reflector', 'replicator'], grace: 0, trustedSources: [] });
+const COMPAT = ['reflector', 'replicator'];
+const ruleOf = (object) => readRule(toSource(object), COMPAT);
 const textOf = (letters, minLength = 1) =>
   fc.string({ unit: fc.constantFrom(...letters), minLength, maxLength: 8 });
 
@@ -22,7 +23,7 @@ const AUTO = { [`${REFLECTOR}allowed`]: 'true', [`${REFLECTOR}auto-enabled`]: 'T
 const NAMES = ['hub', 'team-a', 'team-ab', 'my-team-a', 'web'];
 
 function targets(annotations) {
-  const rule = readRule(configMap('hub', 'conf', {}, annotations), policy);
+  const rule = ruleOf(configMap('hub', 'conf', {}, annotations));
   return NAMES.filter((name) =>
     rule?.targets({ metadata: { name, labels: name === 'web' ? { tier: 'web' } : {} } }),
   );
@@ -70,7 +71,7 @@ describe('which namespaces a source targets', () => {
 
   test('patterns that a backtracking engine would never finish give their answer', () => {
     const annotations = { [TO]: `${'*a'.repeat(30)}*b`, [`${REPLICATOR}replicate-to`]: '(a*)*b,(a|aa)+c' };
-    const rule = readRule(configMap('hub', 'conf', {}, annotations), policy);
+    const rule = ruleOf(configMap('hub', 'conf', {}, annotations));
     expect(rule.targets({ metadata: { name: 'a'.repeat(63) } })).toBe(false);
     expect(rule.targets({ metadata: { name: `${'a'.repeat(62)}c` } })).toBe(true);
   });
@@ -90,9 +91,7 @@ test.each([
   [secret, 'false', {}],
 ])("replicator's strip-labels works as in replicator (%#)", (make, strip, labels) => {
   const annotations = { [`${REPLICATOR}replicate-to`]: 'web', [`${REPLICATOR}strip-labels`]: strip };
-  expect(readRule(withLabels(make('hub', 'conf', {}, annotations), { role: 'db' }), policy).labels).toEqual(
-    labels,
-  );
+  expect(ruleOf(withLabels(make('hub', 'conf', {}, annotations), { role: 'db' })).labels).toEqual(labels);
 });
 
 test('any annotation text is read or refused with the name of the annotation', () => {
@@ -108,7 +107,7 @@ test('any annotation text is read or refused with the name of the annotation', (
   const text = fc.oneof(fc.string({ unit: 'binary' }), textOf('a=,*()[]{}\\/|!. \n', 0));
   const property = fc.property(fc.constantFrom(...names), text, (name, value) => {
     const object = configMap('hub', 'conf', { a: '1' }, { ...AUTO, [name]: value });
-    const read = orFault(() => readPullFrom(object, policy.compat) ?? readRule(object, policy));
+    const read = orFault(() => readPull(object, COMPAT) ?? ruleOf(object));
     if (read instanceof InputError) expect(read.message.startsWith(`${name}: `)).toBe(true);
     else expect(read).toBeDefined();
   });

@@ -3,18 +3,19 @@ import { describe, expect, test } from 'vitest';
 import { homeOf, originOf, released } from '../../shared/copies/marks.ts';
 import { Occupants } from '../../shared/copies/occupants.ts';
 import { planCopies } from '../../shared/copies/plans/source.ts';
-import { loadPolicy } from '../../shared/copies/policy.ts';
+import { copyPolicy } from '../../shared/copies/policy.ts';
 import { readRule } from '../../shared/copies/rule.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import { CONFIG_MAPS, REPLICATED_CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
 import { operationsBetween } from '../../shared/kube/objects/write.ts';
 import { warningsIn } from '../../shared/runtime/plan.ts';
+import { toSource } from '../../shared/sources/source.ts';
 import { configMap } from '../support/objects.ts';
 import { ACCEPT, MATCHING, PROBLEMS, replicatedConfigMap, TO } from '../support/replication.ts';
 
 const NOW = Date.parse('2030-01-01T12:00:00Z');
 const A = { a: '1' };
-const policy = await loadPolicy({ compat: [], grace: 600_000, trustedSources: [] });
+const policy = copyPolicy({ compat: [], grace: 600_000, trustedSources: [] }, CONFIG_MAPS);
 
 function namespace(name, { accepts = true, selected = true } = {}) {
   const labels = { 'rcm-sync': String(selected) };
@@ -38,8 +39,8 @@ function observed({ source, namespaces, objects = [], scope = undefined }) {
     scope: scope && new Set(scope),
     occupants: occupants.byNamespace,
     namespaces: namespaces.filter(({ metadata }) => scope?.includes(metadata.name) ?? true),
-    source,
-    rule: source && readRule(source, policy),
+    source: source && toSource(source),
+    rule: source && readRule(toSource(source), []),
     owners: [],
     policy,
     now: NOW,

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { planRollout } from '../../shared/rollouts/plans/rollout.ts';
 import { nextOpening, parsePolicy } from '../../shared/rollouts/policy.ts';
 import { EMPTY_SPEC } from '../../shared/sources/stages/record.ts';
-import { imageStaging } from '../../shared/sources/stages/staging.ts';
+import { stagingOf } from '../../shared/sources/stages/staging.ts';
 import { gate } from '../../shared/workloads/gate.ts';
 import { deployment } from '../support/objects.ts';
 
@@ -48,7 +48,7 @@ const [OLD, NEW] = [{ image: 'app:1' }, { image: 'app:2' }];
 function settle(spec, { names, policy, health, now = NOW, paused = [] }) {
   for (;;) {
     const record = { object: { metadata: { name: 'artifact-app' } }, spec };
-    const staging = imageStaging(source, NEW, record);
+    const staging = stagingOf(source, record, { isCurrent: ({ image }) => image === NEW.image });
     const targets = names.map((name) => {
       const isAdmitted = staging.admitted.has(name);
       const object = deployment(name, 'web');

@@ -22,7 +22,7 @@ test.each([
 });
 
 test('a pattern means what the same regular expression means', () => {
-  const of = (letters) => fc.string({ unit: fc.constantFrom(...letters), maxLength: 6 });
+  const of = (notifications) => fc.string({ unit: fc.constantFrom(...notifications), maxLength: 6 });
   const property = fc.property(of('ab*?'), of('ab'), (value, tag) => {
     const expression = new RegExp(`^${value.replaceAll('?', '.').replaceAll('*', '.*')}$`);
     expect(matchesRule({ by: 'pattern', value }, tag)).toBe(expression.test(tag));

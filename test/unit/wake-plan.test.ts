@@ -18,13 +18,13 @@ const ownerWith = (metadata = {}) => ({
 });
 const START = 1e12;
 
-function plan(record, now, { occasion = 'dependents', sightings = [], owner = ownerWith(), ...rest } = {}) {
+function plan(record, now, { occasion = 'dependents', dependents = [], owner = ownerWith(), ...rest } = {}) {
   const settings = { reconcilePeriod: 36_000_000, wakeLimit: 3 };
   return planWake({
     watch,
     owner,
     record,
-    sightings,
+    dependents,
     occasions: new Set([occasion]),
     settings,
     now,
@@ -129,20 +129,20 @@ test('a sweep serves a long period once it is up, and a short one always and wit
 });
 
 test("an edit wakes the owner even if the creation's event was handled after it", () => {
-  const noted = plan(SETTLED, START + 5000, { sightings: [seen('look', 'edited')] });
+  const noted = plan(SETTLED, START + 5000, { dependents: [seen('compare', 'edited')] });
   expect(noted.request).toBeUndefined();
-  expect(plan(noted.record, START + 5001, { sightings: [seen('update', 'edited')] }).request).toBeDefined();
+  expect(plan(noted.record, START + 5001, { dependents: [seen('update', 'edited')] }).request).toBeDefined();
 });
 
 test("a path that only another watch cares for does not wake this one's owner", () => {
-  const sightings = [{ ...seen('update', 'a'), paths: ['data.stamp'] }];
+  const dependents = [{ ...seen('update', 'a'), paths: ['data.stamp'] }];
   const ignoring = { ...watch, ignorePaths: ['data.stamp'] };
-  expect(plan(SETTLED, START + 5000, { sightings, watch: ignoring }).request).toBeUndefined();
-  expect(plan(SETTLED, START + 5000, { sightings }).request).toBeDefined();
+  expect(plan(SETTLED, START + 5000, { dependents, watch: ignoring }).request).toBeUndefined();
+  expect(plan(SETTLED, START + 5000, { dependents }).request).toBeDefined();
 });
 
 test('a request that was never answered is sent again by a sweep', () => {
-  const { record, request } = plan(SETTLED, START + 5000, { sightings: [seen('update', 'a')] });
+  const { record, request } = plan(SETTLED, START + 5000, { dependents: [seen('update', 'a')] });
   expect(plan(record, START + 9000, { occasion: 'sweep' }).request).toEqual(request);
 });
 
@@ -150,14 +150,14 @@ test('a loop is slowed ever more, an edit of the owner gets through, and a quiet
   let [record, now] = [SETTLED, START];
   const gaps = [];
   for (let round = 0; round < 11; round++) {
-    const held = plan(record, now, { sightings: [seen('update', `stamp ${round}`)] });
+    const held = plan(record, now, { dependents: [seen('update', `stamp ${round}`)] });
     gaps.push(held.heldForMs / 1000);
     now += held.heldForMs;
     record = settle(plan(held.record, now), now);
   }
   expect(gaps).toEqual([1, 1, 2, 4, 8, 16, 32, 64, 120, 120, 120]);
   expect(plan(record, now + 1000, { owner: ownerWith({ generation: 2 }) }).request).toBeDefined();
-  expect(plan(record, now + 31_000, { sightings: [seen('update', 'later')] }).request).toBeDefined();
+  expect(plan(record, now + 31_000, { dependents: [seen('update', 'later')] }).request).toBeDefined();
 });
 
 test('whatever comes and whichever requests fail, the last change is told, and a repeat changes nothing', () => {
@@ -171,17 +171,17 @@ test('whatever comes and whichever requests fail, the last change is told, and a
     let [record, now, untold] = [SETTLED, START, false];
     for (const [index, { name, deleted, fails, afterMs }] of steps.entries()) {
       now += afterMs;
-      const sightings = [
+      const dependents = [
         {
           ...(deleted ? seen('delete', undefined, name) : seen('update', `v${index}`, name)),
           uid: `${index}`,
         },
       ];
-      const made = plan(record, now, { sightings });
+      const made = plan(record, now, { dependents });
       if (made.request) expect(now - record.requestedAt).toBeGreaterThanOrEqual(1000);
       record = made.request ? (fails ? returned : answered)(made.record, made.record, now) : made.record;
       untold = !made.request || fails;
-      expect(plan(record, now, { sightings }).record).toEqual(record);
+      expect(plan(record, now, { dependents }).record).toEqual(record);
     }
     expect(plan(record, now + 120_000, { occasion: 'sweep' }).request !== undefined).toBe(untold);
   });

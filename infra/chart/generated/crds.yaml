@@ -39,34 +39,31 @@ items:
           schema:
             openAPIV3Schema:
               type: object
-              description: A ConfigMap that is kept in every selected namespace.
               properties:
                 spec:
                   type: object
                   properties:
                     data:
                       type: object
-                      description: Text entries, as in a ConfigMap.
-                      maxProperties: 10000
                       additionalProperties:
                         type: string
+                      description: Text entries, as in a ConfigMap.
+                      maxProperties: 10000
                       x-kubernetes-validations:
                         - rule: self.all(key, key.matches('^[-._a-zA-Z0-9]{1,253}$') && key != '.' && !key.startsWith('..'))
-                          message: a key must be 1 to 253 letters, digits, "-", "_" or ".", and may not be "." or start with ".."
+                          message: a key must be 1 to 253 notifications, digits, "-", "_" or ".", and may not be "." or start with ".."
                     binaryData:
                       type: object
-                      description: Base64 entries, as in a ConfigMap.
-                      maxProperties: 10000
                       additionalProperties:
                         type: string
                         format: byte
+                      description: Base64 entries, as in a ConfigMap.
+                      maxProperties: 10000
                       x-kubernetes-validations:
                         - rule: self.all(key, key.matches('^[-._a-zA-Z0-9]{1,253}$') && key != '.' && !key.startsWith('..'))
-                          message: a key must be 1 to 253 letters, digits, "-", "_" or ".", and may not be "." or start with ".."
+                          message: a key must be 1 to 253 notifications, digits, "-", "_" or ".", and may not be "." or start with ".."
                     namespaceSelector:
                       type: object
-                      description: "Which namespaces get a copy. Default: those labelled rcm-sync=true. Empty: all."
-                      x-kubernetes-map-type: atomic
                       properties:
                         matchLabels:
                           type: object
@@ -74,12 +71,8 @@ items:
                             type: string
                         matchExpressions:
                           type: array
-                          maxItems: 100
                           items:
                             type: object
-                            required:
-                              - key
-                              - operator
                             properties:
                               key:
                                 type: string
@@ -95,9 +88,15 @@ items:
                                 type: array
                                 items:
                                   type: string
+                            required:
+                              - key
+                              - operator
                             x-kubernetes-validations:
                               - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                                 message: In and NotIn need values; Exists and DoesNotExist take none
+                          maxItems: 100
+                      x-kubernetes-map-type: atomic
+                      description: "Which namespaces get a copy. Default: those labelled rcm-sync=true. Empty: all."
                   x-kubernetes-validations:
                     - rule: "!has(self.data) || !has(self.binaryData) || self.data.all(key, !(key in self.binaryData))"
                       message: a key may be in data or in binaryData, not in both
@@ -105,50 +104,49 @@ items:
                   type: object
                   properties:
                     observedGeneration:
-                      type: integer
                       format: int64
-                    copies:
                       type: integer
+                    copies:
                       description: How many namespaces hold an up-to-date copy.
+                      type: integer
                     namespaces:
-                      type: array
                       description: Those namespaces, sorted.
+                      type: array
                       items:
                         type: string
                     namespacesTruncated:
-                      type: boolean
                       description: Set if not all of them fit in the list.
+                      type: boolean
                     conflicts:
-                      type: array
                       description: Selected namespaces without an up-to-date copy, and why.
+                      type: array
                       items:
                         type: object
-                        required:
-                          - namespace
-                          - reason
-                          - message
                         properties:
                           namespace:
                             type: string
                           reason:
                             type: string
+                            enum:
+                              - Conflict
+                              - Rejected
+                              - Retrying
+                              - InvalidConsent
+                              - Paused
+                              - NotAccepted
                           message:
                             type: string
+                        required:
+                          - namespace
+                          - reason
+                          - message
                     conflictsTruncated:
-                      type: boolean
                       description: Set if not all of them fit in the list.
+                      type: boolean
                     conditions:
                       type: array
-                      x-kubernetes-list-type: map
-                      x-kubernetes-list-map-keys:
-                        - type
                       items:
                         type: object
-                        required:
-                          - type
-                          - status
-                          - reason
-                          - lastTransitionTime
                         properties:
                           type:
                             type: string
@@ -163,11 +161,20 @@ items:
                           message:
                             type: string
                           observedGeneration:
-                            type: integer
                             format: int64
+                            type: integer
                           lastTransitionTime:
                             type: string
                             format: date-time
+                        required:
+                          - type
+                          - status
+                          - reason
+                          - lastTransitionTime
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - type
+              description: A ConfigMap that is kept in every selected namespace.
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
     metadata:
@@ -201,161 +208,161 @@ items:
           schema:
             openAPIV3Schema:
               type: object
-              description: How the changes of the sources that name it are staged.
-              required:
-                - spec
               properties:
                 spec:
                   type: object
-                  description: The policy. A rollout keeps it as it was at its start.
                   properties:
                     stages:
-                      type: array
                       description: In order.
-                      items:
-                        type: object
-                        description: A target is in the first stage that matches it. The rest form a last stage.
-                        required:
-                          - name
-                        properties:
-                          name:
-                            type: string
-                            description: What `status` and approvals call it.
-                            minLength: 1
-                            maxLength: 63
-                          namespaceSelector:
-                            type: object
-                            description: By the labels of the target's namespace.
-                            x-kubernetes-map-type: atomic
-                            properties:
-                              matchLabels:
-                                type: object
-                                additionalProperties:
-                                  type: string
-                              matchExpressions:
-                                type: array
-                                maxItems: 100
-                                items:
-                                  type: object
-                                  required:
-                                    - key
-                                    - operator
-                                  properties:
-                                    key:
-                                      type: string
-                                      minLength: 1
-                                    operator:
-                                      type: string
-                                      enum:
-                                        - In
-                                        - NotIn
-                                        - Exists
-                                        - DoesNotExist
-                                    values:
-                                      type: array
-                                      items:
-                                        type: string
-                                  x-kubernetes-validations:
-                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
-                                      message: In and NotIn need values; Exists and DoesNotExist take none
-                          workloadSelector:
-                            type: object
-                            description: By the labels of a workload that reads the source.
-                            x-kubernetes-map-type: atomic
-                            properties:
-                              matchLabels:
-                                type: object
-                                additionalProperties:
-                                  type: string
-                              matchExpressions:
-                                type: array
-                                maxItems: 100
-                                items:
-                                  type: object
-                                  required:
-                                    - key
-                                    - operator
-                                  properties:
-                                    key:
-                                      type: string
-                                      minLength: 1
-                                    operator:
-                                      type: string
-                                      enum:
-                                        - In
-                                        - NotIn
-                                        - Exists
-                                        - DoesNotExist
-                                    values:
-                                      type: array
-                                      items:
-                                        type: string
-                                  x-kubernetes-validations:
-                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
-                                      message: In and NotIn need values; Exists and DoesNotExist take none
-                          approval:
-                            type: boolean
-                            description: Wait for `kube-ripple approve` before the first batch.
-                          batches:
-                            type: array
-                            description: "How many of its targets have the change after each batch. Default: all at once."
-                            items:
-                              description: A count, or a share such as "10%".
-                              x-kubernetes-int-or-string: true
-                              minimum: 1
-                              pattern: ^\s*(\d+|(100|\d{1,2})\s*%)\s*$
-                            maxItems: 50
-                          soak:
-                            type: string
-                            description: How long each batch must stay healthy, such as 10m.
-                            pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h))+)\s*$
                       maxItems: 31
                       x-kubernetes-list-type: map
                       x-kubernetes-list-map-keys:
                         - name
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 63
+                            description: What `status` and approvals call it.
+                          namespaceSelector:
+                            description: By the labels of the target's namespace.
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                                maxItems: 100
+                            x-kubernetes-map-type: atomic
+                          workloadSelector:
+                            description: By the labels of a workload that reads the source.
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                                maxItems: 100
+                            x-kubernetes-map-type: atomic
+                          approval:
+                            description: Wait for `kube-ripple approve` before the first batch.
+                            type: boolean
+                          batches:
+                            maxItems: 50
+                            description: "How many of its targets have the change after each batch. Default: all at once."
+                            type: array
+                            items:
+                              minimum: 1
+                              pattern: ^\s*(\d+|(100|\d{1,2})\s*%)\s*$
+                              description: A count, or a share such as "10%".
+                              x-kubernetes-int-or-string: true
+                          soak:
+                            description: How long each batch must stay healthy, such as 10m.
+                            type: string
+                            pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h))+)\s*$
+                        required:
+                          - name
+                        description: A target is in the first stage that matches it. The rest form a last stage.
                     deadline:
-                      type: string
                       description: "A workload that is not healthy this long after its patch has failed. Default: 10m."
+                      type: string
                       pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h))+)\s*$
                     maxFailures:
                       description: "How many targets may fail, or which share of those admitted. Default: 0."
-                      x-kubernetes-int-or-string: true
                       minimum: 0
                       pattern: ^\s*(\d+|(100|\d{1,2})\s*%)\s*$
+                      x-kubernetes-int-or-string: true
                     onFailure:
-                      type: string
                       description: "Default: rollback, but halt for a Secret."
+                      type: string
                       enum:
                         - rollback
                         - halt
                     windows:
-                      type: array
                       description: When batches may start.
+                      maxItems: 50
+                      type: array
                       items:
                         type: object
-                        description: Deny wins. Once there is an allow window, all other times are closed.
-                        required:
-                          - kind
-                          - schedule
-                          - duration
                         properties:
                           kind:
                             type: string
-                            description: Whether batches may start in it.
                             enum:
                               - allow
                               - deny
+                            description: Whether batches may start in it.
                           schedule:
                             type: string
                             description: When it opens, as five cron fields.
                           duration:
                             type: string
-                            description: How long it stays open, such as 7h.
                             pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h))+)\s*$
+                            description: How long it stays open, such as 7h.
                           timeZone:
-                            type: string
                             description: "Such as Europe/Berlin. Default: UTC."
-                      maxItems: 50
+                            type: string
+                        required:
+                          - kind
+                          - schedule
+                          - duration
+                        description: Deny wins. Once there is an allow window, all other times are closed.
+                  description: The policy. A rollout keeps it as it was at its start.
+              required:
+                - spec
+              description: How the changes of the sources that name it are staged.
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
     metadata:
@@ -404,91 +411,140 @@ items:
           schema:
             openAPIV3Schema:
               type: object
-              description: How the changes of one source are rolling out. Its name is KIND-NAME.
-              required:
-                - spec
               properties:
                 spec:
                   type: object
-                  description: The decisions of the rollout function. Change them with the kube-ripple command.
                   properties:
                     stable:
-                      type: object
                       description: What a target gets unless it is admitted.
-                      properties:
-                        version:
-                          type: string
-                          description: A version of the source, in this namespace.
-                        keys:
-                          type: string
-                          description: The key list that shapes its copies.
-                        image:
-                          type: string
-                          description: An Artifact's reference.
-                        sequence:
-                          type: integer
-                          description: The Artifact's sequence for that reference.
-                    candidate:
                       type: object
-                      description: What is being rolled out.
                       properties:
                         version:
-                          type: string
                           description: A version of the source, in this namespace.
+                          type: string
                         keys:
-                          type: string
                           description: The key list that shapes its copies.
-                        image:
                           type: string
+                        image:
                           description: An Artifact's reference.
+                          type: string
                         sequence:
-                          type: integer
                           description: The Artifact's sequence for that reference.
+                          type: integer
+                        sources:
+                          description: "For sources that move as one: the value of each, by Kind/name."
+                          type: object
+                          additionalProperties:
+                            type: object
+                            properties:
+                              version:
+                                description: A version of the source, in this namespace.
+                                type: string
+                              keys:
+                                description: The key list that shapes its copies.
+                                type: string
+                              image:
+                                description: An Artifact's reference.
+                                type: string
+                              sequence:
+                                description: The Artifact's sequence for that reference.
+                                type: integer
+                    candidate:
+                      description: What is being rolled out.
+                      type: object
+                      properties:
+                        version:
+                          description: A version of the source, in this namespace.
+                          type: string
+                        keys:
+                          description: The key list that shapes its copies.
+                          type: string
+                        image:
+                          description: An Artifact's reference.
+                          type: string
+                        sequence:
+                          description: The Artifact's sequence for that reference.
+                          type: integer
+                        sources:
+                          description: "For sources that move as one: the value of each, by Kind/name."
+                          type: object
+                          additionalProperties:
+                            type: object
+                            properties:
+                              version:
+                                description: A version of the source, in this namespace.
+                                type: string
+                              keys:
+                                description: The key list that shapes its copies.
+                                type: string
+                              image:
+                                description: An Artifact's reference.
+                                type: string
+                              sequence:
+                                description: The Artifact's sequence for that reference.
+                                type: integer
                     rejected:
-                      type: array
                       description: The last ten values that failed. They are not tried again unasked.
+                      type: array
                       items:
                         type: object
-                        description: A value.
                         properties:
                           version:
-                            type: string
                             description: A version of the source, in this namespace.
+                            type: string
                           keys:
-                            type: string
                             description: The key list that shapes its copies.
-                          image:
                             type: string
+                          image:
                             description: An Artifact's reference.
+                            type: string
                           sequence:
-                            type: integer
                             description: The Artifact's sequence for that reference.
+                            type: integer
+                          sources:
+                            description: "For sources that move as one: the value of each, by Kind/name."
+                            type: object
+                            additionalProperties:
+                              type: object
+                              properties:
+                                version:
+                                  description: A version of the source, in this namespace.
+                                  type: string
+                                keys:
+                                  description: The key list that shapes its copies.
+                                  type: string
+                                image:
+                                  description: An Artifact's reference.
+                                  type: string
+                                sequence:
+                                  description: The Artifact's sequence for that reference.
+                                  type: integer
                     admitted:
-                      type: array
                       description: "The targets that get the candidate: namespaces, or workloads as Kind/name."
+                      type: array
                       items:
                         type: string
                     superseded:
-                      type: array
                       description: The targets that keep an earlier candidate until they are admitted.
+                      type: array
                       items:
                         type: string
                     unbound:
-                      type: array
                       description: The workloads that read the source by its own name when it opted in. They are bound once admitted.
+                      type: array
                       items:
                         type: string
                     run:
-                      type: integer
                       description: Counts the candidates.
+                      type: integer
                     approvals:
-                      type: array
                       description: Each is RUN/STAGE, so that it holds for one candidate.
+                      type: array
                       items:
                         type: string
                     policy:
-                      type: object
                       description: The policy as it was when this run began.
+                      type: object
                       properties:
                         name:
                           type: string
@@ -497,59 +553,66 @@ items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-map-type: atomic
+                      required:
+                        - name
+                        - spec
                     progress:
-                      type: object
                       description: Where this run is.
+                      type: object
                       properties:
                         startedAt:
                           type: string
-                          description: When it began.
                           format: date-time
+                          description: When it began.
                         stages:
-                          type: array
                           description: The stages that had targets when they were last counted.
+                          type: array
                           items:
                             type: object
-                            description: One stage.
                             properties:
                               name:
                                 type: string
                                 description: Its name.
                               batches:
                                 type: array
-                                description: How many of its targets are admitted after each batch.
                                 items:
                                   type: integer
+                                description: How many of its targets are admitted after each batch.
+                            required:
+                              - name
+                              - batches
                         stage:
-                          type: integer
                           description: The stage of the last batch, from 0.
+                          type: integer
                         isLastBatch:
-                          type: boolean
                           description: Whether every target was admitted by then.
+                          type: boolean
                         admittedAt:
-                          type: string
                           description: When the last batch was admitted.
+                          type: string
                           format: date-time
                         healthySince:
-                          type: string
                           description: Since when all that is admitted has been healthy.
+                          type: string
                           format: date-time
                         paused:
-                          type: boolean
                           description: Whether a pause has stopped the deadline.
+                          type: boolean
                         resumedAt:
-                          type: string
                           description: When the deadline started again.
+                          type: string
                           format: date-time
+                      required:
+                        - startedAt
                     baselines:
+                      description: Digests of how each admitted workload was before, to tell who is to blame.
+                      x-kubernetes-map-type: atomic
                       type: object
-                      description: Digests of how each admitted workload stood before, to tell who is to blame.
                       additionalProperties:
                         type: string
-                      x-kubernetes-map-type: atomic
                     halted:
-                      type: object
                       description: Why nothing more is admitted.
+                      type: object
                       properties:
                         reason:
                           type: string
@@ -557,75 +620,103 @@ items:
                         message:
                           type: string
                           description: What happened.
+                      required:
+                        - reason
+                        - message
                     history:
-                      type: array
                       description: The last twenty runs, newest first.
+                      type: array
                       items:
                         type: object
-                        description: One run.
                         properties:
-                          run:
-                            type: integer
-                            description: Its number.
-                          value:
-                            type: object
-                            description: Its candidate.
-                            properties:
-                              version:
-                                type: string
-                                description: A version of the source, in this namespace.
-                              keys:
-                                type: string
-                                description: The key list that shapes its copies.
-                              image:
-                                type: string
-                                description: An Artifact's reference.
-                              sequence:
-                                type: integer
-                                description: The Artifact's sequence for that reference.
-                          result:
-                            type: string
-                            description: How it ended.
-                            enum:
-                              - Complete
-                              - RolledBack
-                              - Superseded
                           reason:
                             type: string
                             description: One word.
                           message:
                             type: string
                             description: What happened.
+                          run:
+                            type: integer
+                            description: Its number.
+                          value:
+                            type: object
+                            properties:
+                              version:
+                                description: A version of the source, in this namespace.
+                                type: string
+                              keys:
+                                description: The key list that shapes its copies.
+                                type: string
+                              image:
+                                description: An Artifact's reference.
+                                type: string
+                              sequence:
+                                description: The Artifact's sequence for that reference.
+                                type: integer
+                              sources:
+                                description: "For sources that move as one: the value of each, by Kind/name."
+                                type: object
+                                additionalProperties:
+                                  type: object
+                                  properties:
+                                    version:
+                                      description: A version of the source, in this namespace.
+                                      type: string
+                                    keys:
+                                      description: The key list that shapes its copies.
+                                      type: string
+                                    image:
+                                      description: An Artifact's reference.
+                                      type: string
+                                    sequence:
+                                      description: The Artifact's sequence for that reference.
+                                      type: integer
+                            description: Its candidate.
+                          result:
+                            type: string
+                            enum:
+                              - Complete
+                              - RolledBack
+                              - Superseded
+                            description: How it ended.
                           endedAt:
                             type: string
-                            description: When.
                             format: date-time
+                            description: When.
+                        required:
+                          - reason
+                          - message
+                          - run
+                          - value
+                          - result
+                          - endedAt
                     orphanedAt:
-                      type: string
                       description: When the source, or its annotation, was found missing. `grace` counts from here.
-                      format: date-time
-                status:
-                  type: object
-                  description: A report for people and for `kubectl wait`. Nothing is decided by it.
-                  properties:
-                    observedGeneration:
-                      type: integer
-                      description: The generation that this status describes.
-                    phase:
                       type: string
-                      description: Where the rollout stands.
-                      enum:
-                        - Progressing
-                        - Waiting
-                        - Halted
-                        - RolledBack
-                        - Complete
+                      format: date-time
+                  description: The decisions of the rollout function. Change them with the kube-ripple command.
+                status:
+                  description: A report for people and for `kubectl wait`. Nothing is decided by it.
+                  type: object
+                  properties:
                     reason:
                       type: string
                       description: One word.
                     message:
                       type: string
                       description: What happened.
+                    observedGeneration:
+                      type: integer
+                      description: The generation that this status describes.
+                    phase:
+                      type: string
+                      enum:
+                        - Progressing
+                        - Waiting
+                        - Halted
+                        - RolledBack
+                        - Complete
+                      description: How far the rollout is.
                     stable:
                       type: string
                       description: The stable version or image.
@@ -640,34 +731,29 @@ items:
                       description: "Targets that are admitted, out of all: 5/50."
                     stages:
                       type: array
-                      description: The stages that have targets.
                       items:
                         type: object
-                        description: One stage.
                         properties:
                           name:
                             type: string
                             description: Its name.
                           batches:
                             type: array
-                            description: How many of its targets are admitted after each batch.
                             items:
                               type: integer
+                            description: How many of its targets are admitted after each batch.
                           admitted:
                             type: integer
                             description: How many are admitted now.
+                        required:
+                          - name
+                          - batches
+                          - admitted
+                      description: The stages that have targets.
                     conditions:
                       type: array
-                      x-kubernetes-list-type: map
-                      x-kubernetes-list-map-keys:
-                        - type
                       items:
                         type: object
-                        required:
-                          - type
-                          - status
-                          - reason
-                          - lastTransitionTime
                         properties:
                           type:
                             type: string
@@ -682,11 +768,22 @@ items:
                           message:
                             type: string
                           observedGeneration:
-                            type: integer
                             format: int64
+                            type: integer
                           lastTransitionTime:
                             type: string
                             format: date-time
+                        required:
+                          - type
+                          - status
+                          - reason
+                          - lastTransitionTime
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - type
+              required:
+                - spec
+              description: How the changes of one source are rolling out. Its name is KIND-NAME.
   - apiVersion: apiextensions.k8s.io/v1
     kind: CustomResourceDefinition
     metadata:
@@ -731,18 +828,13 @@ items:
           schema:
             openAPIV3Schema:
               type: object
-              description: An image that the workloads of its namespace follow.
-              required:
-                - spec
               properties:
                 spec:
                   type: object
-                  required:
-                    - name
                   properties:
                     type:
-                      type: string
                       description: The artifact's type, as Spinnaker names it.
+                      type: string
                       enum:
                         - docker/image
                       default: docker/image
@@ -752,48 +844,45 @@ items:
                       minLength: 1
                       maxLength: 255
                     reference:
-                      type: string
                       description: "Pins the image: the repository with a tag, a digest or both."
                       minLength: 1
                       maxLength: 1024
-                    resolveDigest:
-                      type: boolean
-                      description: Looks up the digest of a pinned tag, once.
+                      type: string
                     follow:
                       type: object
-                      description: Which pushes move this Artifact.
                       properties:
                         tag:
-                          type: string
                           description: One tag, such as main. The newest push wins.
                           minLength: 1
                           maxLength: 128
-                        semver:
                           type: string
+                        semver:
                           description: A range, such as ^1.4. The highest version wins.
                           minLength: 1
                           maxLength: 256
-                        pattern:
                           type: string
+                        pattern:
                           description: Tags with * and ? as wildcards, such as release-*. The newest push wins.
                           minLength: 1
                           maxLength: 128
-                        regexp:
                           type: string
+                        regexp:
                           description: Tags that match this RE2 expression. Without an order, the newest push wins.
                           minLength: 1
                           maxLength: 256
-                        suffix:
                           type: string
+                        suffix:
                           description: "With semver: what follows the version in each tag, such as -alpine."
                           minLength: 1
                           maxLength: 128
-                        order:
                           type: string
+                        order:
                           description: "With regexp: the highest wins, by the group named compare or else the whole tag."
+                          type: string
                           enum:
                             - numerical
                             - alphabetical
+                      description: Which pushes move this Artifact.
                       x-kubernetes-validations:
                         - rule: "[has(self.tag), has(self.semver), has(self.pattern), has(self.regexp)].exists_one(given, given)"
                           message: set exactly one of tag, semver and pattern, or regexp alone
@@ -803,23 +892,21 @@ items:
                           message: order goes with regexp
                     match:
                       type: object
-                      description: "Which of the fields that name the repository follow. Each key narrows it. Default: all."
                       properties:
                         tags:
-                          type: string
                           description: Those whose tag matches, with * and ? as wildcards.
                           minLength: 1
                           maxLength: 128
+                          type: string
                         containers:
-                          type: array
-                          description: Those of containers and image volumes with one of these names, with * and ? as wildcards.
                           minItems: 1
+                          description: Those of containers and image volumes with one of these names, with * and ? as wildcards.
+                          type: array
                           items:
                             type: string
                         workloadSelector:
-                          type: object
                           description: Those of workloads with these labels.
-                          x-kubernetes-map-type: atomic
+                          type: object
                           properties:
                             matchLabels:
                               type: object
@@ -827,12 +914,8 @@ items:
                                 type: string
                             matchExpressions:
                               type: array
-                              maxItems: 100
                               items:
                                 type: object
-                                required:
-                                  - key
-                                  - operator
                                 properties:
                                   key:
                                     type: string
@@ -848,53 +931,55 @@ items:
                                     type: array
                                     items:
                                       type: string
+                                required:
+                                  - key
+                                  - operator
                                 x-kubernetes-validations:
                                   - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                                     message: In and NotIn need values; Exists and DoesNotExist take none
+                              maxItems: 100
+                          x-kubernetes-map-type: atomic
+                      description: "Which of the fields that name the repository follow. Each key narrows it. Default: all."
                     poll:
-                      x-kubernetes-int-or-string: true
                       description: "How often the registry is asked, such as 5m. 0: only for the first value. Default: the setting pollInterval."
-                    minAge:
                       x-kubernetes-int-or-string: true
+                    minAge:
                       description: How long an image waits after we first see it, such as 1h.
+                      x-kubernetes-int-or-string: true
                     pullSecret:
-                      type: string
                       description: "The Secret with the login for look-ups. Default: those of the workloads that follow."
                       minLength: 1
                       maxLength: 253
+                      type: string
+                    resolveDigest:
+                      description: Looks up the digest of a pinned tag, once.
+                      type: boolean
+                  required:
+                    - name
                   x-kubernetes-validations:
                     - rule: has(self.reference) != has(self.follow)
                       message: set exactly one of reference (to pin an image) and follow (to follow pushes)
                 status:
                   type: object
                   properties:
-                    observedGeneration:
-                      type: integer
-                      format: int64
-                      description: The generation that this status describes.
                     reference:
-                      type: string
                       description: The image that workloads are bound to.
+                      type: string
                     sequence:
+                      description: Rises each time the reference changes.
                       type: integer
                       format: int64
-                      description: Rises each time the reference changes.
                     latest:
-                      type: string
                       description: What the spec asks for. It differs from the reference during a hold or a pause.
-                    ranBefore:
                       type: string
+                    ranBefore:
                       description: What the workloads ran before the first reference, if they all ran the same.
+                      type: string
                     history:
-                      type: array
                       description: The references so far, newest first.
+                      type: array
                       items:
                         type: object
-                        required:
-                          - sequence
-                          - reference
-                          - cause
-                          - since
                         properties:
                           sequence:
                             type: integer
@@ -905,27 +990,28 @@ items:
                             description: The image.
                           cause:
                             type: string
-                            description: Why it became current.
                             enum:
                               - Pinned
                               - Pushed
                               - Held
+                            description: Why it became current.
                           since:
                             type: string
                             format: date-time
                             description: When it became current.
                           by:
-                            type: string
                             description: The field manager that pinned or held it.
+                            type: string
+                        required:
+                          - sequence
+                          - reference
+                          - cause
+                          - since
                     pushes:
-                      type: array
                       description: The best pushes that spec.follow matches, best first.
+                      type: array
                       items:
                         type: object
-                        required:
-                          - reference
-                          - tag
-                          - time
                         properties:
                           reference:
                             type: string
@@ -938,17 +1024,22 @@ items:
                             format: date-time
                             description: When it was pushed, by the clock of the sender.
                           seen:
+                            description: When we first heard of it.
                             type: string
                             format: date-time
-                            description: When we first heard of it.
+                        required:
+                          - reference
+                          - tag
+                          - time
+                    ignorePushesUntil:
+                      description: The last push that an earlier spec followed. One that is no newer is late.
+                      type: string
+                      format: date-time
                     passedOver:
-                      type: array
                       description: The last pushes that spec.follow did not take, newest first.
+                      type: array
                       items:
                         type: object
-                        required:
-                          - tag
-                          - why
                         properties:
                           tag:
                             type: string
@@ -956,37 +1047,32 @@ items:
                           why:
                             type: string
                             description: Why it was not taken.
+                        required:
+                          - tag
+                          - why
                     resolved:
-                      type: string
                       description: The pinned tag with its digest, under spec.resolveDigest.
+                      type: string
                     retryAfter:
-                      type: string
-                      format: date-time
                       description: Until when the registry has asked not to be called.
-                    ignorePushesUntil:
                       type: string
                       format: date-time
-                      description: The last push that an earlier spec followed. One that is no newer is late.
+                    observedGeneration:
+                      format: int64
+                      description: The generation that this status describes.
+                      type: integer
                     workloads:
-                      type: array
                       description: The first 100 workloads whose pod template names the reference, as Kind/name.
+                      type: array
                       items:
                         type: string
                     bound:
-                      type: string
                       description: "Workloads that name the reference, out of those that name the repository: 2/3."
+                      type: string
                     conditions:
                       type: array
-                      x-kubernetes-list-type: map
-                      x-kubernetes-list-map-keys:
-                        - type
                       items:
                         type: object
-                        required:
-                          - type
-                          - status
-                          - reason
-                          - lastTransitionTime
                         properties:
                           type:
                             type: string
@@ -1001,8 +1087,19 @@ items:
                           message:
                             type: string
                           observedGeneration:
-                            type: integer
                             format: int64
+                            type: integer
                           lastTransitionTime:
                             type: string
                             format: date-time
+                        required:
+                          - type
+                          - status
+                          - reason
+                          - lastTransitionTime
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - type
+              required:
+                - spec
+              description: An image that the workloads of its namespace follow.

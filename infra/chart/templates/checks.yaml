@@ -6,8 +6,6 @@
 {{- fail (printf "config.%s: set the value %s instead" $key (get $instead $key)) }}
 {{- else if eq $key "trustPlatform" }}
 {{- fail "config.trustPlatform: nothing checks callers inside a cluster, so the token must; remove it" }}
-{{- else if eq $key "leaseNamespace" }}
-{{- fail "config.leaseNamespace: the roles allow Leases only in the release's namespace; remove it" }}
 {{- else if not (hasKey $known $key) }}
 {{- fail (printf "config.%s: unknown key; the keys are %s" $key (keys $known | sortAlpha | join ", ")) }}
 {{- end }}
@@ -30,7 +28,7 @@
 {{- if and .Values.singlePod .Values.operator.playbookImage }}
 {{- fail "singlePod: playbooks need their own image, and must not hold the other functions' rights; set it to false" }}
 {{- end }}
-{{- if and .Values.singlePod (or (not .Values.functions.enabled) (gt (max .Values.functions.replicas (.Values.admit.replicas | default 1)) 1)) }}
+{{- if and .Values.singlePod (or (not .Values.functions.enabled) (gt (max .Values.functions.replicas .Values.admit.replicas) 1)) }}
 {{- fail "singlePod: it runs the functions, once; leave functions.enabled, functions.replicas and admit.replicas unset" }}
 {{- end }}
 {{- range $index, $receiver := .Values.notify }}
@@ -46,7 +44,7 @@
 {{- end }}
 {{- $alerts := list }}
 {{- range (first (.Files.Get "monitoring/rules.yaml" | fromYaml).groups).rules }}{{ $alerts = append $alerts .alert }}{{ end }}
-{{- range (.Values.monitoring).disabledRules }}
+{{- range .Values.monitoring.disabledRules }}
 {{- if not (has . $alerts) }}
 {{- fail (printf "monitoring.disabledRules: %s is not an alert; they are %s" . (join ", " $alerts)) }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- $config := dict "secrets" .Values.secrets "referrers" .Values.referrers "deployNamespaces" .Values.deploy.namespaces }}
 {{- /* A single pod delivers to itself, which works before its Services have an endpoint. */}}
 {{- with .Values.forwarder.deliverTo | default (empty .Values.singlePod | ternary (include "ripple.functionsUrl" .) "") }}{{ $_ := set $config "deliverTo" . }}{{ end }}
-{{- if .Values.operator.watches }}{{ $_ := merge $config (dict "watches" "/etc/kube-ripple/watches.yaml" "leaseNamespace" .Release.Namespace) }}{{ end }}
+{{- if .Values.operator.watches }}{{ $_ := merge $config (dict "watches" "/etc/kube-ripple/watches.yaml") }}{{ end }}
 {{- if .Values.functions.enabled }}{{ $_ := set $config "stateNamespace" (.Values.config.stateNamespace | default .Release.Namespace) }}{{ end }}
 {{- $receivers := list }}
 {{- range $index, $receiver := .Values.notify }}

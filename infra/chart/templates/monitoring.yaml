@@ -1,6 +1,5 @@
 {{- $name := include "ripple.name" . }}
-{{- /* With `helm upgrade --reuse-values`, a release from before these values has none. */}}
-{{- $monitoring := .Values.monitoring | default dict }}
+{{- $monitoring := .Values.monitoring }}
 {{- /* The labels that the ServiceMonitor gives our series. */}}
 {{- $ours := printf "job=%q, namespace=%q" (print $name "-metrics") .Release.Namespace }}
 {{- if or $monitoring.serviceMonitor $monitoring.rules $monitoring.dashboard }}
@@ -41,7 +40,7 @@ kind: PrometheusRule
 {{- $group := first $file.groups }}
 {{- $rules := list }}
 {{- range $group.rules }}
-{{- if not (has .alert ($monitoring.disabledRules | default list)) }}{{ $rules = append $rules . }}{{ end }}
+{{- if not (has .alert $monitoring.disabledRules) }}{{ $rules = append $rules . }}{{ end }}
 {{- end }}
 spec:
   groups:
@@ -65,7 +64,7 @@ spec:
 apiVersion: v1
 kind: ConfigMap
 {{ include "ripple.metadata" (list . "dashboard") }}
-    {{- merge (dict) ($monitoring.labels | default dict) (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+    {{- merge (dict) $monitoring.labels (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
 data:
   {{ .Release.Namespace }}-{{ $name }}.json: |
     {{- dict "uid" (print "kube-ripple-" (sha256sum $ours | trunc 12)) "title" (printf "kube-ripple (%s/%s)" .Release.Namespace $name) "tags" (list "kube-ripple") "schemaVersion" 39 "refresh" "1m" "time" (dict "from" "now-6h" "to" "now") "templating" (dict "list" $variables) "panels" $panels | toPrettyJson | nindent 4 }}

@@ -7,16 +7,11 @@
 {{- range .Values.deploy.namespaces }}
 {{- $inNamespaces = append $inNamespaces (dict "role" "deploy-objects" "namespace" . "accounts" (list "deploy")) }}
 {{- end }}
-{{- $leaseHolders := dict }}
-{{- if has "requeue" $accounts }}
-{{- $_ := set $leaseHolders .Release.Namespace (has "playbook" $accounts | ternary (list "requeue" "playbook") (list "requeue")) }}
-{{- end }}
-{{- /* Notifications are kept as Leases too. Their senders include those two. */}}
-{{- with include "ripple.notifiers" . | fromJsonArray }}
-{{- $_ := set $leaseHolders ($.Values.config.stateNamespace | default $.Release.Namespace) . }}
-{{- end }}
-{{- range $namespace, $holders := $leaseHolders }}
-{{- $inNamespaces = append $inNamespaces (dict "role" "leases" "namespace" $namespace "accounts" $holders) }}
+{{- /* Operators keep Leases for their owners, and notifications are kept as Leases too. */}}
+{{- $leaseHolders := include "ripple.notifiers" . | fromJsonArray }}
+{{- range $accounts }}{{ if has . (list "requeue" "playbook") }}{{ $leaseHolders = append $leaseHolders . | uniq }}{{ end }}{{ end }}
+{{- with $leaseHolders }}
+{{- $inNamespaces = append $inNamespaces (dict "role" "leases" "namespace" ($.Values.config.stateNamespace | default $.Release.Namespace) "accounts" .) }}
 {{- end }}
 {{- if has "playbook" $accounts }}
 {{- /* Operators read their own Pod, for its labels or its image. */}}

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { CRD_MANIFESTS } from '../../../functions/catalog.ts';
+import { crdManifests } from '../../../functions/catalog.ts';
 import { withContext } from '../../../shared/runtime/context.ts';
 import { clusterCommand, connect, withExamples, type ClusterFlags } from '../cluster-command.ts';
 import { installCrds } from '../crds.ts';
@@ -10,7 +10,8 @@ export function addInstall(program: Command): void {
   withExamples(command, { 'Install into another context': 'kube-ripple install --context staging' }).action(
     async (flags: ClusterFlags) => {
       await withContext(connect(flags, { dryRun: false }), installCrds);
-      for (const { metadata } of CRD_MANIFESTS) print(`customresourcedefinition/${metadata.name} is served`);
+      for (const { metadata } of await crdManifests())
+        print(`customresourcedefinition/${metadata.name} is served`);
     },
   );
 }

@@ -4,7 +4,6 @@ import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import {
   asksForStages,
   HOLD,
-  HOLD_COPIES,
   isPaused,
   PAUSED,
   withMetadata,
@@ -14,7 +13,7 @@ import { InputError } from '../../../shared/kube/values/input-error.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { resumeCommand } from '../../../shared/runtime/plan.ts';
 import { RESUMED_AT } from '../../../shared/runtime/stops/pause-switch.ts';
-import { withRestraints } from '../../../shared/sources/keep-plan.ts';
+import { withKept } from '../../../shared/sources/keep-plan.ts';
 import { connect, withExamples } from '../cluster-command.ts';
 import {
   connectFor,
@@ -34,9 +33,7 @@ function paused(object: KubeObject): KubeObject {
   if (isPaused(object)) return object;
   const annotations = { [PAUSED]: 'true' };
   // No function may write a CRD, so none could tidy a note on it.
-  return identifies(object, CRDS)
-    ? withMetadata(object, { annotations })
-    : withRestraints(object, annotations);
+  return identifies(object, CRDS) ? withMetadata(object, { annotations }) : withKept(object, annotations);
 }
 
 async function pause(words: string[], flags: ObjectFlags): Promise<void> {
@@ -60,7 +57,7 @@ export function addPause(program: Command): void {
   }).action(pause);
 }
 
-const RELEASED = { [HOLD]: undefined, [HOLD_COPIES]: undefined, [PAUSED]: undefined };
+const RELEASED = { [HOLD]: undefined, [PAUSED]: undefined };
 
 interface ResumeFlags extends ObjectFlags {
   retry?: boolean;
@@ -69,7 +66,7 @@ interface ResumeFlags extends ObjectFlags {
 
 function released(object: KubeObject): KubeObject {
   const endsPauseOfAll = identifies(object, CRDS) && isPaused(object);
-  return withMetadata(withRestraints(object, RELEASED), {
+  return withMetadata(withKept(object, RELEASED), {
     labels: { [PAUSED]: undefined },
     annotations: endsPauseOfAll ? { [RESUMED_AT]: timestamp(Date.now()) } : {},
   });

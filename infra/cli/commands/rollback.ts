@@ -1,13 +1,13 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { deployedVersionToHold } from '../../../shared/deploy/app/deployed-versions.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
-import { asksForStages, HOLD, HOLD_COPIES, ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
+import { asksForStages, HOLD, ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
 import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
 import { resumeCommand } from '../../../shared/runtime/plan.ts';
 import { readArtifact, referenceToHold } from '../../../shared/sources/artifacts/artifact.ts';
-import { withRestraints } from '../../../shared/sources/keep-plan.ts';
+import { withKept } from '../../../shared/sources/keep-plan.ts';
 import { asFamilySource, familyKey, readFamily } from '../../../shared/sources/versions/observe.ts';
 import { versionToHold } from '../../../shared/sources/versions/retention.ts';
 import { namespaceOf, withExamples } from '../cluster-command.ts';
@@ -67,8 +67,8 @@ async function rollback(words: string[], flags: ObjectFlags & { to?: number }): 
     // Chosen once: a push that lands meanwhile must not make the bad release the "previous" one.
     const seen = await requireObject(context, target);
     const hold = await valueToHold(context, target, seen, flags.to);
-    const annotations = { [HOLD]: hold, [HOLD_COPIES]: target.resource === ARTIFACTS ? undefined : hold };
-    await edit(context, target, 'roll back', (object) => withRestraints(object, annotations));
+
+    await edit(context, target, 'roll back', (object) => withKept(object, { [HOLD]: hold }));
     printResult(context, `${target.label} held at ${hold}`);
     remark(`To move forward again: ${resumeCommand(seen)}`);
     await remarkOnPauses(context, target.key.namespace, seen);

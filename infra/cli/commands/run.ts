@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { InvalidArgumentError, type Command } from 'commander';
 import { FUNCTION_NAMES } from '../../../functions/catalog.ts';
-import { parseList } from '../../../shared/kube/objects/metadata.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
+import { parseList } from '../../../shared/kube/values/text.ts';
 import type { AdmissionOptions } from '../../server/admission.ts';
 import type { ServeOptions } from '../../server/serve.ts';
 import { clusterCommand, connect, parsePort, withExamples, type ClusterFlags } from '../cluster-command.ts';

@@ -32,8 +32,8 @@ async function choicesOf(context: Context): Promise<AccessChoices> {
 
 async function forwarderGrants(context: Context): Promise<Grant[]> {
   const controllers = controllersAmong(await createFunctions(context, CONTROLLER_NAMES));
-  const followed = [...controllers.values()].flatMap(({ predicates }) =>
-    predicates.map(({ resource }) => resource),
+  const followed = [...controllers.values()].flatMap((controller) =>
+    controller.predicates().map(({ resource }) => resource),
   );
   const names = await servedNames(context, [CRDS, ...followed]);
   return names.map((resource) => ({ resource, subresource: '', verbs: ['list', 'watch'], names: [] }));
@@ -48,7 +48,7 @@ function identityOf({ kind, name, namespace = '' }: Subject): object {
 
 /** Asks the API server, which knows every role and every authorizer. With no holder, about the caller. */
 export async function missingRights(
-  { transport, signal }: Context,
+  { member, signal }: Context,
   rules: PolicyRule[],
   holder?: Holder,
 ): Promise<string[]> {
@@ -69,7 +69,7 @@ export async function missingRights(
   const answers = [...questions].map(async ([right, resourceAttributes]) => {
     const spec = { resourceAttributes, ...(holder && identityOf(holder.subject)) };
     const body = { apiVersion: 'authorization.k8s.io/v1', kind, spec };
-    const review = await transport.send({ method: 'POST', path, body, signal });
+    const review = await member.live.transport.send({ method: 'POST', path, body, signal });
     return valueAt(review, ['status', 'allowed']) === true ? [] : [right];
   });
   return (await Promise.all(answers)).flat();

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
-import { isRecord, listAt, stringAt } from '../../../shared/kube/values/fields.ts';
+import { isPlainObject, listAt, stringAt } from '../../../shared/kube/values/fields.ts';
 import { messageOf } from '../../../shared/kube/values/input-error.ts';
 import { parseJson } from '../../../shared/kube/values/text.ts';
 import { parseYaml } from '../../../shared/kube/yaml/read.ts';
@@ -53,8 +53,8 @@ async function installedCollections(
   });
   const byFolder = parseJson(stdout);
   return new Set(
-    Object.values(isRecord(byFolder) ? byFolder : {}).flatMap((names) =>
-      isRecord(names) ? Object.keys(names) : [],
+    Object.values(isPlainObject(byFolder) ? byFolder : {}).flatMap((names) =>
+      isPlainObject(names) ? Object.keys(names) : [],
     ),
   );
 }

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { REPLICATE_TO } from '../../../shared/copies/marks.ts';
 import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
 import { keyOf, type ResourceId } from '../../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { REPLICATE_TO } from '../../../shared/kube/objects/metadata.ts';
 import { CONFIG_MAPS, EVENTS, SERVICE_ACCOUNTS } from '../../../shared/kube/objects/resources.ts';
 import { stringAt } from '../../../shared/kube/values/fields.ts';
 import type { Context } from '../../../shared/runtime/context.ts';

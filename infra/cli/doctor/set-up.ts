@@ -1,4 +1,4 @@
-import { CRD_MANIFESTS, createFunctions } from '../../../functions/catalog.ts';
+import { crdManifests, createFunctions } from '../../../functions/catalog.ts';
 import { conditionsOf } from '../../../shared/kube/objects/conditions.ts';
 import { formatResource, keyOf } from '../../../shared/kube/objects/key.ts';
 import { isTerminating, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
@@ -9,11 +9,11 @@ import { loadWatches } from '../../../shared/operators/watches/watches.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import type { Result } from './finding.ts';
 
-export async function checkCluster({ transport, signal }: Context): Promise<Result> {
-  const version = stringAt(await transport.send({ path: '/version', signal }), ['gitVersion']);
+export async function checkCluster({ member, signal }: Context): Promise<Result> {
+  const version = stringAt(await member.live.transport.send({ path: '/version', signal }), ['gitVersion']);
   return {
     result: 'ok',
-    message: `Kubernetes ${version ?? 'of an unknown version'} at ${transport.credentials.server}`,
+    message: `Kubernetes ${version ?? 'of an unknown version'} at ${member.live.transport.credentials.server}`,
   };
 }
 
@@ -34,9 +34,9 @@ function crdResult(wanted: KubeObject, live: KubeObject | undefined): Result {
     : { result: 'ok', message: `${name} is served` };
 }
 
-export function checkCrds({ cluster }: Context): Promise<Result[]> {
+export async function checkCrds({ cluster }: Context): Promise<Result[]> {
   return Promise.all(
-    CRD_MANIFESTS.map(async (crd) => crdResult(crd, await cluster.get(keyOf(CRDS, crd.metadata)))),
+    (await crdManifests()).map(async (crd) => crdResult(crd, await cluster.get(keyOf(CRDS, crd.metadata)))),
   );
 }
 

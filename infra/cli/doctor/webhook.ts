@@ -52,7 +52,7 @@ export async function checkWebhook(context: Context): Promise<Result[]> {
 }
 
 /** It fails open, so only a write that comes back bound shows that it works. A dry run stores nothing. */
-export async function probeWebhook({ transport, signal }: Context, source: KubeObject): Promise<Result> {
+export async function probeWebhook({ member, signal }: Context, source: KubeObject): Promise<Result> {
   const { name, namespace } = source.metadata;
   const labels = { app: name };
   const containers = [
@@ -68,7 +68,13 @@ export async function probeWebhook({ transport, signal }: Context, source: KubeO
   const startedAt = Date.now();
   let answer: unknown;
   try {
-    answer = await transport.send({ method: 'POST', path, query: { dryRun: 'All' }, body, signal });
+    answer = await member.live.transport.send({
+      method: 'POST',
+      path,
+      query: { dryRun: 'All' },
+      body,
+      signal,
+    });
   } catch (error) {
     return { result: 'warning', message: `admit could not be tried: ${messageOf(error)}` };
   }

@@ -1,5 +1,5 @@
 import { pastDeploys } from '../../../shared/deploy/app/history.ts';
-import { readRecord, type PastDeploy } from '../../../shared/deploy/app/record.ts';
+import { readAppRecord, type PastDeploy } from '../../../shared/deploy/app/record.ts';
 import { ARTIFACTS } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
@@ -29,7 +29,7 @@ async function appTimeline(
   { cluster }: Context,
   { key: { name, namespace = '' } }: ObjectArgument,
 ): Promise<Timeline> {
-  const record = await readRecord(cluster, { name, namespace });
+  const record = await readAppRecord(cluster, { name, namespace });
   if (!record) throw new InputError(`there is no app ${name} in the namespace ${namespace}`);
   const deploys = pastDeploys(record.state).toReversed();
   return {

@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { originOf, sourceKey } from '../../../shared/copies/marks.ts';
-import { sharedContent } from '../../../shared/copies/shape.ts';
 import type { DeployedFamily } from '../../../shared/deploy/app/deployed-versions.ts';
 import { pastDeploys } from '../../../shared/deploy/app/history.ts';
-import { readRecord, type PastDeploy } from '../../../shared/deploy/app/record.ts';
+import { readAppRecord, type PastDeploy } from '../../../shared/deploy/app/record.ts';
 import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
 import { timestamp } from '../../../shared/kube/objects/conditions.ts';
 import { contentOf } from '../../../shared/kube/objects/content.ts';
@@ -11,8 +10,8 @@ import { FIELD_MANAGER } from '../../../shared/kube/objects/field-owners.ts';
 import {
   keyChanges,
   lastAuthor,
-  recordedChanges,
-  type ChangeRecord,
+  historyOn,
+  type HistoryEntry,
 } from '../../../shared/kube/objects/history.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { annotation, ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
@@ -22,7 +21,8 @@ import { surveyStatus } from '../../../shared/reporting/tree/survey.ts';
 import { flatten } from '../../../shared/reporting/tree/tree.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { readArtifact } from '../../../shared/sources/artifacts/artifact.ts';
-import { readRollout } from '../../../shared/sources/stages/record.ts';
+import { sharedContent } from '../../../shared/sources/keys.ts';
+import { readRolloutRecord } from '../../../shared/sources/stages/record.ts';
 import { currentVersion, type Family } from '../../../shared/sources/versions/family.ts';
 import { familyKey, readFamily } from '../../../shared/sources/versions/observe.ts';
 import { KAPP_VERSIONED, parseVersionName } from '../../../shared/sources/versions/scheme.ts';
@@ -31,16 +31,16 @@ import { findDeployed } from '../edit.ts';
 import { requireObject, type ObjectArgument } from '../object-argument.ts';
 import { withOutcomes, type PastChange, type Timeline } from './timeline.ts';
 
-/** Every record on any version, and one for each version that has none, as those of release 0.1.0. The oldest first. */
+/** Every record on any version, and one for each version that has none (stored format 1). The oldest first. */
 export function changesOfVersions(versions: Version[]): Omit<PastChange, 'outcome'>[] {
   const records = new Map(
     versions
       .toReversed()
-      .flatMap(({ object }) => recordedChanges(object).map((record) => [record.n, record] as const)),
+      .flatMap(({ object }) => historyOn(object).map((record) => [record.n, record] as const)),
   );
   const byNumber = versions.toSorted((one, other) => one.number - other.number);
   const recorded = new Set([...records.values()].map(({ to }) => to));
-  const unrecorded = byNumber.flatMap(({ object, name, number, sequence }, index): ChangeRecord[] => {
+  const unrecorded = byNumber.flatMap(({ object, name, number, sequence }, index): HistoryEntry[] => {
     if (recorded.has(name)) return [];
     const before = byNumber[index - 1];
     const keys = before?.number === number - 1 && keyChanges(contentOf(before.object), contentOf(object));
@@ -130,7 +130,10 @@ export async function artifactTimeline(context: Context, target: ObjectArgument)
       to: reference,
       cause: cause === 'Held' ? ('rollback' as const) : undefined,
     }));
-  return { changes: withOutcomes(changes, await readRollout(context, target.key, false)), notes: [] };
+  return {
+    changes: withOutcomes(changes, await readRolloutRecord(context, target.key).catch(unlessForbidden)),
+    notes: [],
+  };
 }
 
 /** The versions that `deploy` made of one name, each with the deploy that made it if that is still on record. */
@@ -139,7 +142,7 @@ async function deployedTimeline(
   { key }: ObjectArgument,
   { app, kind, history }: DeployedFamily,
 ): Promise<Timeline> {
-  const record = await readRecord(context.cluster, app);
+  const record = await readAppRecord(context.cluster, app);
   const deploys = record ? pastDeploys(record.state) : [];
   const changes: PastChange[] = [];
   let before: KubeObject | undefined;
@@ -151,8 +154,8 @@ async function deployedTimeline(
     const { keys, moreKeys } =
       deploy?.objects.find(isIt) ??
       (before && version ? keyChanges(contentOf(before), contentOf(version)) : {});
-    const standing = name === history[0]?.name ? 'current' : 'superseded';
-    const outcome = deploy?.outcome?.startsWith('failed') ? deploy.outcome : standing;
+    const place = name === history[0]?.name ? 'current' : 'superseded';
+    const outcome = deploy?.outcome?.startsWith('failed') ? deploy.outcome : place;
     changes.push({
       number,
       at: version?.metadata.creationTimestamp ?? '',
@@ -185,7 +188,7 @@ export async function configTimeline(context: Context, target: ObjectArgument): 
     return { changes: [], notes: [unversionedNote(await requireObject(context, target))] };
   }
   const [rollout, authorOf] = await Promise.all([
-    readRollout(context, target.key, false),
+    readRolloutRecord(context, target.key).catch(unlessForbidden),
     authorsBehindCopy(context, family),
   ]);
   const changes = changesOfVersions(family.versions).map((change) =>

@@ -1,11 +1,15 @@
 import type { PastDeploy } from '../../../shared/deploy/app/record.ts';
-import type { ChangeRecord } from '../../../shared/kube/objects/history.ts';
+import type { HistoryEntry } from '../../../shared/kube/objects/history.ts';
 import { stringAt } from '../../../shared/kube/values/fields.ts';
-import { describeValue, type Rollout, type RolloutSpec } from '../../../shared/sources/stages/record.ts';
+import {
+  describeValue,
+  type RolloutRecord,
+  type RolloutSpec,
+} from '../../../shared/sources/stages/record.ts';
 
 /** One line of a history. It holds names and never content, so all of it may be printed. */
 export interface PastChange
-  extends Omit<ChangeRecord, 'n'>, Partial<Pick<PastDeploy, 'objects' | 'moreObjects'>> {
+  extends Omit<HistoryEntry, 'n'>, Partial<Pick<PastDeploy, 'objects' | 'moreObjects'>> {
   /** What `diff` takes. Of a source, also what `rollback --to` takes. */
   number: number;
   outcome: string;
@@ -31,7 +35,7 @@ function endingOf(
 /** Each of a source's changes, with how it ended. Only a staged rollout records that; else the next change tells. */
 export function withOutcomes(
   changes: Omit<PastChange, 'outcome'>[],
-  rollout: Rollout | undefined,
+  rollout: RolloutRecord | undefined,
 ): PastChange[] {
   const { stable, candidate, history = [] } = rollout?.spec ?? {};
   // A value may have had several runs, so they are dealt out from the newest.

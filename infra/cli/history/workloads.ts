@@ -1,7 +1,7 @@
 import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
 import { timestamp } from '../../../shared/kube/objects/conditions.ts';
 import { FIELD_MANAGER } from '../../../shared/kube/objects/field-owners.ts';
-import { recordedChanges, type ChangeRecord } from '../../../shared/kube/objects/history.ts';
+import { historyOn, type HistoryEntry } from '../../../shared/kube/objects/history.ts';
 import { keyOf, type Key } from '../../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { annotation, APP, label } from '../../../shared/kube/objects/metadata.ts';
@@ -10,7 +10,7 @@ import type { Context } from '../../../shared/runtime/context.ts';
 import { readFamily } from '../../../shared/sources/versions/observe.ts';
 import { ownedBy } from '../../../shared/workloads/health.ts';
 import { healthOf } from '../../../shared/workloads/kinds.ts';
-import { readRecord, readStamp, ROLLED_AT } from '../../../shared/workloads/marks.ts';
+import { readBinding, readStamp, ROLLED_AT } from '../../../shared/workloads/marks.ts';
 import { readRunning } from '../../../shared/workloads/running.ts';
 import { requireObject, type ObjectArgument } from '../object-argument.ts';
 import { authorsBehindCopy } from './sources.ts';
@@ -24,8 +24,8 @@ export function keyOfSource(id: string | undefined, namespace: string | undefine
 }
 
 /** `kubectl rollout undo` puts an earlier history back. The ReplicaSets still have the later one. The oldest first. */
-function mergedRecords(workload: KubeObject, replicaSets: KubeObject[]): ChangeRecord[] {
-  const records = [workload, ...ownedBy(workload, replicaSets)].flatMap(recordedChanges);
+function mergedHistory(workload: KubeObject, replicaSets: KubeObject[]): HistoryEntry[] {
+  const records = [workload, ...ownedBy(workload, replicaSets)].flatMap(historyOn);
   const distinct = [...new Map(records.map((one) => [[one.at, one.source, one.n].join(), one])).values()];
   distinct.sort((one, other) => one.at.localeCompare(other.at) || one.n - other.n);
   // After an undo, numbers are given again.
@@ -37,8 +37,8 @@ function mergedRecords(workload: KubeObject, replicaSets: KubeObject[]): ChangeR
   });
 }
 
-/** Release 0.1.0 recorded only what a workload is bound to, and when it last rolled. */
-function lastBinding(workload: KubeObject): ChangeRecord[] {
+/** Stored format 1 has only what a workload is bound to, and when it last rolled. */
+function lastBinding(workload: KubeObject): HistoryEntry[] {
   const at = annotation(workload, ROLLED_AT) ?? workload.metadata.creationTimestamp ?? '';
   return Object.entries(readStamp(workload)).map(([source, to]) => ({
     n: 1,
@@ -52,14 +52,14 @@ export async function workloadTimeline(context: Context, target: ObjectArgument)
   const workload = await requireObject(context, target);
   const { namespace } = target.key;
   const running = await readRunning(context.cluster, namespace).catch(unlessForbidden);
-  const recorded = mergedRecords(workload, running?.replicaSets ?? []);
+  const recorded = mergedHistory(workload, running?.replicaSets ?? []);
   const records = recorded.length > 0 ? recorded : lastBinding(workload);
   const health = running && healthOf(workload, running);
-  const outcomeOf = ({ source = '', to, cause }: ChangeRecord, index: number): string => {
+  const outcomeOf = ({ source = '', to, cause }: HistoryEntry, index: number): string => {
     const next = records.slice(index + 1).find((one) => one.source === source);
     const wasUndone = next
       ? next.from !== undefined && next.from !== to
-      : readRecord(workload, source).rolledBack;
+      : readBinding(workload, source).rolledBack;
     if (wasUndone && cause !== 'restart') return 'undone';
     if (next) return next.cause === 'rollback' ? 'rolled back' : 'superseded';
     return health ? `${health.state === 'failed' ? 'failing' : 'current'}: ${health.message}` : 'current';

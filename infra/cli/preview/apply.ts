@@ -27,7 +27,7 @@ import {
   type ApiResource,
 } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
-import { listed } from '../../../shared/rollouts/plans/run.ts';
+import { listed } from '../../../shared/kube/values/text.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { referrerResources } from '../../../shared/workloads/kinds.ts';
 import { afterApply } from './merge.ts';
@@ -121,7 +121,7 @@ export class Applier {
     } = asStored(manifest);
     if (!OBJECT_NAME.test(metadata.name))
       throw new InputError(
-        `${manifest.origin}: metadata.name: must be lower-case letters, digits, inner dashes and dots`,
+        `${manifest.origin}: metadata.name: must be lower-case notifications, digits, inner dashes and dots`,
       );
     const object = { ...body, metadata: resource.namespaced ? { ...metadata, namespace } : metadata };
     if (resource === NAMESPACES)

@@ -1,7 +1,6 @@
+import { idOf, type Identity } from '../../../shared/kube/objects/kube-object.ts';
 import { formatDuration } from '../../../shared/kube/values/duration.ts';
-import { counted } from '../../../shared/kube/values/text.ts';
-import { idOf, type Identity } from '../../../shared/reporting/tree/tree.ts';
-import { listed } from '../../../shared/rollouts/plans/run.ts';
+import { counted, listed } from '../../../shared/kube/values/text.ts';
 import { alignedLines, describeKeys, markdownTable } from '../table.ts';
 import { paint } from '../terminal.ts';
 import { podsRestarted, type Preview, type StagedRun, type Touched } from './report.ts';

@@ -10,16 +10,16 @@ import { SnapshotCluster } from '../../../shared/kube/client/snapshot-cluster.ts
 import { wholeContent, type Content } from '../../../shared/kube/objects/content.ts';
 import { differingKeys } from '../../../shared/kube/objects/history.ts';
 import { formatKey, sameResource } from '../../../shared/kube/objects/key.ts';
-import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { identify, idOf, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/kube/objects/resources.ts';
 import { targetOf, type Write } from '../../../shared/kube/objects/write.ts';
 import { formatDuration } from '../../../shared/kube/values/duration.ts';
 import { stringAt } from '../../../shared/kube/values/fields.ts';
-import { identify, idOf } from '../../../shared/reporting/tree/tree.ts';
 import type { Target } from '../../../shared/rollouts/targets/target.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { Debouncer } from '../../../shared/runtime/loop/debounce.ts';
 import { STAGEABLE } from '../../../shared/sources/stages/record.ts';
+import { VERSION_OF } from '../../../shared/sources/versions/scheme.ts';
 import { readVersion } from '../../../shared/sources/versions/version.ts';
 import { Applier, type Applied, type Applying } from './apply.ts';
 import { inOrder, type Preview, type Roll, type Sides, type StagedRun, type Touched } from './report.ts';
@@ -146,7 +146,10 @@ async function workloadsFound(
 
 /** Applies the manifests to a dry run, lets the functions follow, and compares. It sends nothing but reads. */
 export async function findPreview(live: Context, manifests: Manifest[], options: Applying): Promise<Preview> {
-  const [config, snapshot] = [{ ...live.config, dryRun: true }, new SnapshotCluster(live.cluster)];
+  const [config, snapshot] = [
+    { ...live.config, dryRun: true },
+    new SnapshotCluster(live.cluster, VERSION_OF),
+  ];
   const before = { ...live, config, cluster: snapshot, debouncer: new Debouncer(0) };
   const contexts = { before, after: { ...before, cluster: new DryRunCluster(snapshot) } };
   const applier = new Applier(contexts.after, options);

@@ -8,7 +8,7 @@ import {
   type ManagedFields,
 } from '../../../shared/kube/objects/kube-object.ts';
 import { annotation } from '../../../shared/kube/objects/metadata.ts';
-import { isRecord, listAt, stringsAt, valueAt, type Path } from '../../../shared/kube/values/fields.ts';
+import { isPlainObject, listAt, stringsAt, valueAt, type Path } from '../../../shared/kube/values/fields.ts';
 import { parseJson } from '../../../shared/kube/values/text.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
@@ -54,7 +54,7 @@ function isNeverStored(value: unknown, path: Path): boolean {
   const [parent = '', field = ''] = path.slice(-2).map(String);
   if (FREE_MAPS.includes(parent)) return false;
   if (Array.isArray(value)) return value.length === 0;
-  if (isRecord(value)) return Object.keys(value).length === 0 && FREE_MAPS.includes(field);
+  if (isPlainObject(value)) return Object.keys(value).length === 0 && FREE_MAPS.includes(field);
   return (
     value === '' ||
     ((value === false || value === 0) && ZERO_IS_ABSENT.test(field) && !field.startsWith('termination'))
@@ -88,7 +88,7 @@ class Merger {
   merge(written: KubeObject): unknown {
     // kubectl keeps a Secret as it was written.
     const data = { ...stringsAt(this.lastApplied, ['data']), ...stringsAt(this.lastApplied, ['stringData']) };
-    const applied = isRecord(this.lastApplied) ? { ...this.lastApplied, data } : undefined;
+    const applied = isPlainObject(this.lastApplied) ? { ...this.lastApplied, data } : undefined;
     return this.value({ live: this.live, written, applied, path: [] });
   }
 
@@ -110,20 +110,21 @@ class Merger {
     if (written === undefined || written === null) return this.leftOut(place);
     if (live === undefined && isNeverStored(written, path)) return undefined;
     if (Array.isArray(written)) return this.list(place, written);
-    if (isRecord(written)) return this.map(place, written);
+    if (isPlainObject(written)) return this.map(place, written);
     return isSameQuantity(live, written, path) ? live : written;
   }
 
   private leftOut(place: Place): unknown {
     const { live, path } = place;
     if (Array.isArray(live) && MERGE_KEYS.has(String(path.at(-1)))) return this.list(place, []);
-    if (!isRecord(live) || typeof path.at(-1) === 'number') return this.wasApplied(place) ? undefined : live;
+    if (!isPlainObject(live) || typeof path.at(-1) === 'number')
+      return this.wasApplied(place) ? undefined : live;
     const rest = this.map(place, {});
     return Object.keys(rest).length === 0 && Object.keys(live).length > 0 ? undefined : rest;
   }
 
   private map({ live, applied, path }: Place, written: Record<string, unknown>): Record<string, unknown> {
-    const fields = new Set([...Object.keys(isRecord(live) ? live : {}), ...Object.keys(written)]);
+    const fields = new Set([...Object.keys(isPlainObject(live) ? live : {}), ...Object.keys(written)]);
     const entries = [...fields].map((field) => {
       const at = (root: unknown): unknown => valueAt(root, [field]);
       return [
@@ -164,7 +165,7 @@ class Merger {
   private atomic(present: unknown[], written: unknown[], { applied, path }: Place): unknown[] {
     const plain = new Merger(placeholder('', { name: '' }));
     const over = (item: unknown, index: number, live: unknown): unknown =>
-      isRecord(item)
+      isPlainObject(item)
         ? plain.value({ live, written: item, applied: valueAt(applied, [index]), path: [...path, index] })
         : item;
     const isSame = isDeepStrictEqual(

@@ -5,7 +5,7 @@ import { differingKeys } from '../../../shared/kube/objects/history.ts';
 import { keyOf } from '../../../shared/kube/objects/key.ts';
 import { placeholder } from '../../../shared/kube/objects/kube-object.ts';
 import { configResources, type ApiResource } from '../../../shared/kube/objects/resources.ts';
-import { listed } from '../../../shared/rollouts/plans/run.ts';
+import { listed } from '../../../shared/kube/values/text.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { podTemplatePath } from '../../../shared/workloads/kinds.ts';
 import { sourceId } from '../../../shared/workloads/marks.ts';

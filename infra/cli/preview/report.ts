@@ -1,7 +1,6 @@
 // What a preview finds. It holds names and never content, so all of it may be printed.
 import type { KeyChanges } from '../../../shared/kube/objects/history.ts';
-import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
-import { identify, idOf, type Identity } from '../../../shared/reporting/tree/tree.ts';
+import { identify, idOf, type Identity, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 
 /** A ConfigMap, Secret or Artifact that the manifests or the functions would write. */
 export interface Touched extends Identity, KeyChanges {

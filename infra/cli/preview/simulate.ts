@@ -8,12 +8,14 @@ import { formatKey, keyOf } from '../../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { annotation, asksForStages } from '../../../shared/kube/objects/metadata.ts';
 import type { Notice } from '../../../shared/kube/objects/notice.ts';
+import { ARTIFACTS } from '../../../shared/kube/objects/resources.ts';
 import { targetOf, type Write } from '../../../shared/kube/objects/write.ts';
 import { messageOf } from '../../../shared/kube/values/input-error.ts';
-import { observeRollout, type ObservedRollout } from '../../../shared/rollouts/observe.ts';
+import type { ObservedRollout } from '../../../shared/rollouts/observation.ts';
+import { observeRollout } from '../../../shared/rollouts/observe.ts';
 import { planStages, policyOf, type StagePlan } from '../../../shared/rollouts/plans/batches.ts';
 import { planRollout } from '../../../shared/rollouts/plans/rollout.ts';
-import type { Step } from '../../../shared/rollouts/plans/run.ts';
+import type { RolloutStep } from '../../../shared/rollouts/plans/step.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { concerning } from '../../../shared/runtime/delivery/follow.ts';
 import { reconcileTask } from '../../../shared/runtime/loop/reconcile.ts';
@@ -33,7 +35,7 @@ export interface Started {
   policy: string;
   stages: StagePlan[];
   /** What it would do first. */
-  step?: Step;
+  step?: RolloutStep;
 }
 
 function changeOfWrite(write: Write): Change {
@@ -47,14 +49,14 @@ function concernsCopies({ resource, before, after }: Applied, { compat }: Config
     const { pushes, offers, pulls, origin = annotation(object, ADOPT_FROM) } = rolesOf(object, compat);
     return pushes || offers || pulls || origin !== undefined;
   };
-  return isConfig(after) ? [before, after].some(takesPart) : !resource.namespaced;
+  return isConfig(after) || resource === ARTIFACTS ? [before, after].some(takesPart) : !resource.namespaced;
 }
 
 /** Hands each pretended write to the functions as the event that it would be, until they have nothing left to write. */
 export class Simulation {
   readonly started = new Map<string, Started>();
   readonly failures = new Set<string>();
-  /** By task, so that what a later look no longer finds is dropped. */
+  /** By task, so that what a later reconcile no longer finds is dropped. */
   private readonly lastProblems = new Map<string, Notice[]>();
 
   constructor(
@@ -151,7 +153,7 @@ export class Simulation {
 }
 
 /** The problems that the same objects have as they are. They are no reason to stop a change. */
-export async function standingProblems(context: Context, applied: Applied[]): Promise<Notice[]> {
+export async function existingProblems(context: Context, applied: Applied[]): Promise<Notice[]> {
   const cluster = new DryRunCluster(context.cluster);
   const unchanged = applied.flatMap(({ resource, before }) =>
     before ? { resource, before, after: before } : [],

@@ -8,7 +8,7 @@ import { warningsIn } from '../../../shared/runtime/plan.ts';
 import type { Applier } from './apply.ts';
 import { lacksOf, NOT_MADE_YET, wholeReadNotes } from './missing-keys.ts';
 import { inOrder, remarkOn, type Preview, type Remarked, type Sides } from './report.ts';
-import { standingProblems, type Simulation } from './simulate.ts';
+import { existingProblems, type Simulation } from './simulate.ts';
 import { fieldsNaming, type Comparison } from './workloads.ts';
 
 /** The Warning Events that would come. A workload's own are compared with those that it has already. */
@@ -43,10 +43,10 @@ export async function troublesFound(
   );
   const problems = problemsAmong(simulation.problems, comparisons);
   const earlier =
-    problems.length > 0 ? await standingProblems(contexts.before, [...applier.applied.values()]) : [];
-  const standing = new Set(problemsAmong(earlier, []).map((one) => JSON.stringify(one)));
+    problems.length > 0 ? await existingProblems(contexts.before, [...applier.applied.values()]) : [];
+  const existing = new Set(problemsAmong(earlier, []).map((one) => JSON.stringify(one)));
   const isWarning = (one: Remarked): boolean =>
-    one.reason !== NOT_MADE_YET && !standing.has(JSON.stringify(one));
+    one.reason !== NOT_MADE_YET && !existing.has(JSON.stringify(one));
   const remarks = inOrder([...applier.warnings, ...lacks.flat(), ...problems]);
   const waits = [...simulation.started.values()].flatMap(({ source, step }) =>
     step?.reason === 'AwaitingWindow' ? remarkOn(source, step.reason, step.message) : [],

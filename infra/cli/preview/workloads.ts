@@ -1,16 +1,15 @@
 import { keysReadBy, type Decision } from '../../../shared/binding/decisions/decision.ts';
-import { BIND } from '../../../shared/binding/mode.ts';
 import type { ReferrerPlan } from '../../../shared/binding/plans/namespace.ts';
 import { restartFieldOf } from '../../../shared/binding/plans/rewrite.ts';
 import { sameContent } from '../../../shared/kube/objects/content.ts';
-import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { identify, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { ARTIFACTS, CRON_JOBS, DAEMON_SETS } from '../../../shared/kube/objects/resources.ts';
 import { numberAt, stringAt, valueAt, type Path } from '../../../shared/kube/values/fields.ts';
-import { identify } from '../../../shared/reporting/tree/tree.ts';
-import { listed } from '../../../shared/rollouts/plans/run.ts';
+import { listed } from '../../../shared/kube/values/text.ts';
 import { parseVersionName, stemOf } from '../../../shared/sources/versions/scheme.ts';
 import { podTemplatePath, sameTemplate } from '../../../shared/workloads/kinds.ts';
 import {
+  BIND,
   readStamp,
   RESTARTED_FOR,
   sourceId,

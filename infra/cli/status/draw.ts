@@ -3,7 +3,7 @@ import type { State } from '../../../shared/runtime/plan.ts';
 import type { paint } from '../terminal.ts';
 import type { Entry } from './outline.ts';
 
-const LOOKS = {
+const STYLES = {
   current: { colour: 'green', fill: '#d3f0d8' },
   behind: { colour: 'yellow', fill: '#fdf0c2' },
   held: { colour: 'cyan', fill: '#d0ecf5' },
@@ -39,7 +39,7 @@ export function drawTrees(entries: Entry[], palette: typeof paint): string {
     const name = row.branch ? palette.dim(row.branch) + printable(label) : palette.bold(printable(label));
     const gap = ' '.repeat(Math.max(0, width - lengthOf(row)) + 2);
     const rest = detail ? `${' '.repeat(9 - state.length)}${printable(detail)}` : '';
-    const line = name + gap + palette[LOOKS[state].colour](state) + rest;
+    const line = name + gap + palette[STYLES[state].colour](state) + rest;
     const margin = `${row.indent}${children.length > 0 ? '│' : ''}`.padEnd(width + 11);
     return fix ? `${line}\n${palette.dim(margin)}fix: ${printable(fix)}` : line;
   };
@@ -61,7 +61,7 @@ export function drawMermaid(entries: Entry[]): string {
     for (const child of children) draw(child, id);
   };
   for (const entry of entries) draw(entry);
-  for (const [state, { fill }] of Object.entries(LOOKS))
+  for (const [state, { fill }] of Object.entries(STYLES))
     lines.push(`  classDef ${state} fill:${fill},color:#000`);
   return lines.join('\n');
 }

@@ -1,6 +1,6 @@
-import { flatten, idOf, type Link } from '../../../shared/reporting/tree/tree.ts';
-import type { StageSummary } from '../../../shared/rollouts/plans/status.ts';
-import { STATES, type State } from '../../../shared/runtime/plan.ts';
+import { idOf } from '../../../shared/kube/objects/kube-object.ts';
+import { flatten, type Link } from '../../../shared/reporting/tree/tree.ts';
+import { STATES, type StageSummary, type State } from '../../../shared/runtime/plan.ts';
 import type { Health } from '../../../shared/workloads/health.ts';
 
 /** More siblings than this that stand alike are summed up. */

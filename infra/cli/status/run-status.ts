@@ -1,3 +1,4 @@
+import { idOf, type Identity } from '../../../shared/kube/objects/kube-object.ts';
 import { INGRESSES, NAMESPACES, SERVICE_ACCOUNTS } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
 import {
@@ -6,16 +7,16 @@ import {
   type Focus,
   type Survey,
 } from '../../../shared/reporting/tree/survey.ts';
-import { flatten, idOf, type Identity } from '../../../shared/reporting/tree/tree.ts';
+import { flatten } from '../../../shared/reporting/tree/tree.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
 import { timerMs } from '../../../shared/runtime/delivery/timers.ts';
 import { namespaceOf, requireNamespace, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
 import { parseObjectArguments, PAUSABLE, selectObjects, type ObjectArgument } from '../object-argument.ts';
-import { paint, print, printData, remark } from '../terminal.ts';
+import { paint, print, printData, progress, remark } from '../terminal.ts';
 import { drawMermaid, drawTrees } from './draw.ts';
 import { countPods, countStates, outline, totals } from './outline.ts';
-import { keepLooking, Waiting } from './wait.ts';
+import { keepSurveying, Waiting } from './wait.ts';
 
 export interface StatusFlags extends ClusterFlags {
   namespace?: string;
@@ -56,7 +57,7 @@ function focusOn(targets: ObjectArgument[]): Focus {
   return objects.some(({ kind }) => kind === NAMESPACES.kind) ? { namespace } : { namespace, objects };
 }
 
-/** Shows each look that differs from the last, in its place on a terminal. */
+/** Shows each survey that differs from the last, in its place on a terminal. */
 function liveView(flags: StatusFlags): (survey: Survey) => void {
   let last = '';
   return (survey) => {
@@ -77,11 +78,11 @@ function show({ sources, notes }: Survey, { output, full = false }: StatusFlags)
 }
 
 /** `named`: the objects that were asked for by name. Each must exist, or `--wait` would pass over a typing error. */
-async function firstLook(context: Context, named: ObjectArgument[], focus: Focus): Promise<Survey> {
+async function firstSurvey(context: Context, named: ObjectArgument[], focus: Focus): Promise<Survey> {
   const namespaces = named.map(identityNamed).map(namespaceAround);
   for (const name of new Set([focus.namespace, ...namespaces]))
     if (name !== undefined) await requireNamespace(context, name);
-  const status = await surveyStatus(context, focus);
+  const status = await surveyStatus(context, { ...focus, progress });
   const found = new Set(flatten(status.sources).map(idOf));
   const within = (namespace: string | undefined): string =>
     namespace === undefined ? '' : ` in namespace ${namespace}`;
@@ -113,7 +114,7 @@ export async function runStatus(words: string[], flags: StatusFlags): Promise<vo
       targets.length > 0 ? focusOn(targets) : { namespace: flags.allNamespaces ? undefined : namespace };
     return {
       focus: chosen,
-      first: await firstLook(context, flags.selector === undefined ? targets : [], chosen),
+      first: await firstSurvey(context, flags.selector === undefined ? targets : [], chosen),
     };
   });
   const [view, waiting] = [liveView(flags), new Waiting(flags)];
@@ -121,7 +122,7 @@ export async function runStatus(words: string[], flags: StatusFlags): Promise<vo
     if (flags.watch) view(survey);
     return flags.wait ? waiting.goesOn(survey) : flags.watch === true;
   };
-  const last = await keepLooking(runtime, focus, first, {
+  const last = await keepSurveying(runtime, focus, first, {
     timeoutMs: flags.wait ? flags.timeout : timerMs(Infinity),
     goesOn,
   });

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, UnreachableError } from '../../../shared/kube/client/http/api-error.ts';
+import { idOf } from '../../../shared/kube/objects/kube-object.ts';
 import { messageOf } from '../../../shared/kube/values/input-error.ts';
 import { counted } from '../../../shared/kube/values/text.ts';
 import { surveyStatus, type Focus, type Survey } from '../../../shared/reporting/tree/survey.ts';
-import { flatten, idOf, type Link } from '../../../shared/reporting/tree/tree.ts';
+import { flatten, type Link } from '../../../shared/reporting/tree/tree.ts';
 import { withContext, type Runtime } from '../../../shared/runtime/context.ts';
 import { EXIT, remark } from '../terminal.ts';
 import { countPods, countStates, totals } from './outline.ts';
@@ -14,11 +15,11 @@ const SHORTEST_PAUSE_MS = 500;
 function remarkIfTransient(error: unknown): void {
   const transient = error instanceof UnreachableError || (error instanceof ApiError && error.transient);
   if (!transient) throw error;
-  remark(`Could not look: ${messageOf(error)}`);
+  remark(`Could not read the cluster: ${messageOf(error)}`);
 }
 
-/** Looks again and again while `goesOn`. At the time limit, the last whole look is the answer. */
-export async function keepLooking(
+/** Surveys again and again while `goesOn`. At the time limit, the last whole survey is the answer. */
+export async function keepSurveying(
   runtime: Runtime,
   focus: Focus,
   first: Survey,
@@ -30,7 +31,7 @@ export async function keepLooking(
     const { signal } = context;
     try {
       while (goesOn(survey)) {
-        // A large cluster gets as long a rest as the look took.
+        // A large cluster gets as long a rest as the survey took.
         await sleep(Math.max(SHORTEST_PAUSE_MS, tookMs), undefined, { signal });
         const startedAt = Date.now();
         const fresh = await surveyStatus(context, focus).catch((error: unknown) => {

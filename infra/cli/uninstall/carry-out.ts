@@ -62,7 +62,7 @@ async function cleanUp(context: Context, module: Module, choices: UninstallChoic
   );
 }
 
-/** Does all that comes before the CRDs, and returns what failed. With no failure, a fresh look found nothing left. */
+/** Does all that comes before the CRDs, and returns what failed. With no failure, a fresh read found nothing left. */
 export async function letGo(context: Context, choices: UninstallChoices): Promise<string[]> {
   for (let passes = 0; ; passes++) {
     const cleanups = await takeInventory(context, choices);

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CRD_MANIFESTS } from '../../../functions/catalog.ts';
+import { crdManifests } from '../../../functions/catalog.ts';
 import { keyOf, parseResource } from '../../../shared/kube/objects/key.ts';
 import { isTerminating, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { CRDS } from '../../../shared/kube/objects/resources.ts';
@@ -17,7 +17,7 @@ function portable(object: KubeObject): KubeObject {
 /** A ReplicatedConfigMap with no copy, and an Artifact's history, exist nowhere else. Never overwrites a file. */
 export async function saveObjects({ cluster }: Context, file: string): Promise<number> {
   const lists = await Promise.all(
-    CRD_MANIFESTS.map(({ metadata }) => cluster.list(parseResource(metadata.name))),
+    (await crdManifests()).map(({ metadata }) => cluster.list(parseResource(metadata.name))),
   );
   const items = lists.flat().map(portable);
   if (items.length === 0) return 0;
@@ -47,7 +47,7 @@ export async function removeCrds(context: Context): Promise<void> {
 
 export async function installedCrds({ cluster }: Context): Promise<KubeObject[]> {
   const crds = await Promise.all(
-    CRD_MANIFESTS.map(({ metadata }) => cluster.getMetadata(keyOf(CRDS, metadata))),
+    (await crdManifests()).map(({ metadata }) => cluster.getMetadata(keyOf(CRDS, metadata))),
   );
   return crds.filter((crd) => crd !== undefined);
 }

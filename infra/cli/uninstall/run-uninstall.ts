@@ -85,7 +85,8 @@ export async function runUninstall(flags: UninstallFlags): Promise<void> {
       '\nOnly the built-in kinds were read. If the functions ran with "referrers", pass their --config.',
     );
   if (runtime.config.dryRun) return remark('Dry run: nothing was written.');
-  if (!flags.yes) await confirm(`Uninstall kube-ripple from ${runtime.live.transport.credentials.server}?`);
+  if (!flags.yes)
+    await confirm(`Uninstall kube-ripple from ${runtime.member.live.transport.credentials.server}?`);
   const backup = flags.backup ?? `kube-ripple-backup-${timestamp(Date.now()).replace(/[-:]/g, '')}.json`;
   await everywhere(runtime, (context) =>
     uninstall(context, choices, backup).catch((error: unknown) => {

@@ -16,11 +16,11 @@ export class Narrator {
     this.since = Date.now();
   }
 
-  /** `look` reads the cluster, and says what it found there or gives undefined. */
-  async step(actor: string, awaited: string, look: () => Promise<string | undefined>): Promise<void> {
+  /** `find` reads the cluster, and says what it found there or gives undefined. */
+  async step(actor: string, awaited: string, find: () => Promise<string | undefined>): Promise<void> {
     const giveUpAt = Date.now() + STEP_LIMIT_MS;
-    let found = await look();
-    for (; found === undefined; found = await look()) {
+    let found = await find();
+    for (; found === undefined; found = await find()) {
       if (Date.now() > giveUpAt) {
         print(`  ${paint.red('✗')} ${actor.padEnd(10)} ${awaited}`);
         throw new Error(`the tour waited ${formatDuration(STEP_LIMIT_MS)} for ${awaited}`);

@@ -14,7 +14,7 @@ import { describeCause, describeReference } from '../../../shared/operators/owne
 import {
   describeValue,
   rolloutName,
-  toRollout,
+  toRolloutRecord,
   type RolloutSpec,
 } from '../../../shared/sources/stages/record.ts';
 import { currentVersion } from '../../../shared/sources/versions/family.ts';
@@ -40,10 +40,10 @@ export async function followGreeting(narrator: Narrator, cluster: Cluster, greet
   const inEachShop = async (
     actor: string,
     awaited: string,
-    look: (namespace: string) => Promise<string | undefined>,
+    find: (namespace: string) => Promise<string | undefined>,
   ): Promise<void> => {
     for (const namespace of SHOPS)
-      await narrator.step(actor, `${awaited} in ${namespace}`, () => look(namespace));
+      await narrator.step(actor, `${awaited} in ${namespace}`, () => find(namespace));
   };
   await inEachShop('replicate', 'a copy', async (namespace) => {
     const copy = await cluster.get(keyOf(CONFIG_MAPS, { namespace, name: CONFIG }));
@@ -125,7 +125,7 @@ async function readTourRollout(cluster: Cluster): Promise<RolloutSpec | undefine
   const object = await cluster.get(
     keyOf(STAGED_ROLLOUTS, { namespace: 'hub', name: rolloutName('ConfigMap', CONFIG) }),
   );
-  return object && toRollout(object).spec;
+  return object && toRolloutRecord(object).spec;
 }
 
 async function isHealthy(cluster: Cluster, namespace: string): Promise<boolean> {

@@ -63,22 +63,22 @@ export async function runTour(
     if (!plane) await serving.stop();
   });
   print(
-    `${plane ? 'A local control plane' : 'Your cluster'} is at ${runtime.live.transport.credentials.server}.`,
+    `${plane ? 'A local control plane' : 'Your cluster'} is at ${runtime.member.live.transport.credentials.server}.`,
   );
   print(`The functions are at ${serving.url}/<function>, fed by the forwarder.`);
 
   narrator.heading('$ kubectl apply -f examples/');
   await kubectl('apply', '-f', 'examples/');
   await kubectl('apply', '-n', 'hub', '-f', 'examples/app-service/app-service.yaml');
-  await followGreeting(narrator, runtime.live, 'hello');
-  await showOtherExamples(narrator, runtime.live);
+  await followGreeting(narrator, runtime.member.live, 'hello');
+  await showOtherExamples(narrator, runtime.member.live);
 
   const edit = (greeting: string): string => JSON.stringify({ data: { greeting } });
   const patch = 'patch configmap web-conf -n hub -p';
   narrator.heading(`$ kubectl ${patch} '${edit('bonjour')}'`);
   sink.received.length = 0;
   await kubectl(...patch.split(' '), edit('bonjour'));
-  await followGreeting(narrator, runtime.live, 'bonjour');
+  await followGreeting(narrator, runtime.member.live, 'bonjour');
   await showWake(narrator, sink);
 
   // Only the stand-in node takes this word for a crash.
@@ -86,10 +86,10 @@ export async function runTour(
     const annotate = `annotate configmap web-conf -n hub ${ROLLOUT}=canary`;
     narrator.heading(`$ kubectl ${annotate}`);
     await kubectl(...annotate.split(' '));
-    await showStaged(narrator, runtime.live);
+    await showStaged(narrator, runtime.member.live);
     narrator.heading(`$ kubectl ${patch} '${edit('crash')}'`);
     await kubectl(...patch.split(' '), edit('crash'));
-    await showRollback(narrator, runtime.live, node, 'bonjour');
+    await showRollback(narrator, runtime.member.live, node, 'bonjour');
   }
 
   // From here on the user makes the edits, and sees each write as it happens.

@@ -4,13 +4,7 @@ import { annotation, HOLD, withMetadata } from '../../kube/objects/metadata.ts';
 import { setAt, stringAt, valueAt } from '../../kube/values/fields.ts';
 import { resumeCommand } from '../../runtime/plan.ts';
 import { sameTemplate } from '../../workloads/kinds.ts';
-import {
-  BOUND,
-  isRecordName,
-  RESTARTED_FOR,
-  sourceId,
-  templateAnnotationPath,
-} from '../../workloads/marks.ts';
+import { BOUND, isMarkName, RESTARTED_FOR, sourceId, templateAnnotationPath } from '../../workloads/marks.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import { imageReferences, ObjectReferences, type Reference } from '../../workloads/references/references.ts';
 import type { TemplateRule } from '../../workloads/references/template-rules.ts';
@@ -29,13 +23,13 @@ export function changesBindings(object: KubeObject, old: KubeObject, rules: Temp
   return !sameTemplate(object, old) || !isDeepStrictEqual(values(object), values(old));
 }
 
-/** `kubectl replace` drops all our records at once. They are carried over, or it would end a rollback. */
-export function withRecordsOf(old: KubeObject | undefined, object: KubeObject): KubeObject {
-  const recordsOn = (one: KubeObject): [string, string][] =>
-    Object.entries(one.metadata.labels ?? {}).filter(([name]) => isRecordName(name));
+/** `kubectl replace` drops all our marks at once. They are carried over, or it would end a rollback. */
+export function withMarksOf(old: KubeObject | undefined, object: KubeObject): KubeObject {
+  const marksOn = (one: KubeObject): [string, string][] =>
+    Object.entries(one.metadata.labels ?? {}).filter(([name]) => isMarkName(name));
   const paths = STAMPS.map((name) => templateAnnotationPath(object, name));
-  if (!old || recordsOn(object).length > 0 || paths.some((path) => stringAt(object, path))) return object;
-  const carried = structuredClone(withMetadata(object, { labels: Object.fromEntries(recordsOn(old)) }));
+  if (!old || marksOn(object).length > 0 || paths.some((path) => stringAt(object, path))) return object;
+  const carried = structuredClone(withMetadata(object, { labels: Object.fromEntries(marksOn(old)) }));
   for (const path of paths) setAt(carried, path, stringAt(old, path));
   return carried;
 }
@@ -60,7 +54,7 @@ export function planAdmission(
   inputs: BindingInputs,
 ): KubeObject {
   const { desired, decisions } = bindObject(object, inputs);
-  // A write that makes a new template in any case needs no restart on top, and may tidy our records.
+  // A write that makes a new template in any case needs no restart on top, and may tidy our marks.
   const rollingAnyway = !old || (!sameTemplate(object, old) && !sameTemplate(desired, old));
   const bound = rollingAnyway ? bindObject(object, inputs, true).desired : desired;
   if (!decisions.some(moves)) return bound;

@@ -1,20 +1,20 @@
 import { sameContent } from '../../kube/objects/content.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { isPaused } from '../../kube/objects/metadata.ts';
 import { sentence } from '../../kube/values/input-error.ts';
 import { CURRENT } from '../../runtime/plan.ts';
+import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { currentVersion, heldAt, type Family } from '../../sources/versions/family.ts';
 import { asksForVersions, schemeFault } from '../../sources/versions/opt-in.ts';
 import { parseVersionName, stemOf } from '../../sources/versions/scheme.ts';
 import type { Version } from '../../sources/versions/version.ts';
-import { readRecord, sourceId, type BindingRecord } from '../../workloads/marks.ts';
+import { readBinding, sourceId, type LastBinding } from '../../workloads/marks.ts';
 import type { ObjectReferences, Reference } from '../../workloads/references/references.ts';
 import { behindIfMoving, keysReadBy, ROLLED_BACK, type Choice, type Decision } from './decision.ts';
 
 /** How one workload refers to one family. */
 export interface Use {
   id: string;
-  record: BindingRecord;
+  last: LastBinding;
   /** Fields with the source's name, or with a version that we put there. */
   fields: Reference[];
   /** Fields with a version that the author chose. */
@@ -31,10 +31,10 @@ export function useOf(workload: KubeObject, references: ObjectReferences, family
   const all = references.to(like, (value) => value === key.name || isVersion(value));
   if (all.length === 0) return undefined;
   const id = sourceId(like.kind, key.name);
-  const record = readRecord(workload, id);
+  const last = readBinding(workload, id);
   const isOurs = ({ value }: Reference): boolean =>
-    value === key.name || value === record.stamped || record.wasLastBound(value);
-  return { id, record, fields: all.filter(isOurs), pins: all.filter((field) => !isOurs(field)) };
+    value === key.name || value === last.stamped || last.wasLastBound(value);
+  return { id, last, fields: all.filter(isOurs), pins: all.filter((field) => !isOurs(field)) };
 }
 
 /** Why no version can be followed right now. */
@@ -47,8 +47,8 @@ function withoutCurrent({ key, source }: Family, kept: Version | undefined): Cho
       message: 'its source is gone',
       fix: `create ${key.name} again`,
     };
-  if (isPaused(source))
-    return { state: 'blocked', reason: 'Paused', message: 'its source is paused', fix: `resume ${key.name}` };
+  const pause = pauseOn(source);
+  if (pause) return pause;
   if (schemeFault(source))
     return {
       state: 'blocked',
@@ -61,23 +61,23 @@ function withoutCurrent({ key, source }: Family, kept: Version | undefined): Cho
   return { state: 'behind', reason: 'AwaitingVersion', message: 'the next version has not been made yet' };
 }
 
-function follow(family: Family, { record, fields }: Use, current: Version | undefined): Choice {
-  const kept = family.versions.find(({ name }) => name === record.stamped);
-  if (!current || isPaused(family.source)) return withoutCurrent(family, kept);
+function follow(family: Family, { last, fields }: Use, current: Version | undefined): Choice {
+  const kept = family.versions.find(({ name }) => name === last.stamped);
+  if (!current || pauseOn(family.source)) return withoutCurrent(family, kept);
   const keys = keysReadBy(fields);
   const readsTheSame = (version: Version | undefined): boolean =>
     keys !== undefined && version !== undefined && sameContent(version.object, current.object, keys);
   const nothingNew =
-    record.sequence === current.sequence ||
-    readsTheSame(family.versions.find(({ name }) => record.wasLastBound(name)));
-  const canStay = record.stamped === undefined || kept !== undefined;
-  if (record.rolledBack && nothingNew && canStay) return { ...ROLLED_BACK, target: kept?.name };
+    last.sequence === current.sequence ||
+    readsTheSame(family.versions.find(({ name }) => last.wasLastBound(name)));
+  const canStay = last.stamped === undefined || kept !== undefined;
+  if (last.rolledBack && nothingNew && canStay) return { ...ROLLED_BACK, target: kept?.name };
   const state = heldAt(family)
     ? ({ state: 'held', reason: 'Held', message: 'its source is held' } as const)
     : CURRENT;
   if (!kept || kept === current || !readsTheSame(kept))
     return { ...state, target: current.name, sequence: current.sequence };
-  const sequence = record.rolledBack ? current.sequence : (record.sequence ?? current.sequence);
+  const sequence = last.rolledBack ? current.sequence : (last.sequence ?? current.sequence);
   return { message: 'the keys that it reads have not changed since', ...state, target: kept.name, sequence };
 }
 

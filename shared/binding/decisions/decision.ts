@@ -1,4 +1,4 @@
-import type { PatternTest } from '../../compat/reloader.ts';
+import type { Identity } from '../../kube/objects/kube-object.ts';
 import type { Assessment } from '../../runtime/plan.ts';
 import type { Artifact } from '../../sources/artifacts/artifact.ts';
 import type { Staging } from '../../sources/stages/staging.ts';
@@ -19,7 +19,6 @@ export interface BindingInputs {
   recentSince?: number;
   templateRules: TemplateRule[];
   compat: string[];
-  testPattern: PatternTest;
 }
 
 export interface Seen {
@@ -27,6 +26,8 @@ export interface Seen {
   changed: boolean;
   /** For a Secret: the value of a second label, which stays the same when the Secret is made again. */
   portable?: string;
+  /** The label that keeps `value`, if it is not the one for config. */
+  label?: string;
 }
 
 /** A decision without the fields that it is about. */
@@ -38,17 +39,19 @@ export interface Decision extends Assessment {
   id: string;
   /** What the workload names now. */
   value: string;
+  /** What it follows, for the tree of state. Default: the config or the Artifact that `id` and `artifact` name. */
+  source?: Identity;
   /** For an image: the name of the Artifact that it follows. */
   artifact?: string;
   /** The fields that are ours to write. */
   fields: Reference[];
   /** What they should say. Undefined: leave them. */
   target?: string;
-  /** Record `target` as bound at this sequence. Undefined: leave the records. */
+  /** Record `target` as bound at this sequence. Undefined: leave the marks. */
   sequence?: number;
   /** It takes a bad change back, so it waits for no wave. */
   isRollback?: boolean;
-  /** The source is no longer bound here: drop its records. */
+  /** The source is no longer bound here: drop its marks. */
   forget?: boolean;
   /** Under `restart`: the value for its label, and whether the pods have missed a change. */
   seen?: Seen;
@@ -83,4 +86,10 @@ export const ROLLED_BACK = {
   reason: 'RolledBack',
   message: 'it was rolled back',
   fix: 'it follows again when the source next changes',
+} as const;
+
+export const DUE_TO_RESTART = {
+  state: 'behind',
+  reason: 'Outdated',
+  message: 'it is due to restart',
 } as const;

@@ -1,12 +1,23 @@
+import { followedImages, imageBaseline } from '../../compat/keel/updates.ts';
 import { managersOf } from '../../kube/objects/field-owners.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, HOLD, isPaused } from '../../kube/objects/metadata.ts';
+import { annotation, HOLD } from '../../kube/objects/metadata.ts';
+import { CURRENT } from '../../runtime/plan.ts';
+import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { isImageOf, type Artifact } from '../../sources/artifacts/artifact.ts';
 import { claimsOn } from '../../sources/artifacts/claims.ts';
 import { ROLLED_BACK_COPY } from '../../sources/stages/staging.ts';
-import { readRecord } from '../../workloads/marks.ts';
+import { readBinding, sourceId } from '../../workloads/marks.ts';
+import { formatImage } from '../../workloads/references/image.ts';
 import type { Reference } from '../../workloads/references/references.ts';
-import { behindIfMoving, ROLLED_BACK, type Choice, type Decision } from './decision.ts';
+import {
+  behindIfMoving,
+  DUE_TO_RESTART,
+  ROLLED_BACK,
+  type BindingInputs,
+  type Choice,
+  type Decision,
+} from './decision.ts';
 
 /** A person who sets an image with these means it; a re-apply only repeats the manifest. */
 const BY_HAND = ['kubectl-set', 'kubectl-edit'];
@@ -19,23 +30,18 @@ function follow(
 ): Choice {
   const { reference, sequence } = status;
   const { name } = artifact.metadata;
-  if (isPaused(artifact))
-    return {
-      state: 'blocked',
-      reason: 'Paused',
-      message: 'its Artifact is paused',
-      fix: `resume artifact/${name}`,
-    };
+  const pause = pauseOn(artifact);
+  if (pause) return pause;
   if (!isImageOf(repository, reference))
     return { state: 'blocked', reason: 'AwaitingPush', message: `Artifact ${name} has no reference yet` };
-  const record = readRecord(workload, id);
+  const last = readBinding(workload, id);
   // An Artifact that was made again or restored counts from 1, so the sequence alone does not say what is new.
-  if (sequence <= (record.sequence ?? -1) && record.wasLastBound(reference)) {
+  if (sequence <= (last.sequence ?? -1) && last.wasLastBound(reference)) {
     const setByHand = ({ path, value }: Reference): boolean =>
-      value !== record.stamped && managersOf(workload, path).some((manager) => BY_HAND.includes(manager));
+      value !== last.stamped && managersOf(workload, path).some((manager) => BY_HAND.includes(manager));
     if (fields.some(setByHand))
       return { ...ROLLED_BACK, reason: 'SetByHand', message: 'its image was set by hand' };
-    if (record.rolledBack) return { ...ROLLED_BACK, target: record.stamped };
+    if (last.rolledBack) return { ...ROLLED_BACK, target: last.stamped };
   }
   const held = annotation(artifact, HOLD) !== undefined;
   return {
@@ -60,4 +66,28 @@ export function decideImages(workload: KubeObject, artifacts: Artifact[]): Decis
       ...follow(workload, id, fields, artifact),
     }),
   );
+}
+
+/** For the containers that follow a policy of another tool's. They have no sequence, so nothing is stamped. */
+export function decideFollowedImages(workload: KubeObject, { artifacts, compat }: BindingInputs): Decision[] {
+  return followedImages(workload, artifacts, compat).map(({ field, update }) => {
+    const { repository, name } = field.image;
+    const source = { kind: 'Image', namespace: workload.metadata.namespace, name: repository };
+    const decision = {
+      id: sourceId('image', repository),
+      source,
+      fields: [field],
+      value: field.value,
+      ...CURRENT,
+    };
+    if (!update) return decision;
+    const isRestart = update.tag === field.tag;
+    const seen =
+      update.content === undefined
+        ? undefined
+        : { ...imageBaseline(workload, field, update), changed: isRestart };
+    return isRestart
+      ? { ...decision, seen, ...DUE_TO_RESTART }
+      : behindIfMoving({ ...decision, seen, target: formatImage({ name, tag: update.tag }) });
+  });
 }

@@ -1,16 +1,17 @@
-import { reloadPatterns, reloadRule } from '../../compat/reloader.ts';
 import { sameContent } from '../../kube/objects/content.ts';
 import { placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { isPaused, label } from '../../kube/objects/metadata.ts';
+import { label } from '../../kube/objects/metadata.ts';
 import { configKind } from '../../kube/objects/resources.ts';
+import { InputError } from '../../kube/values/input-error.ts';
 import { CURRENT } from '../../runtime/plan.ts';
+import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { heldAt, type Family } from '../../sources/versions/family.ts';
 import { asksForVersions } from '../../sources/versions/opt-in.ts';
-import { labelFor, SEEN_LABEL, sourceId } from '../../workloads/marks.ts';
+import { BIND, labelFor, SEEN_LABEL, sourceId } from '../../workloads/marks.ts';
 import type { ObjectReferences, Reference } from '../../workloads/references/references.ts';
-import { BIND, type Mode } from '../mode.ts';
+import type { Mode } from '../mode.ts';
 import { decideConfig, useOf } from './config.ts';
-import { keysReadBy, type BindingInputs, type Decision } from './decision.ts';
+import { DUE_TO_RESTART, keysReadBy, type BindingInputs, type Decision } from './decision.ts';
 import { see } from './staleness.ts';
 
 /** Whether config without versions restarts it too. By default, versioning a source is the opt-in. */
@@ -40,12 +41,8 @@ function unbind(family: Family, source: KubeObject, base: Decision, stamped: str
 }
 
 /** Whether the workload restarts for this source: for any change, for the keys that it reads, or not at all. */
-function reach(
-  { workload, mode, inputs }: Restarting,
-  source: KubeObject,
-  isRead: boolean,
-): 'whole' | 'keys' | undefined {
-  const rule = mode.by === 'reloader' ? reloadRule(workload, source, inputs.testPattern) : undefined;
+function reach({ mode }: Restarting, source: KubeObject, isRead: boolean): 'whole' | 'keys' | undefined {
+  const rule = mode.rule?.reach(source);
   if (rule === 'named') return 'whole';
   const optedIn = asksForVersions(source) || rule === 'referenced' || mode.by === 'annotation';
   return isRead && optedIn && rule !== 'never' ? 'keys' : undefined;
@@ -82,13 +79,12 @@ function decideOne(restarting: Restarting, family: Family): Decision | undefined
   // A pin, or a source that is gone or paused: there is nothing to do but to say so.
   const unmoved = (): Decision | undefined => use && { ...decideConfig(family, use), target: undefined };
   if (!source) return decideAbsent(restarting, family) ?? unmoved();
-  if (isPaused(source) || use?.fields.length === 0) return unmoved();
+  if (pauseOn(source) || use?.fields.length === 0) return unmoved();
 
   const id = sourceId(source.kind, key.name);
   const fields = use?.fields ?? [];
   const base: Decision = { id, fields, value: fields[0]?.value ?? key.name, ...CURRENT };
-  if (fields.some(({ value }) => value !== key.name))
-    return unbind(family, source, base, use?.record.stamped);
+  if (fields.some(({ value }) => value !== key.name)) return unbind(family, source, base, use?.last.stamped);
 
   const read = fields.filter(isReadByPods);
   const reached = reach(restarting, source, read.length > 0);
@@ -103,7 +99,7 @@ function decideOne(restarting: Restarting, family: Family): Decision | undefined
 }
 
 function restartState(family: Family, seen: Decision['seen']): Partial<Decision> {
-  if (seen?.changed) return { seen, state: 'behind', reason: 'Outdated', message: 'it is due to restart' };
+  if (seen?.changed) return { seen, ...DUE_TO_RESTART };
   if (!heldAt(family)) return { seen };
   return {
     seen,
@@ -122,8 +118,6 @@ export function decideRestarts(
   inputs: BindingInputs,
 ): Decision[] {
   // A bad pattern is the author's to know of even while nothing is there for it to match.
-  const patterns =
-    mode.by === 'reloader' ? ['ConfigMap', 'Secret'].flatMap((kind) => reloadPatterns(workload, kind)) : [];
-  for (const pattern of patterns) inputs.testPattern(pattern, '');
+  if (mode.rule?.fault) throw new InputError(mode.rule.fault.message, mode.rule.fault.fix);
   return inputs.families.flatMap((family) => decideOne({ workload, references, mode, inputs }, family) ?? []);
 }

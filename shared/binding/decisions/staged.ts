@@ -1,8 +1,9 @@
 import { contentOf } from '../../kube/objects/content.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, isPaused, label } from '../../kube/objects/metadata.ts';
+import { annotation, label } from '../../kube/objects/metadata.ts';
 import { CURRENT, type Assessment } from '../../runtime/plan.ts';
-import { recordId } from '../../sources/artifacts/claims.ts';
+import { pauseOn } from '../../runtime/stops/stop-plan.ts';
+import { imageId } from '../../sources/artifacts/claims.ts';
 import {
   AWAITS_ADMISSION,
   kindAndName,
@@ -15,7 +16,7 @@ import {
 } from '../../sources/stages/staging.ts';
 import { currentVersion, type Family } from '../../sources/versions/family.ts';
 import type { Version } from '../../sources/versions/version.ts';
-import { labelFor, readRecord, readStamp, ROLLED_AT, SEEN_LABEL, sourceId } from '../../workloads/marks.ts';
+import { labelFor, readBinding, readStamp, ROLLED_AT, SEEN_LABEL, sourceId } from '../../workloads/marks.ts';
 import { missingKey } from '../../workloads/references/references.ts';
 import { decideConfig, type Use } from './config.ts';
 import { behindIfMoving, moves, type BindingInputs, type Decision } from './decision.ts';
@@ -52,14 +53,14 @@ function withOffer(decision: Decision, { lag, isRollback }: Offer): Decision {
 /** The marks that `replicate` leaves on the copies of a staged source. */
 function asCopy(decision: Decision, { source }: Family, use: Use): Decision {
   const has = (mark: string): boolean => source !== undefined && annotation(source, mark) !== undefined;
-  if (use.record.stamped !== undefined) return { ...decision, isRollback: has(ROLLED_BACK_COPY) };
+  if (use.last.stamped !== undefined) return { ...decision, isRollback: has(ROLLED_BACK_COPY) };
   return has(AWAITS_ADMISSION) && moves(decision)
     ? staying(decision, undefined, AWAITS_FIRST_BINDING)
     : decision;
 }
 
 function stagingFor({ source }: Family, inputs: BindingInputs): Staging | undefined {
-  return source && !isPaused(source) ? inputs.stagings?.get(kindAndName(source)) : undefined;
+  return source && !pauseOn(source) ? inputs.stagings?.get(kindAndName(source)) : undefined;
 }
 
 /** A workload that is being created beside its source's first content has nothing else that it could get. */
@@ -73,14 +74,14 @@ function firstContent(workload: KubeObject, family: Family, { spec }: Staging): 
 function awaitsRestore(
   workload: KubeObject,
   { versions }: Family,
-  { record }: Use,
+  { last }: Use,
   recentSince = Infinity,
 ): boolean {
   const madeAt = Date.parse(workload.metadata.creationTimestamp ?? '');
   return (
-    record.rolledBack &&
-    record.stamped !== undefined &&
-    !versions.some(({ name }) => name === record.stamped) &&
+    last.rolledBack &&
+    last.stamped !== undefined &&
+    !versions.some(({ name }) => name === last.stamped) &&
     madeAt > Math.max(recentSince, Date.parse(annotation(workload, ROLLED_AT) ?? ''))
   );
 }
@@ -98,7 +99,7 @@ export function decideStagedConfig(
   const staging = stagingFor(family, inputs);
   if (!staging || use.fields.length === 0) return asCopy(unstaged, family, use);
   const offer = offerFor(workload, staging);
-  const bound = family.versions.find(({ name }) => name === use.record.stamped)?.name;
+  const bound = family.versions.find(({ name }) => name === use.last.stamped)?.name;
   if (!bound && offer.awaitsFirstBinding)
     return staying(unstaged, undefined, offer.lag ?? AWAITS_FIRST_BINDING);
   const value = offer.value ?? (bound ? undefined : offer.stable);
@@ -135,10 +136,10 @@ export function decideStagedImages(workload: KubeObject, inputs: BindingInputs):
   const offers = new Map<string | undefined, Offer & { stays: boolean }>();
   const artifacts = inputs.artifacts.map((artifact) => {
     const { object, status } = artifact;
-    const staging = isPaused(object) ? undefined : inputs.stagings?.get(kindAndName(object));
+    const staging = pauseOn(object) ? undefined : inputs.stagings?.get(kindAndName(object));
     if (!staging) return artifact;
     const offer = offerFor(workload, staging);
-    const isBound = readRecord(workload, recordId(artifact)).sequence !== undefined;
+    const isBound = readBinding(workload, imageId(artifact)).sequence !== undefined;
     const { image, sequence = 0 } = offer.value ?? (isBound ? undefined : offer.stable) ?? {};
     offers.set(object.metadata.name, { ...offer, stays: image === undefined });
     return image === undefined

@@ -6,7 +6,7 @@ import { SECRETS } from '../../kube/objects/resources.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { stringsAt, valueAt, type Path } from '../../kube/values/fields.ts';
 import { podTemplatePath } from '../../workloads/kinds.ts';
-import { isRecordName, labelFor, SEEN_LABEL, SEEN_TEMPLATE } from '../../workloads/marks.ts';
+import { isMarkName, labelFor, SEEN_LABEL, SEEN_TEMPLATE } from '../../workloads/marks.ts';
 import { BIND_MANAGER } from '../plans/hand-back.ts';
 import type { BindingInputs, Seen } from './decision.ts';
 
@@ -18,7 +18,7 @@ export const portableLabel = (id: string): string => labelFor(SEEN_LABEL, `${id}
 export function templateDigest(workload: KubeObject): string {
   const at = podTemplatePath(workload) ?? [];
   const annotations = Object.entries(stringsAt(workload, [...at, 'metadata', 'annotations'])).filter(
-    ([name]) => !isRecordName(name),
+    ([name]) => !isMarkName(name),
   );
   return digest(
     [valueAt(workload, [...at, 'spec']), valueAt(workload, [...at, 'metadata', 'labels']), annotations],
@@ -47,7 +47,7 @@ function lastWrite({ metadata }: KubeObject, paths: Path[]): number {
 
 const templateTime = (workload: KubeObject): number => lastWrite(workload, [podTemplatePath(workload) ?? []]);
 
-/** The template has changed since we last looked, and not before the config did: as in one `helm upgrade`. */
+/** The template has changed since our last reconcile, and not before the config did: as in one `helm upgrade`. */
 function cameWithRollout(workload: KubeObject, source: KubeObject | undefined): boolean {
   const before = label(workload, SEEN_TEMPLATE);
   if (!source || before === undefined || before === templateDigest(workload)) return false;

@@ -1,16 +1,16 @@
 import { leavesOf, owningSteps } from '../../kube/objects/field-owners.ts';
 import type { KubeObject, ManagedFields } from '../../kube/objects/kube-object.ts';
-import { isRecord, setAt, valueAt, type Path } from '../../kube/values/fields.ts';
-import { CHANGE_CAUSE, isRecordName } from '../../workloads/marks.ts';
+import { isPlainObject, setAt, valueAt, type Path } from '../../kube/values/fields.ts';
+import { CHANGE_CAUSE, isMarkName } from '../../workloads/marks.ts';
 
 export const BIND_MANAGER = 'kube-ripple-bind';
 
-/** Our records, and the maps that we made to hold them. No applier may get these: its next apply would drop them. */
-function isRecordLeaf(leaf: string[]): boolean {
+/** Our marks, and the maps that we made to hold them. No applier may get these: its next apply would drop them. */
+function isMarkLeaf(leaf: string[]): boolean {
   const at = leaf.lastIndexOf('f:metadata');
   if (at < 0) return false;
   const name = leaf[at + 2];
-  return name === undefined || name === '.' || name === `f:${CHANGE_CAUSE}` || isRecordName(name.slice(2));
+  return name === undefined || name === '.' || name === `f:${CHANGE_CAUSE}` || isMarkName(name.slice(2));
 }
 
 /**
@@ -71,7 +71,7 @@ export function handedBack(object: KubeObject, bound: Path[] = []): KubeObject |
   const ours = entries.filter(({ manager }) => manager === BIND_MANAGER);
   const leaves = ours.flatMap(({ fieldsV1 }) => leavesOf(fieldsV1));
   const undone = undoneLeaves(object, bound);
-  const taken = [...leaves.filter((leaf) => !isRecordLeaf(leaf)), ...undone];
+  const taken = [...leaves.filter((leaf) => !isMarkLeaf(leaf)), ...undone];
   if (taken.length === 0) return undefined;
 
   const others = structuredClone(entries.filter((entry) => !ours.includes(entry)));
@@ -81,10 +81,10 @@ export function handedBack(object: KubeObject, bound: Path[] = []): KubeObject |
   const heirs = new Map<string, ManagedFields | undefined>();
   const candidates = others.filter((entry) => !entry.subresource && !(undone.length > 0 && isUndo(entry)));
   for (const [leaf, heir] of taken.map((one) => [one, heirOf(one, candidates, heirs)] as const)) {
-    if (isRecord(heir?.fieldsV1)) treeOf([leaf], heir.fieldsV1);
+    if (isPlainObject(heir?.fieldsV1)) treeOf([leaf], heir.fieldsV1);
   }
   // With no entry at all, the next apply would be told that an unknown manager owns everything.
   const managedFields =
-    others.length > 0 ? others : [{ ...ours[0], fieldsV1: treeOf(leaves.filter(isRecordLeaf)) }];
+    others.length > 0 ? others : [{ ...ours[0], fieldsV1: treeOf(leaves.filter(isMarkLeaf)) }];
   return { ...object, metadata: { ...object.metadata, managedFields } };
 }

@@ -10,8 +10,8 @@ import {
   keyChanges,
   keyFields,
   lastAuthor,
-  recordedChanges,
-  type ChangeRecord,
+  historyOn,
+  type HistoryEntry,
 } from '../../kube/objects/history.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, withMetadata } from '../../kube/objects/metadata.ts';
@@ -26,13 +26,13 @@ import { trackedBy } from '../mode.ts';
 const OUR_CAUSE = /(^| \| )kube-ripple: .*$/s;
 const LONGEST_CAUSE = 300;
 
-type Facts = Omit<ChangeRecord, 'n' | 'at'>;
+type Facts = Omit<HistoryEntry, 'n' | 'at'>;
 
 function configFacts({ source, versions }: Family, from: string | undefined, to: string | undefined): Facts {
   const named = (name: string | undefined): KubeObject | undefined =>
     versions.find((version) => version.name === name)?.object;
   const [before, after] = [named(from), named(to)];
-  const [made] = recordedChanges(after);
+  const [made] = historyOn(after);
   return {
     by: made?.by,
     ...(made?.cause === 'rollback' && { cause: made.cause }),
@@ -44,7 +44,7 @@ function configFacts({ source, versions }: Family, from: string | undefined, to:
 function restartFacts({ source, versions: [newest] }: Family): Facts {
   if (!source) return {};
   if (newest && sameContent(newest.object, source)) {
-    const [made] = recordedChanges(newest.object);
+    const [made] = historyOn(newest.object);
     return { to: newest.name, by: made?.by, keys: made?.keys, moreKeys: made?.moreKeys };
   }
   const keys = differingKeys(newest && contentOf(newest.object), contentOf(source));
@@ -115,7 +115,7 @@ export function withHistory(
     .flatMap((decision) => factsOf(decision, stamp[decision.id], inputs))
     .map((one) => ({ ...one, by: authorName(user) ?? one.by }));
   if (facts.length === 0 || kindOf(desired)?.binding !== 'rolling') return desired;
-  const [earlier, at] = [recordedChanges(stored), timestamp(now)];
+  const [earlier, at] = [historyOn(stored), timestamp(now)];
   const n = (earlier[0]?.n ?? 0) + 1;
   return withMetadata(desired, {
     annotations: {

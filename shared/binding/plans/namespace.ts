@@ -1,35 +1,34 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import { contentOf, withData } from '../../kube/objects/content.ts';
 import { managersOf } from '../../kube/objects/field-owners.ts';
-import type { Key, ResourceId } from '../../kube/objects/key.ts';
+import { formatKey, keyOf, type Key } from '../../kube/objects/key.ts';
 import { editableCopy, isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, withMetadata } from '../../kube/objects/metadata.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
+import { NAMESPACES } from '../../kube/objects/resources.ts';
 import { describeWrite, patchIfChanged, type FailedWrite, type Patch } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { setAt, type Path } from '../../kube/values/fields.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
-import { earliest, nextRetry, problem, type Plan, type Problem, type Status } from '../../runtime/plan.ts';
-import { planRestraints } from '../../sources/keep-plan.ts';
+import { earliest, nextRetry, problem, type Plan, type Problem } from '../../runtime/plan.ts';
+import { planKept } from '../../sources/keep-plan.ts';
 import { gate, type RollRequest, type Wait } from '../../workloads/gate.ts';
-import { readStamp, ROLLED_AT, rolledAtOf } from '../../workloads/marks.ts';
+import { BIND, readStamp, ROLLED_AT, rolledAtOf } from '../../workloads/marks.ts';
 import { moves, type BindingInputs, type Decision } from '../decisions/decision.ts';
-import { BIND } from '../mode.ts';
+import type { Referrer, Scope } from '../scope.ts';
 import { BIND_MANAGER, handedBack } from './hand-back.ts';
 import { withHistory } from './history.ts';
 import { restartFieldOf } from './rewrite.ts';
+import { workloadStatuses } from './statuses.ts';
 import { planStuckPods } from './stuck-pods.ts';
 import { bindObject, blocked, rollsPods, type Binding } from './workload.ts';
 
 export const BIND_REASONS = { rolls: 'RolloutStarted', stays: 'Bound' } as const;
 
-export interface Referrer {
-  resource: ResourceId;
-  object: KubeObject;
-}
-
 export interface ObservedNamespace {
   namespace?: KubeObject;
+  /** Default: the whole namespace. */
+  scope?: Scope;
   referrers: Referrer[];
   inputs: BindingInputs;
   /** Our earlier Events with BIND_REASONS. Read only when a fight is possible. */
@@ -41,7 +40,7 @@ export interface ObservedNamespace {
   unreadable?: string[];
   /** If `referrers` is only a part of the namespace: when rollouts of the others were started. */
   othersStartedAt?: number[];
-  /** The key whose change brings another look at just this. */
+  /** The key whose change brings another reconcile of just this. */
   key?: Key;
   graceMs?: number;
   maxRollouts: number;
@@ -149,7 +148,7 @@ function patchFor(
       ? rolledAt(withHistory(binding.desired, { stored: object, decisions, inputs, now }), now)
       : binding.desired,
     advise: rolls ? reapplyAdvice(object, decisions) : undefined,
-    summary: announce?.message ?? 'update our records',
+    summary: announce?.message ?? 'update our marks',
     announce,
     settle: rolls ? { planned, epoch: annotation(object, ROLLED_AT) } : undefined,
     followUp: (stored) => handBackPatch({ resource, object: stored }),
@@ -179,7 +178,7 @@ function planReferrer(referrer: Referrer, { namespace, inputs, now }: ObservedNa
   if (handBack) return { ...plan, write: handBack };
   const patch = patchFor(referrer, binding, { inputs, now });
   if (patch.write || !awaitsVersion(binding)) return { ...plan, ...patch };
-  // A source that never stops changing is always ahead of its newest version, which must then do.
+  // A source that never stops changing is always ahead of its newest version, so bind to that version in the end.
   const { write, rolls } = patchFor(referrer, bindObject(object, atNewestVersions(inputs)), { inputs, now });
   return write?.settle
     ? { ...plan, rolls, write: { ...write, settle: { ...write.settle, provisional: true } } }
@@ -203,20 +202,33 @@ function afterGate(plan: ReferrerPlan, wait: Wait | undefined): ReferrerPlan {
       ),
     };
   const problems =
-    wait.reason === 'Paused' ? [] : [...plan.problems, problem(plan.object, wait.reason, wait)];
-  return { ...plan, wait, write: undefined, problems, decisions: blocked(plan.decisions, wait) };
-}
-
-function statusesOf({ object, decisions, problems, write }: ReferrerPlan): Status[] {
-  return [
-    ...decisions.map(({ state, reason, message, fix }) => ({ object, state, reason, message, fix, write })),
-    ...problems,
-  ];
+    wait.reason === 'Paused' ? [] : [...plan.problems, problem(plan.object, 'BindingContested', wait)];
+  return {
+    ...plan,
+    wait,
+    write: undefined,
+    problems,
+    decisions: blocked(plan.decisions, problems.at(-1) ?? wait),
+  };
 }
 
 function unreadableProblems({ namespace, unreadable = [] }: ObservedNamespace): Problem[] {
   const fix = 'grant the list, or mend its API service';
   return namespace ? unreadable.map((message) => problem(namespace, 'Unreadable', { message, fix })) : [];
+}
+
+/** The statuses of a namespace are kept together, and a plan of a part replaces only that part's. */
+function coverageOf({ scope, referrers }: ObservedNamespace): Pick<Plan, 'subject' | 'covers'> {
+  if (!scope) return {};
+  const keys = [
+    scope.only ?? [],
+    referrers.map(({ resource, object }) => keyOf(resource, object.metadata)),
+  ].flat();
+  const planned = new Set(keys.map(formatKey));
+  return {
+    subject: keyOf(NAMESPACES, { name: scope.namespace }),
+    covers: (scope.only ?? scope.config) ? ({ key = '' }) => planned.has(key) : undefined,
+  };
 }
 
 /** Rollouts start in waves. The count is read from the workloads, so racing invocations share one cap. */
@@ -239,10 +251,11 @@ export function planNamespace(
     referrers,
     writes: [
       ...referrers.flatMap(({ write, wait }) => (wait ? [] : (write ?? []))),
-      ...referrers.flatMap(({ resource, object, write }) => (write ? [] : planRestraints(resource, object))),
+      ...referrers.flatMap(({ resource, object, write }) => (write ? [] : planKept(resource, object))),
       ...stuck.flatMap(({ writes }) => writes),
     ],
-    statuses: [...referrers.flatMap(statusesOf), ...unreadableProblems(observed)],
+    statuses: [...workloadStatuses(referrers, observed.inputs), ...unreadableProblems(observed)],
+    ...coverageOf(observed),
     failures: observed.unreadable,
     key: observed.key,
     later: referrers.flatMap(({ write, wait }) => (wait && write ? write : [])),

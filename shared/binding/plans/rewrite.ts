@@ -74,13 +74,15 @@ function withBaselines(desired: KubeObject, decisions: Decision[], stillRead: st
     void Object.assign(labels, { [labelFor(SEEN_LABEL, id)]: value, [portableLabel(id)]: portable });
   const keep = (id: string): void => note(id, before[labelFor(SEEN_LABEL, id)], before[portableLabel(id)]);
   stillRead.forEach(keep);
+  const others: Entries = {};
   for (const { id, seen, state } of decisions) {
-    if (!seen && state === 'blocked') keep(id);
+    if (seen?.label) others[seen.label] = seen.value;
+    else if (!seen && state === 'blocked') keep(id);
     else note(id, seen?.value, seen?.portable);
   }
   const hasBaseline = Object.values(labels).some((value) => value !== undefined);
   return withMetadata(desired, {
-    labels: { ...labels, [SEEN_TEMPLATE]: hasBaseline ? templateDigest(desired) : undefined },
+    labels: { ...labels, ...others, [SEEN_TEMPLATE]: hasBaseline ? templateDigest(desired) : undefined },
   });
 }
 
@@ -91,7 +93,7 @@ export function restartFieldOf(object: KubeObject): Path | undefined {
 
 /**
  * The object with every decision carried out. The pod template changes only if a field must move or the pods must
- * restart, or if `rollingAnyway`: our records alone never start a rollout.
+ * restart, or if `rollingAnyway`: our marks alone never start a rollout.
  */
 export function rewrite(
   object: KubeObject,

@@ -1,22 +1,28 @@
 import { conditionsOf } from '../../kube/objects/conditions.ts';
 import { formatKey, keyOf } from '../../kube/objects/key.ts';
-import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
+import {
+  identify,
+  idOf,
+  isTerminating,
+  type Identity,
+  type KubeObject,
+} from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
-import { NAMESPACES } from '../../kube/objects/resources.ts';
+import { ARTIFACTS, CONFIG_MAPS, SECRETS } from '../../kube/objects/resources.ts';
+import type { Write } from '../../kube/objects/write.ts';
 import { numberAt, stringAt } from '../../kube/values/fields.ts';
 import {
+  CURRENT,
   lastOf,
   lastWrittenAt,
-  standingOf,
-  worstOf,
+  type Assessment,
   type Roll,
-  type Tally,
-} from '../../reporting/metrics/tally.ts';
-import type { Assessment } from '../../runtime/plan.ts';
-import { ROLLED_AT, sourceId } from '../../workloads/marks.ts';
+  type Status,
+} from '../../runtime/plan.ts';
+import { ROLLED_AT } from '../../workloads/marks.ts';
 import type { BindingInputs, Decision } from '../decisions/decision.ts';
-import type { Scope } from '../scope.ts';
-import type { NamespacePlan, ObservedNamespace } from './namespace.ts';
+import type { Referrer } from '../scope.ts';
+import type { Binding } from './workload.ts';
 
 /** When a Deployment's pods were all new and available. Other kinds keep no such time. */
 function availableAt(object: KubeObject, rolledAt: number): number | undefined {
@@ -39,45 +45,66 @@ function rollOf(object: KubeObject, editedAt: number | undefined): Roll | undefi
     : undefined;
 }
 
-/** When each source last changed: config by its id, an Artifact by its name. */
+/** When each source last changed, by `idOf`. */
 function editTimes({ families, artifacts }: BindingInputs): Map<string, number | undefined> {
   const times = new Map<string, number | undefined>();
-  for (const { source } of families)
-    if (source) times.set(sourceId(source.kind, source.metadata.name), lastWrittenAt([source]));
+  for (const { source } of families) if (source) times.set(idOf(identify(source)), lastWrittenAt([source]));
   for (const { object, status } of artifacts)
     times.set(
-      object.metadata.name,
+      idOf(identify(object)),
       lastOf(status.history.map(({ since }) => Date.parse(since) || undefined)),
     );
   return times;
 }
 
-/** Each object that follows something, by the source that it is worst off with. */
-export function tallyBinding(plan: NamespacePlan, { inputs }: ObservedNamespace, scope: Scope): Tally {
-  const edits = editTimes(inputs);
-  const editsOf = (decisions: Decision[]): (number | undefined)[] =>
-    decisions.map(({ id, artifact }) => edits.get(artifact ?? id));
-  const standings = plan.referrers.flatMap(({ resource, object, decisions, problems }) => {
-    const worst = worstOf<Assessment>([...problems, ...decisions]);
-    if (!worst || isTerminating(object)) return [];
-    const late = decisions.filter(({ state }) => state === 'behind');
-    return {
-      ...standingOf(object, worst),
-      key: formatKey(keyOf(resource, object.metadata)),
-      changedAt: late.length > 0 ? lastOf([lastWrittenAt([object]), ...editsOf(late)]) : undefined,
-      roll: rollOf(object, lastOf(editsOf(decisions))),
-    };
-  });
-  const unreadable = plan.statuses.filter(({ reason }) => reason === 'Unreadable');
-  const seen = new Set(
-    [scope.only ?? [], plan.referrers.map(({ resource, object }) => keyOf(resource, object.metadata))]
-      .flat()
-      .map(formatKey),
-  );
+function sourceOf({ id, artifact, source }: Decision, namespace: string | undefined): Identity {
+  if (artifact !== undefined) return { kind: ARTIFACTS.kind, namespace, name: artifact };
+  const [type, name = ''] = id.split(/\/(.*)/);
+  return source ?? { kind: (type === 'secret' ? SECRETS : CONFIG_MAPS).kind, namespace, name };
+}
+
+type Planned = Referrer & Binding & { write?: Write };
+
+function assess({ state, reason, message, fix }: Decision, { write, decisions, mode }: Planned): Assessment {
+  if (state !== 'current') return { state, reason, message, fix };
+  // Until its fields are handed back, the next `helm upgrade` would meet a conflict.
+  if (write && decisions.every((other) => other.state !== 'behind'))
+    return { state: 'behind', reason: 'Outdated', message: `bind has yet to ${write.summary}` };
   return {
-    concern: 'binding',
-    subject: keyOf(NAMESPACES, { name: scope.namespace }),
-    standings: [...standings, ...unreadable.map((status) => standingOf(status.object, status))],
-    covers: (scope.only ?? scope.config) ? ({ key = '' }) => seen.has(key) : undefined,
+    ...CURRENT,
+    message: message ?? (mode.name === 'restart' ? 'it restarts on a change' : undefined),
   };
+}
+
+/** For each object: its problems, and a status below each source that it follows. */
+export function workloadStatuses(plans: Planned[], inputs: BindingInputs): Status[] {
+  const edits = editTimes(inputs);
+  return plans.flatMap((plan) => {
+    const { resource, object, decisions, problems, write } = plan;
+    if (isTerminating(object)) return [];
+    const parents = decisions.map((decision) => sourceOf(decision, object.metadata.namespace));
+    const editedAt = parents.map((parent) => edits.get(idOf(parent)));
+    const late = editedAt.filter((_, index) => decisions[index]?.state === 'behind');
+    const common = {
+      object,
+      key: formatKey(keyOf(resource, object.metadata)),
+      changedAt: late.length > 0 ? lastOf([lastWrittenAt([object]), ...late]) : undefined,
+      roll: rollOf(object, lastOf(editedAt)),
+    };
+    return [
+      ...problems.map((one): Status => ({
+        ...common,
+        ...one,
+        role: one.reason === 'BadAnnotation' ? 'workload' : undefined,
+      })),
+      ...decisions.map((decision, index): Status => ({
+        ...common,
+        ...assess(decision, plan),
+        role: 'workload',
+        parent: parents[index],
+        value: decision.value,
+        write,
+      })),
+    ];
+  });
 }

@@ -6,12 +6,12 @@ import type { Write } from '../../kube/objects/write.ts';
 import { numberAt, stringAt } from '../../kube/values/fields.ts';
 import { nothingToDo, type Plan } from '../../runtime/plan.ts';
 import { isObserved, isReady, ownedBy } from '../../workloads/health.ts';
-import { BOUND, RESTARTED_FOR, rolledAtOf, templateAnnotationPath } from '../../workloads/marks.ts';
-import { BIND, modeOf } from '../mode.ts';
+import { BIND, BOUND, RESTARTED_FOR, rolledAtOf, templateAnnotationPath } from '../../workloads/marks.ts';
+import { modeOf } from '../mode.ts';
 
-/** How long after our patch we wait for the controller to see it, and how often we look. */
+/** How long after our patch we wait for the controller to see it, and how often we check. */
 const CATCH_UP_MS = 60_000;
-const LOOK_AGAIN_MS = 500;
+const RECHECK_MS = 500;
 
 export function mayHaveStuckPods(object: KubeObject): boolean {
   const isRolling =
@@ -28,7 +28,7 @@ export function planStuckPods(
   object: KubeObject,
   { pods = [], now }: { pods?: KubeObject[]; now: number },
 ): Plan {
-  // A time far ahead was not written by us, and would condemn each Pod that the controller makes until then.
+  // A time far ahead was not written by us, and would have us delete each Pod that the controller makes until then.
   if (!mayHaveStuckPods(object) || rolledAtOf(object) > now + CATCH_UP_MS) return nothingToDo();
   const marksOf = (one: KubeObject): string =>
     [BOUND, RESTARTED_FOR].map((name) => stringAt(one, templateAnnotationPath(one, name)) ?? '').join('');
@@ -47,7 +47,7 @@ export function planStuckPods(
   // Until then the controller would make the same Pod again.
   if (!isObserved(object))
     return now < rolledAtOf(object) + CATCH_UP_MS
-      ? { ...nothingToDo(), requeueAt: now + LOOK_AGAIN_MS, holdsWrites: true }
+      ? { ...nothingToDo(), requeueAt: now + RECHECK_MS, holdsWrites: true }
       : nothingToDo();
   const writes = stuck.map((pod): Write => {
     const message = `deleted the unready Pod ${pod.metadata.name}, whose config or image has been replaced`;

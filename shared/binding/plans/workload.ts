@@ -1,4 +1,4 @@
-import { reloadPatterns } from '../../compat/reloader.ts';
+import { notingUpdates } from '../../compat/keel/updates.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { withMetadata } from '../../kube/objects/metadata.ts';
 import {
@@ -10,17 +10,17 @@ import {
 } from '../../kube/objects/resources.ts';
 import { InputError, type Fault } from '../../kube/values/input-error.ts';
 import { problem, type Problem } from '../../runtime/plan.ts';
-import { pauseOn } from '../../workloads/gate.ts';
+import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { podTemplatePath, sameTemplate } from '../../workloads/kinds.ts';
-import { readStamp, RESTARTS, sourceId } from '../../workloads/marks.ts';
+import { BIND, readStamp, RESTARTS, sourceId } from '../../workloads/marks.ts';
 import { explicitRefsOf } from '../../workloads/references/explicit-refs.ts';
 import { imageReferences, ObjectReferences } from '../../workloads/references/references.ts';
 import { useOf } from '../decisions/config.ts';
 import { moves, type BindingInputs, type Decision } from '../decisions/decision.ts';
-import { decideImages } from '../decisions/image.ts';
+import { decideFollowedImages, decideImages } from '../decisions/image.ts';
 import { decideRestarts, restartsForPlainConfig } from '../decisions/restart.ts';
 import { decideStagedConfig, decideStagedImages, stageRestart } from '../decisions/staged.ts';
-import { BIND, modeOf, type Mode } from '../mode.ts';
+import { modeOf, type Mode } from '../mode.ts';
 import { restartFieldOf, rewrite } from './rewrite.ts';
 
 /** One object as it should be, and why. */
@@ -52,10 +52,12 @@ export function rollsPods(object: KubeObject, { desired, decisions }: Binding): 
 }
 
 /** The sources whose baselines stay, even while nothing is decided about them. */
-function stillRead(object: KubeObject, references: ObjectReferences, mode: Mode): string[] {
+function stillRead(references: ObjectReferences, mode: Mode): string[] {
   if (mode.name !== 'restart') return [];
   return [CONFIG_MAPS.kind, SECRETS.kind].flatMap((kind) =>
-    [...references.namesOf(kind), ...reloadPatterns(object, kind)].map((name) => sourceId(kind, name)),
+    [...references.namesOf(kind), ...(mode.rule?.named(kind).names ?? [])].map((name) =>
+      sourceId(kind, name),
+    ),
   );
 }
 
@@ -80,7 +82,7 @@ function decide(
   }
   const config = inputs.families.flatMap((family) => {
     const use = useOf(object, references, family);
-    return use && (family.versions.length > 0 || use.record.stamped !== undefined)
+    return use && (family.versions.length > 0 || use.last.stamped !== undefined)
       ? decideStagedConfig(object, family, use, inputs)
       : [];
   });
@@ -129,7 +131,7 @@ function leftAlone(object: KubeObject, mode: Mode, decisions: Decision[]): Bindi
 }
 
 /**
- * Records that must outlive a rewrite though nothing was decided about their source: a field still has the value
+ * Marks that must outlive a rewrite though nothing was decided about their source: a field still has the value
  * that we wrote, or may have, behind an annotation that cannot be read.
  */
 function undecided(object: KubeObject, references: ObjectReferences, decisions: Decision[]): Decision[] {
@@ -174,9 +176,22 @@ export function bindObject(object: KubeObject, inputs: BindingInputs, rollingAny
       problems: [problem(object, 'BadAnnotation', error.fault)],
     };
   }
-  const pause = pauseOn(object, undefined);
-  if (pause) return { mode, decisions: blocked(decisions, pause), desired: object, problems: [] };
-  if (mode.name === 'off') return leftAlone(object, mode, decisions);
+  const followed = decideFollowedImages(object, inputs);
+  const pause = pauseOn(object);
+  if (pause)
+    return { mode, decisions: blocked([...decisions, ...followed], pause), desired: object, problems: [] };
+  if (mode.name === 'off') {
+    const left = leftAlone(object, mode, decisions);
+    // A policy on the workload itself is followed even where another tool binds the rest.
+    if (followed.every(({ state }) => state === 'current'))
+      return { ...left, decisions: [...left.decisions, ...followed] };
+    const desired = rewrite(notingUpdates(object, []), [
+      ...followed,
+      ...undecided(object, references, followed),
+    ]);
+    return { ...left, decisions: [...left.decisions, ...followed], desired };
+  }
+  decisions.push(...followed);
   problems.push(...missingKeys(object, decisions));
   const labels = { [RESTARTS]: restartsForPlainConfig(mode) && podTemplatePath(object) ? 'true' : undefined };
   return {
@@ -184,10 +199,10 @@ export function bindObject(object: KubeObject, inputs: BindingInputs, rollingAny
     decisions,
     desired: withMetadata(
       rewrite(
-        object,
+        notingUpdates(object, []),
         [...decisions, ...undecided(object, references, decisions)],
         rollingAnyway,
-        stillRead(object, references, mode),
+        stillRead(references, mode),
       ),
       { labels },
     ),

@@ -102,7 +102,7 @@ export function planNamespaceUnbinding(
     repointed: unbindings.flatMap(describeRepoint),
     otherContent: lines((one) =>
       !one.stays && differs(one)
-        ? `${one.restraint ?? 'behind'} at ${one.name}, which differs from ${one.id}`
+        ? `${one.pinnedBy ?? 'behind'} at ${one.name}, which differs from ${one.id}`
         : undefined,
     ),
     staying: lines(({ name, stays }) => stays && `${name}, since ${stays}`),

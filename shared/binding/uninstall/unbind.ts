@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { boundNamespaces } from '../../../functions/bind/controller.ts';
+import { SnapshotCluster } from '../../kube/client/snapshot-cluster.ts';
 import type { ResourceId } from '../../kube/objects/key.ts';
 import { describeObject, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { identifies, PODS, SERVICE_ACCOUNTS } from '../../kube/objects/resources.ts';
@@ -9,12 +9,15 @@ import { reconcile } from '../../runtime/loop/reconcile.ts';
 import { mergeReports, type Report } from '../../runtime/loop/task.ts';
 import type { Cleanup, UninstallChoices } from '../../runtime/module.ts';
 import { earliest, type Plan } from '../../runtime/plan.ts';
+import { VERSION_OF } from '../../sources/versions/scheme.ts';
 import { gate } from '../../workloads/gate.ts';
 import { FIXED_WORKLOADS } from '../../workloads/kinds.ts';
 import { BOUND_LABEL } from '../../workloads/marks.ts';
 import { podsWithPullSecret } from '../../workloads/running.ts';
-import { forNamespaces, observeNamespace } from '../observe.ts';
-import type { ObservedNamespace, Referrer } from '../plans/namespace.ts';
+import { boundNamespaces } from '../namespaces.ts';
+import { observeNamespace } from '../observe.ts';
+import type { ObservedNamespace } from '../plans/namespace.ts';
+import type { Referrer } from '../scope.ts';
 import { planNamespaceUnbinding, type NamespaceUnbinding } from './namespace-plan.ts';
 
 async function boundAtCreation({ cluster }: Context, resource: ResourceId): Promise<KubeObject[]> {
@@ -27,7 +30,7 @@ async function boundAtCreation({ cluster }: Context, resource: ResourceId): Prom
   return found;
 }
 
-/** Our records go with the binding, so this process itself remembers which rollouts it has started. */
+/** Our marks go with the binding, so this process itself remembers which rollouts it has started. */
 function unbindInWaves(context: Context, namespace: string, choices: UninstallChoices): Promise<Report> {
   const startedAt = new Map<string, number>();
   const plan = (observed: ObservedNamespace): Plan => {
@@ -79,7 +82,7 @@ export async function unbindWorkloads(context: Context, choices: UninstallChoice
   const limit = pLimit(context.config.concurrency);
   const names = (await boundNamespaces(context)).sort();
   const [reading, read] = [
-    forNamespaces(context, names.length),
+    { ...context, cluster: new SnapshotCluster(context.cluster, VERSION_OF, names) },
     choices.progress('Reading namespaces', names.length),
   ];
   const plans = await limit.map(names, async (namespace) =>

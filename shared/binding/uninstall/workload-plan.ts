@@ -9,7 +9,7 @@ import { sameTemplate } from '../../workloads/kinds.ts';
 import {
   BOUND_LABEL,
   CHANGE_CAUSE,
-  isRecordName,
+  isMarkName,
   labelFor,
   RESTARTED_FOR,
   templateAnnotationPath,
@@ -20,8 +20,8 @@ import { keysReadBy, type BindingInputs, type Decision } from '../decisions/deci
 import { modeOf } from '../mode.ts';
 import { BIND_MANAGER, handedBack } from '../plans/hand-back.ts';
 import { usersCause } from '../plans/history.ts';
-import type { Referrer } from '../plans/namespace.ts';
 import { rewrite } from '../plans/rewrite.ts';
+import type { Referrer } from '../scope.ts';
 
 /** The fields of one object that name one version. */
 export interface Frozen {
@@ -33,7 +33,7 @@ export interface Frozen {
   fields: Reference[];
   keys?: string[];
   /** Why it is on this version on purpose, if it is. */
-  restraint?: string;
+  pinnedBy?: string;
   /** Why it is left there, if it is. */
   stays?: string;
 }
@@ -65,15 +65,15 @@ function frozenOn(
   const names = new Set(all.map(({ value }) => value).filter((value) => value !== family.key.name));
   return [...names].map((name) => {
     const isPin = use.pins.some(({ value }) => value === name);
-    const restraints = {
+    const causes = {
       pinned: isPin,
-      'rolled back': use.record.rolledBack,
+      'rolled back': use.last.rolledBack,
       held: heldAt(family) !== undefined,
       paused: isPaused(object) || isPaused(family.source),
     };
-    const restraint = Object.entries(restraints).find(([, applies]) => applies)?.[0];
+    const pinnedBy = Object.entries(causes).find(([, applies]) => applies)?.[0];
     const author = isPin ? otherAuthor(object) : undefined;
-    const kept = keepPinned && restraint ? `it is ${restraint}` : undefined;
+    const kept = keepPinned && pinnedBy ? `it is ${pinnedBy}` : undefined;
     // With the plain-named fields too, so that a list which has both names ends up with one.
     const fields = all.filter(({ value }) => value === name || value === family.key.name);
     const stays = author ? `${author} names it` : kept;
@@ -84,7 +84,7 @@ function frozenOn(
       version: versionNamed(name),
       fields,
       keys: keysReadBy(fields),
-      restraint,
+      pinnedBy,
       stays,
     };
   });
@@ -105,10 +105,10 @@ function decisionsFor(leaving: Frozen[]): Decision[] {
   });
 }
 
-/** Records on the pod template go only if it changes anyway: they are not worth a rollout. */
+/** Marks on the pod template go only if it changes anyway: they are not worth a rollout. */
 function unbound(object: KubeObject, frozen: Frozen[]): KubeObject {
-  // A rollback that is kept is known by its records alone, and must still be known on the next look.
-  const kept = frozen.filter(({ stays, restraint }) => stays && restraint !== 'pinned');
+  // A rollback that is kept is known by its marks alone, and must still be known on the next reconcile.
+  const kept = frozen.filter(({ stays, pinnedBy }) => stays && pinnedBy !== 'pinned');
   const keptLabels = kept.map(({ id }) => labelFor(BOUND_LABEL, id));
   const desired = rewrite(object, [
     ...decisionsFor(frozen.filter(({ stays }) => !stays)),
@@ -119,7 +119,7 @@ function unbound(object: KubeObject, frozen: Frozen[]): KubeObject {
   const records = (entries: object = {}): Entries =>
     Object.fromEntries(
       Object.keys(entries).flatMap((name) =>
-        isRecordName(name) && !keptLabels.includes(name) ? [[name, undefined]] : [],
+        isMarkName(name) && !keptLabels.includes(name) ? [[name, undefined]] : [],
       ),
     );
   const { labels, annotations } = desired.metadata;
@@ -140,7 +140,7 @@ export function planUnbinding(referrer: Referrer, inputs: BindingInputs, keepPin
   if (leaving.some(({ family }) => !family.source)) return plan;
   const patch = { resource, object, fieldManager: BIND_MANAGER };
   const [write] = [
-    ...patchIfChanged({ ...patch, desired, summary: 'name its live sources, and drop our records' }),
+    ...patchIfChanged({ ...patch, desired, summary: 'name its live sources, and drop our marks' }),
     ...patchIfChanged({
       ...patch,
       desired: handedBack(object) ?? object,

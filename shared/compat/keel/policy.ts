@@ -1,7 +1,8 @@
 import type { SemVer } from 'semver';
 import { matchesGlob } from '../../kube/values/globs.ts';
 import { InputError } from '../../kube/values/input-error.ts';
-import { comparedPart, compareText, expressionOf, versionOf } from '../../registries/tag-rule.ts';
+import { compileRegex } from '../../kube/values/regex.ts';
+import { comparedPart, compareText, versionOf } from '../../registries/tag-rule.ts';
 
 /** One value of `keel.sh/policy`. */
 export interface KeelPolicy {
@@ -97,7 +98,7 @@ export function readKeelPolicy(text: string, options: KeelOptions): KeelPolicy |
     };
   }
   const [, source] = /^regexp:(.{1,256})$/.exec(text) ?? [];
-  if (source === undefined || !expressionOf(source))
+  if (source === undefined || !compileRegex(source))
     throw new InputError(
       `keel.sh/policy: "${text.slice(0, 80)}" is not a policy`,
       'write patch, minor, major, all, force, never, glob:PATTERN or regexp:PATTERN',

@@ -1,11 +1,19 @@
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, parseFlag } from '../../kube/objects/metadata.ts';
-import { CRON_JOBS, DAEMON_SETS, DEPLOYMENTS, STATEFUL_SETS } from '../../kube/objects/resources.ts';
+import { annotation } from '../../kube/objects/metadata.ts';
+import {
+  CRON_JOBS,
+  DAEMON_SETS,
+  DEPLOYMENTS,
+  identifies,
+  STATEFUL_SETS,
+} from '../../kube/objects/resources.ts';
 import { parseDuration } from '../../kube/values/duration.ts';
 import { InputError } from '../../kube/values/input-error.ts';
-import { expressionOf } from '../../registries/tag-rule.ts';
+import { compileRegex } from '../../kube/values/regex.ts';
+import { parseFlag } from '../../kube/values/text.ts';
 import type { Artifact } from '../../sources/artifacts/artifact.ts';
 import { claimsOn, containerOf } from '../../sources/artifacts/claims.ts';
+import { BIND } from '../../workloads/marks.ts';
 import { parseImage, type Image } from '../../workloads/references/image.ts';
 import { imageReferences, type Reference } from '../../workloads/references/references.ts';
 import { readKeelPolicy, type KeelPolicy } from './policy.ts';
@@ -72,7 +80,7 @@ function pollInterval(workload: KubeObject): number | undefined {
 /** A digest is a pin, and a field that follows an Artifact is the Artifact's. */
 function monitoredFields(workload: KubeObject, artifacts: Artifact[]): KeelField[] {
   const [names = ''] = valuesOf(workload, 'keel.sh/monitorContainers');
-  const expression = expressionOf(names);
+  const expression = compileRegex(names);
   if (!expression)
     throw new InputError('keel.sh/monitorContainers is not a regular expression', 'correct it');
   const lists = [
@@ -92,9 +100,12 @@ function monitoredFields(workload: KubeObject, artifacts: Artifact[]): KeelField
     });
 }
 
-/** Undefined if Keel would leave it alone. Throws an InputError if it asks for a safeguard that we lack. */
+/** Undefined if Keel would leave it alone, or `bind` is off. Throws an InputError if it asks for a safeguard that we lack. */
 export function readKeelSettings(workload: KubeObject, artifacts: Artifact[]): KeelSettings | undefined {
   const { annotations, labels } = workload.metadata;
+  const mode = annotation(workload, BIND)?.toLowerCase() ?? 'reference';
+  if (!['reference', 'restart'].includes(mode) || !KEEL_KINDS.some((kind) => identifies(workload, kind)))
+    return undefined;
   // Keel reads a policy's options from where it found the policy.
   const own = (policyIn(annotations) === undefined ? labels : annotations) ?? {};
   const policy = readKeelPolicy(policyIn(own) ?? '', {

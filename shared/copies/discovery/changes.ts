@@ -1,14 +1,13 @@
 import pLimit from 'p-limit';
-import { pullLabel } from '../../compat/replicators.ts';
+import { honoursPeers } from '../../compat/replicators.ts';
 import type { Change } from '../../events/change.ts';
-import { FEW_NAMESPACES } from '../../kube/client/cluster.ts';
+import { FEW_NAMESPACES } from '../../kube/client/read-many.ts';
 import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../kube/objects/key.ts';
-import { CONFIG_MAPS, REPLICATED_CONFIG_MAPS } from '../../kube/objects/resources.ts';
+import { ARTIFACTS, CONFIG_MAPS, REPLICATED_CONFIG_MAPS } from '../../kube/objects/resources.ts';
 import { labelValue } from '../../kube/values/digest.ts';
 import type { Context } from '../../runtime/context.ts';
 import { parseVersionName } from '../../sources/versions/scheme.ts';
-import { COPY_FROM, COPY_OF, homeOf, originOf, PULLS, SOURCE } from '../marks.ts';
-import { honoursPeers } from '../policy.ts';
+import { COPY_FROM, COPY_OF, homeOf, originOf, pullLabel, PULLS, SOURCE } from '../marks.ts';
 import { addListed } from './survey.ts';
 import type { WorkList } from './work-list.ts';
 
@@ -25,8 +24,8 @@ function inChunks(keys: Key[]): Key[][] {
 
 const oneOf = (name: string, values: string[]): string => `${name} in (${[...new Set(values)].join(',')})`;
 
-/** Works out what changes to one kind, ConfigMaps or Secrets, mean. Lists are shared by the whole batch. */
-export class ConfigChanges {
+/** Works out what changes to one kind of source mean. Lists are shared by the whole batch. */
+export class KindChanges {
   /** Gone, or with nothing on them that tells what they were before. */
   private readonly unexplained: Key[] = [];
   private readonly pullable: Key[] = [];
@@ -57,11 +56,8 @@ export class ConfigChanges {
 
   private addUnexplained(key: Key): void {
     // Versions come and go all the time, and no source or copy has such a name.
-    if (
-      parseVersionName(key.name) ||
-      ![key.name, key.namespace ?? ''].every((part) => LABEL_VALUE.test(part))
-    )
-      return;
+    const isVersion = !sameResource(key, ARTIFACTS) && parseVersionName(key.name);
+    if (isVersion || ![key.name, key.namespace ?? ''].every((part) => LABEL_VALUE.test(part))) return;
     this.unexplained.push(key);
     this.pullable.push(key);
   }

@@ -1,14 +1,16 @@
-import { FEW_NAMESPACES, type Query } from '../../kube/client/cluster.ts';
+import { honoursPeers } from '../../compat/replicators.ts';
+import type { Query } from '../../kube/client/cluster.ts';
+import { FEW_NAMESPACES } from '../../kube/client/read-many.ts';
 import { keyOf, type Key, type ResourceId } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
-import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../kube/objects/resources.ts';
+import { NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../kube/objects/resources.ts';
 import { InputError, orFault } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
 import { VERSION_OF } from '../../sources/versions/scheme.ts';
 import { CLUSTER_HOME, COPY_FROM, PROBLEMS, PULLS, SOURCE } from '../marks.ts';
 import { storedStatus } from '../plans/source-status.ts';
-import { honoursPeers, loadPolicy } from '../policy.ts';
+import { copiedResources } from '../policy.ts';
 import { parseProblems } from '../problems.ts';
 import { rolesOf, targetsOf } from '../rule.ts';
 import { WorkList } from './work-list.ts';
@@ -27,7 +29,7 @@ export async function addListed(
 async function* knownSources({ cluster, config }: Context): AsyncGenerator<[Key, KubeObject]> {
   for await (const source of cluster.scan(REPLICATED_CONFIG_MAPS))
     yield [keyOf(REPLICATED_CONFIG_MAPS, source.metadata), source];
-  for (const resource of configResources(config))
+  for (const resource of copiedResources(config))
     for await (const source of cluster.scan(resource, { labelSelector: SOURCE, metadataOnly: true }))
       yield [keyOf(resource, source.metadata), source];
 }
@@ -46,10 +48,10 @@ function namespacesOnRecord(source: KubeObject): Set<string> | undefined {
 export async function addNamespaces(context: Context, work: WorkList, names: string[]): Promise<void> {
   const { cluster, config } = context;
   if (names.length > FEW_NAMESPACES) return addLabelled(context, work);
-  const policy = await loadPolicy(config);
+
   const live = await Promise.all(names.map((name) => cluster.getMetadata(keyOf(NAMESPACES, { name }))));
   for await (const [key, source] of knownSources(context)) {
-    const targets = orFault(() => targetsOf(source, policy));
+    const targets = orFault(() => targetsOf(source, config.compat));
     const onRecord = namespacesOnRecord(source);
     for (const [index, name] of names.entries()) {
       const namespace = live[index];
@@ -62,7 +64,7 @@ export async function addNamespaces(context: Context, work: WorkList, names: str
   const labels = honoursPeers(config.compat) ? [COPY_FROM, PULLS] : [COPY_FROM];
   const queries = names.flatMap((namespace) => labels.map((labelSelector) => ({ namespace, labelSelector })));
   await Promise.all(
-    configResources(config).flatMap((resource) =>
+    copiedResources(config).flatMap((resource) =>
       queries.map((query) => addListed(context, work, resource, query)),
     ),
   );
@@ -71,13 +73,13 @@ export async function addNamespaces(context: Context, work: WorkList, names: str
 async function addLabelled(context: Context, work: WorkList): Promise<void> {
   for await (const [key] of knownSources(context)) work.push(key);
   if (!honoursPeers(context.config.compat)) return;
-  for (const resource of configResources(context.config))
+  for (const resource of copiedResources(context.config))
     await addListed(context, work, resource, { labelSelector: PULLS });
 }
 
 /** Adds all replication there is, or all that touches one namespace. It relies on none of our labels. */
 export async function addEverything(context: Context, work: WorkList, namespace?: string): Promise<void> {
-  for (const resource of configResources(context.config)) {
+  for (const resource of copiedResources(context.config)) {
     await addListed(context, work, resource, { namespace });
     if (namespace) await addListed(context, work, resource, { labelSelector: `${COPY_FROM}=${namespace}` });
   }
@@ -86,10 +88,10 @@ export async function addEverything(context: Context, work: WorkList, namespace?
     work.push(keyOf(REPLICATED_CONFIG_MAPS, metadata));
 }
 
-/** A new source or pull has none of our labels yet, so a look at one namespace would miss it. */
+/** A new source or pull has none of our labels yet, so a list of one namespace would miss it. */
 async function addUnlabelled({ cluster, config }: Context, work: WorkList, namespace: string): Promise<void> {
   const query = { labelSelector: `!${SOURCE},!${COPY_FROM},!${VERSION_OF}`, metadataOnly: true };
-  for (const resource of configResources(config)) {
+  for (const resource of copiedResources(config)) {
     for await (const object of cluster.scan(resource, query)) {
       const { pushes, pulls } = rolesOf(object, config.compat);
       if (pulls) work.object(resource, object);

@@ -40,7 +40,7 @@ export class WorkList {
     this.push(sourceKey(copy, home, copy.name), copy.namespace);
   }
 
-  /** Whatever a ConfigMap or Secret takes part in. */
+  /** Whatever an object takes part in. */
   object(resource: ResourceId, object: KubeObject): Roles {
     const key = keyOf(resource, object.metadata);
     const roles = rolesOf(object, this.context.config.compat);

@@ -1,9 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { contentOf, withData } from '../../kube/objects/content.ts';
 import type { KubeObject, OwnerReference } from '../../kube/objects/kube-object.ts';
-import { annotation, parseList, withMetadata, type Entries } from '../../kube/objects/metadata.ts';
+import { annotation, withMetadata, type Entries } from '../../kube/objects/metadata.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
 import { patchIfChanged, type Write } from '../../kube/objects/write.ts';
+import { parseList } from '../../kube/values/text.ts';
+import { COPIED_RULE } from '../../sources/artifacts/claims.ts';
+import { ROLLED_BACK_COPY } from '../../sources/stages/staging.ts';
 import {
   COPIED_ANNOTATIONS,
   COPIED_LABELS,
@@ -14,7 +17,7 @@ import {
   SOURCE_UID,
 } from '../marks.ts';
 import type { ObservedSource } from '../observation.ts';
-import type { Rule } from '../rule.ts';
+import type { CopyRule } from '../rule.ts';
 
 /** Removes what we carried over last time and no longer do. What others added is not on that list. */
 function carried(wanted: Record<string, string>, before: string | undefined): Entries {
@@ -26,7 +29,7 @@ const namesOf = (entries: object): string | undefined => Object.keys(entries).so
 function ownersFor(copy: KubeObject, { owners, source }: ObservedSource): OwnerReference[] {
   const { name, ownerReferences: present = [] } = copy.metadata;
   const wanted = new Set(owners.map(({ uid }) => uid));
-  const ofSource = new Set(source?.metadata.ownerReferences?.map(({ uid }) => uid));
+  const ofSource = new Set(source?.object.metadata.ownerReferences?.map(({ uid }) => uid));
   const kept = present.filter(
     (one) => wanted.has(one.uid) || !(ofSource.has(one.uid) || isReplicatedConfigMapReference(one, name)),
   );
@@ -35,14 +38,16 @@ function ownersFor(copy: KubeObject, { owners, source }: ObservedSource): OwnerR
   return [...kept, ...added.map((owner) => (controlled ? { ...owner, controller: false } : owner))];
 }
 
-function desiredCopy(base: KubeObject, rule: Rule, observed: ObservedSource): KubeObject {
+function desiredCopy(base: KubeObject, rule: CopyRule, observed: ObservedSource): KubeObject {
   const marks = copyMarks(observed.key, base.metadata.namespace ?? '');
   const copy = withMetadata(withData(base, rule.content), {
     labels: { ...carried(rule.labels, annotation(base, COPIED_LABELS)), ...marks.labels },
     annotations: {
+      [COPIED_RULE]: undefined,
+      [ROLLED_BACK_COPY]: undefined,
       ...carried(rule.annotations, annotation(base, COPIED_ANNOTATIONS)),
       ...marks.annotations,
-      [SOURCE_UID]: observed.source?.metadata.uid,
+      [SOURCE_UID]: observed.source?.object.metadata.uid,
       [COPIED_LABELS]: namesOf(rule.labels),
       [COPIED_ANNOTATIONS]: namesOf(rule.annotations),
       [ORPHANED_AT]: undefined,
@@ -53,7 +58,7 @@ function desiredCopy(base: KubeObject, rule: Rule, observed: ObservedSource): Ku
   return copy;
 }
 
-function whyNotPatchable(copy: KubeObject, { content }: Rule): string | undefined {
+function whyNotPatchable(copy: KubeObject, { content }: CopyRule): string | undefined {
   const held = contentOf(copy);
   if (held.type !== content.type) return 'the type of a Secret cannot change';
   return copy.immutable === true && !isDeepStrictEqual(held, content) ? 'it is immutable' : undefined;
@@ -63,20 +68,17 @@ function whyNotPatchable(copy: KubeObject, { content }: Rule): string | undefine
 export function planCopy(
   namespace: string,
   copy: KubeObject | undefined,
-  rule: Rule,
+  rule: CopyRule,
   observed: ObservedSource,
 ): Write | undefined {
-  const { key, resource, source } = observed;
+  const { key, resource } = observed;
+  const source = observed.source?.object;
   const from = `${homeOf(key)}/${key.name}`;
   const intent = { resource, onBehalfOf: source };
   if (!copy) {
     const { type } = rule.content;
-    const metadata = { namespace, name: key.name };
-    const blank = {
-      apiVersion: 'v1',
-      metadata,
-      ...(type ? { kind: 'Secret', type } : { kind: 'ConfigMap' }),
-    };
+    const { apiVersion, kind } = resource;
+    const blank = { apiVersion, kind, metadata: { namespace, name: key.name }, ...(type && { type }) };
     return { ...intent, verb: 'create', object: desiredCopy(blank, rule, observed), summary: `copy ${from}` };
   }
   const obstacle = whyNotPatchable(copy, rule);

@@ -2,7 +2,7 @@ import { timestamp } from '../../kube/objects/conditions.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, label, withMetadata } from '../../kube/objects/metadata.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
-import { graceAfterCreation, isRestored } from '../../kube/objects/restore.ts';
+import { graceAfterCreation } from '../../kube/objects/restore.ts';
 import { patchIfChanged, type Write } from '../../kube/objects/write.ts';
 import { sentence } from '../../kube/values/input-error.ts';
 import { isReplicatedConfigMapReference, ORPHANED_AT, released, SOURCE, SOURCE_UID } from '../marks.ts';
@@ -12,23 +12,21 @@ import type { CopyPlan } from '../problems.ts';
 /** How far another instance's clock may be ahead of ours. A later time was not written by us. */
 const CLOCK_SKEW_MS = 60_000;
 
-/** Of any kind of source. `rule` is set if it still asks for copies. */
-interface LeftoverFacts extends Pick<ObservedSource, 'key' | 'resource' | 'source' | 'policy' | 'now'> {
-  rule?: object;
-  occupants?: ObservedSource['occupants'];
-}
-
 /** Set for `grace` after a copy was restored: its source, or its Namespace's labels and consent, may be still to come. */
-function afterRestore(copy: KubeObject, { occupants, policy, now }: LeftoverFacts): CopyPlan | undefined {
-  const restored = occupants?.get(copy.metadata.namespace ?? '')?.isRestored ?? isRestored(copy);
+function afterRestore(copy: KubeObject, { occupants, policy, now }: ObservedSource): CopyPlan | undefined {
+  const restored = occupants.get(copy.metadata.namespace ?? '')?.isRestored;
   const until = restored ? graceAfterCreation(copy, policy.graceMs, now) : undefined;
   if (until === undefined) return undefined;
   const message = `the copy comes from a backup, so it is kept until ${timestamp(until)}`;
   return { reason: 'Waiting', state: 'behind', message, requeueAt: until };
 }
 
+function going(why: string, write: Write | undefined): CopyPlan {
+  return { state: 'behind', reason: 'Withdrawn', message: `it is due to go: ${why}`, write };
+}
+
 /** The one way in which a copy that is no longer wanted goes. */
-export function withdraw(copy: KubeObject, observed: LeftoverFacts, message: string): CopyPlan {
+export function withdraw(copy: KubeObject, observed: ObservedSource, message: string): CopyPlan {
   const { resource, source } = observed;
   const announce: Notice = { object: copy, reason: 'CopyDeleted', message: `deleted, since ${message}` };
   const write: Write = {
@@ -37,12 +35,12 @@ export function withdraw(copy: KubeObject, observed: LeftoverFacts, message: str
     object: copy,
     summary: message,
     announce,
-    onBehalfOf: source,
+    onBehalfOf: source?.object,
   };
-  return afterRestore(copy, observed) ?? { reason: 'Withdrawn', message, write };
+  return afterRestore(copy, observed) ?? going(message, write);
 }
 
-function waitOutGrace(copy: KubeObject, observed: LeftoverFacts): CopyPlan {
+function waitOutGrace(copy: KubeObject, observed: ObservedSource): CopyPlan {
   const { resource, policy, now } = observed;
   const since = Date.parse(annotation(copy, ORPHANED_AT) ?? '');
   const known = since <= now + CLOCK_SKEW_MS;
@@ -56,12 +54,13 @@ function waitOutGrace(copy: KubeObject, observed: LeftoverFacts): CopyPlan {
   };
   const desired = known ? copy : withMetadata(copy, { annotations: { [ORPHANED_AT]: timestamp(start) } });
   const [write] = patchIfChanged({ resource, object: copy, desired, summary: sentence(fault) });
-  return { reason: 'Orphaned', ...fault, write, requeueAt };
+  return { state: 'blocked', reason: 'Orphaned', ...fault, write, requeueAt };
 }
 
 /** What becomes of our copy in a namespace that its source does not target. */
-export function planLeftover(copy: KubeObject, observed: LeftoverFacts): CopyPlan {
-  const { key, resource, source, rule } = observed;
+export function planLeftover(copy: KubeObject, observed: ObservedSource): CopyPlan {
+  const { key, resource, rule } = observed;
+  const source = observed.source?.object;
   // Removing an annotation leaves our label. An object that was replaced whole, or made again, has neither: that is doubt.
   if (
     rule ||
@@ -74,5 +73,5 @@ export function planLeftover(copy: KubeObject, observed: LeftoverFacts): CopyPla
   const message = 'its source was deleted with --cascade=orphan, so it stays as an ordinary object';
   const [write] = patchIfChanged({ resource, object: copy, desired: released(copy), summary: message });
   // A restore drops owners too.
-  return afterRestore(copy, observed) ?? { reason: 'Withdrawn', message, write };
+  return afterRestore(copy, observed) ?? going(message, write);
 }

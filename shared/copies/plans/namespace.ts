@@ -1,20 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import { contentOf } from '../../kube/objects/content.ts';
-import { isTerminating, placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { isPaused, PAUSED, readAnnotation } from '../../kube/objects/metadata.ts';
+import { identify, isTerminating, placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { readAnnotation } from '../../kube/objects/metadata.ts';
 import { parseGlobs } from '../../kube/objects/name-patterns.ts';
-import { backOffUntil, type Notice } from '../../kube/objects/notice.ts';
-import { configKind } from '../../kube/objects/resources.ts';
-import { firstNameOf, restoreOf } from '../../kube/objects/restore.ts';
+import type { Notice } from '../../kube/objects/notice.ts';
+import { ARTIFACTS } from '../../kube/objects/resources.ts';
+import { firstNameOf } from '../../kube/objects/restore.ts';
 import { describeWrite, type FailedWrite, type Write } from '../../kube/objects/write.ts';
-import { InputError, orFault, sentence } from '../../kube/values/input-error.ts';
-import type { State } from '../../runtime/plan.ts';
+import { InputError, orFault } from '../../kube/values/input-error.ts';
+import { lastWrittenAt } from '../../runtime/plan.ts';
+import { stopOn } from '../../runtime/stops/stop-plan.ts';
+import { contentFor } from '../../sources/source.ts';
 import { NO_VERSION } from '../../sources/stages/staging.ts';
-import { ACCEPT_FROM, ADOPT_FROM, belongsElsewhere, homeOf, wasCopyIn } from '../marks.ts';
+import { ADOPT_FROM, belongsElsewhere, CLUSTER_HOME, homeOf, wasCopyIn } from '../marks.ts';
 import type { ObservedSource, Occupant } from '../observation.ts';
 import type { CopyPlan, CopyStatus } from '../problems.ts';
-import type { Rule } from '../rule.ts';
-import { contentFor, stagedRule, type StagedContent } from '../staged-copies.ts';
+import { stagedRule, type CopyRule, type Rule } from '../rule.ts';
 import { mayAdopt } from './adoption.ts';
 import { planCopy } from './copy.ts';
 import { planLeftover, withdraw } from './leftover.ts';
@@ -22,7 +23,7 @@ import { planLeftover, withdraw } from './leftover.ts';
 /** Whether the namespace takes copies from this source. Only a cluster's admin can write a cluster-scoped one. */
 export function consentOf(namespace: KubeObject, { key, policy }: ObservedSource): boolean | InputError {
   if (key.namespace === undefined || policy.trusts(key.namespace)) return true;
-  const accepts = orFault(() => readAnnotation(namespace, ACCEPT_FROM, parseGlobs));
+  const accepts = orFault(() => readAnnotation(namespace, policy.consent, parseGlobs));
   return accepts instanceof InputError ? accepts : (accepts?.(key.namespace) ?? false);
 }
 
@@ -36,6 +37,20 @@ export function wasEdited({ object, editor }: Occupant, rule: Rule): boolean {
   return editor !== undefined && !isDeepStrictEqual(contentOf(object), rule.content);
 }
 
+const outdated = (message: string, write: Write): CopyPlan => ({
+  state: 'behind',
+  reason: 'Outdated',
+  message,
+  write,
+});
+
+const blocked = (reason: CopyPlan['reason'], message: string, fix?: string): CopyPlan => ({
+  state: 'blocked',
+  reason,
+  message,
+  fix,
+});
+
 /** A repair is announced on the copy, and those Events tell when its editor will not stop. */
 export function planRepair(
   write: Write,
@@ -47,24 +62,26 @@ export function planRepair(
     reason: COPY_REPAIRED,
     message: `${editor} changed its data; it has its source's again`,
   };
-  const requeueAt = backOffUntil(announce, observed.repairs ?? [], FIGHT_LIMIT, observed.now);
-  if (requeueAt === undefined)
-    return { reason: 'Outdated', message: 'the copy differs', write: { announce, ...write } };
-  const message = `${editor} keeps changing the copy's data, so it is left alone for 5 minutes at a time`;
-  return { reason: 'Conflict', message, fix: 'stop that writer', requeueAt };
+  const fault = {
+    message: `${editor} keeps changing the copy's data, so it is left alone for 5 minutes at a time`,
+    fix: 'stop that writer',
+  };
+  const fight = { notice: announce, events: observed.repairs ?? [], limit: FIGHT_LIMIT, fault };
+  const stop = stopOn({ fight, graceMs: observed.policy.graceMs, now: observed.now });
+  return stop
+    ? { ...stop, reason: 'Conflict', requeueAt: stop.until }
+    : outdated('the copy differs', { announce, ...write });
 }
 
 function conflict({ object, origin }: Occupant, home: string): CopyPlan {
   const holder =
-    origin === undefined ? `a ${object.kind} that is not our copy` : 'the copy of another source';
+    origin === undefined
+      ? `${object.kind === ARTIFACTS.kind ? 'an' : 'a'} ${object.kind} that is not our copy`
+      : 'the copy of another source';
   const offer = belongsElsewhere(object)
     ? ''
     : `, or annotate it with ${ADOPT_FROM}=${home} to have it overwritten`;
-  return {
-    reason: 'Conflict',
-    message: `the name is taken by ${holder}`,
-    fix: `rename one of the two${offer}`,
-  };
+  return blocked('Conflict', `the name is taken by ${holder}`, `rename one of the two${offer}`);
 }
 
 function planAccepted(place: KubeObject, rule: Rule, observed: ObservedSource): CopyPlan {
@@ -79,37 +96,33 @@ function planAccepted(place: KubeObject, rule: Rule, observed: ObservedSource): 
   )
     return conflict(occupant, home);
   if (occupant && isTerminating(occupant.object))
-    return {
-      reason: 'Conflict',
-      message: 'the copy is being deleted',
-      fix: 'it comes back once its finalizers are gone',
-    };
-  return observed.staged
-    ? planStaged(namespace, rule, observed, observed.staged)
-    : planContent(namespace, rule, observed);
+    return blocked('Conflict', 'the copy is being deleted', 'it comes back once its finalizers are gone');
+  return planOffered(namespace, rule, observed);
 }
 
-function planStaged(
-  namespace: string,
-  rule: Rule,
-  observed: ObservedSource,
-  staged: StagedContent,
-): CopyPlan {
+/** The copy gets what its source has, or what a rollout or a hold offers its namespace. */
+function planOffered(namespace: string, rule: Rule, observed: ObservedSource): CopyPlan {
+  const { source } = observed;
+  if (!source?.staging)
+    return rule.content
+      ? planContent(namespace, { ...rule, content: rule.content }, observed)
+      : blocked('Waiting', 'its source has no image yet');
   const copy = ownCopy(namespace, observed);
   const isIntact = copy !== undefined && observed.occupants.get(namespace)?.editor === undefined;
-  const { content, isRollback, lag } = contentFor(staged, namespace, isIntact);
-  const plan = content && planContent(namespace, stagedRule(rule, content, copy, isRollback), observed);
+  const { content, isRollback, lag } = contentFor(source, source.staging, namespace, isIntact);
+  const plan =
+    content && planContent(namespace, stagedRule({ ...rule, content }, copy, isRollback), observed);
   if (plan && (plan.reason !== 'InSync' || !lag)) return plan;
   return { ...(lag ?? NO_VERSION), reason: 'Waiting' };
 }
 
-function planContent(namespace: string, rule: Rule, observed: ObservedSource): CopyPlan {
+function planContent(namespace: string, rule: CopyRule, observed: ObservedSource): CopyPlan {
   const [occupant, home] = [observed.occupants.get(namespace), homeOf(observed.key)];
   const write = planCopy(namespace, occupant?.object, rule, observed);
-  if (!write) return { reason: 'InSync', message: 'the copy is up to date' };
+  if (!write) return { state: 'current', reason: 'InSync', message: 'the copy is up to date' };
   if (occupant && wasEdited(occupant, rule)) return planRepair(write, occupant, observed);
   if (occupant && occupant.origin !== home) write.summary = `adopt it and ${write.summary}`;
-  return { reason: 'Outdated', message: occupant ? 'the copy differs' : 'the copy is missing', write };
+  return outdated(occupant ? 'the copy differs' : 'the copy is missing', write);
 }
 
 function ownCopy(namespace: string, { occupants, key }: ObservedSource): KubeObject | undefined {
@@ -127,20 +140,20 @@ function planNamespace(
   const wanted = rule?.targets(namespace) ? rule : undefined;
   if (!wanted && !copy) return undefined;
   const consent = consentOf(namespace, observed);
+  const { consent: consentAnnotation } = observed.policy;
   if (consent === false) {
-    const { write, requeueAt } = copy ? withdraw(copy, observed, 'its namespace does not accept it') : {};
+    const leaving = copy && withdraw(copy, observed, 'its namespace does not accept it');
+    if (!wanted) return leaving;
     const message = `it does not accept copies from ${homeOf(observed.key)}`;
-    const fix = `add that to ${ACCEPT_FROM} on the Namespace`;
-    return { reason: wanted ? 'NotAccepted' : 'Withdrawn', message, fix, write, requeueAt };
+    return {
+      ...leaving,
+      ...blocked('NotAccepted', message, `add that to ${consentAnnotation} on the Namespace`),
+    };
   }
   if (!wanted) return copy && planLeftover(copy, observed);
   // The annotation's text is not quoted: the source's author may have no right to read it.
   if (consent instanceof InputError)
-    return {
-      reason: 'InvalidConsent',
-      message: `${ACCEPT_FROM} on the Namespace is malformed`,
-      fix: 'see its Events',
-    };
+    return blocked('InvalidConsent', `${consentAnnotation} on the Namespace is malformed`, 'see its Events');
   return planAccepted(namespace, wanted, observed);
 }
 
@@ -152,48 +165,39 @@ function planTarget(
 ): CopyPlan | undefined {
   // Its own controller empties a terminating namespace, and nothing can be made there.
   const plan = isTerminating(namespace) ? undefined : planNamespace(namespace, rule, observed);
-  const restore = plan?.write && restoreOf(namespace, observed.policy.graceMs, observed.now);
-  if (restore) return { ...restore, reason: 'Waiting', state: 'behind', requeueAt: restore.until };
-  const paused = plan?.write && [namespace, ownCopy(namespace.metadata.name, observed)].find(isPaused);
-  return paused
-    ? { reason: 'Paused', message: `the ${paused.kind} is paused`, fix: `remove ${PAUSED} from it` }
+  if (!plan?.write) return plan;
+  const { policy, pause, now } = observed;
+  const objects = [ownCopy(namespace.metadata.name, observed)];
+  const stop = stopOn({ objects, namespace, graceMs: policy.graceMs, now });
+  if (stop)
+    return { ...stop, reason: stop.reason === 'Paused' ? 'Paused' : 'Waiting', requeueAt: stop.until };
+  return pause && plan.state === 'behind'
+    ? { ...plan, state: 'blocked', message: `${plan.message}, and its source is paused` }
     : plan;
 }
 
-/** The steady part of a refusal. The rest may differ each time, and must not keep the status moving. */
-const CAUSE = /exceeded quota: [\w.-]+|webhook "[\w.-]+"|ValidatingAdmissionPolicy '[\w.-]+'/;
-
-function afterFailure({ result, reason, message }: FailedWrite): CopyPlan {
-  const cause = CAUSE.exec(message)?.[0] ?? reason;
+/** Only the cause is told. The rest of a refusal may differ each time, and must not keep the status moving. */
+function afterFailure({ result, reason, cause = reason }: FailedWrite): CopyPlan {
   return result === 'failed'
-    ? { reason: 'Retrying', message: `the write failed (${cause}) and is tried again` }
-    : {
-        reason: 'Rejected',
-        message: `the API server refused the write (${cause})`,
-        fix: "the source's Events have its answer",
-      };
+    ? blocked('Retrying', `the write failed (${cause}) and is tried again`)
+    : blocked(
+        'Rejected',
+        `the API server refused the write (${cause})`,
+        "the source's Events have its answer",
+      );
 }
 
-function assess(plan: CopyPlan, sourcePaused: boolean): CopyPlan & { state: State } {
-  if (plan.state) return { ...plan, state: plan.state };
-  if (plan.reason === 'InSync') return { ...plan, state: 'current' };
-  if (plan.reason !== 'Outdated' && plan.reason !== 'Withdrawn') return { ...plan, state: 'blocked' };
-  const why = plan.reason === 'Withdrawn' ? `it is due to go: ${sentence(plan)}` : plan.message;
-  return {
-    ...plan,
-    state: sourcePaused ? 'blocked' : 'behind',
-    message: sourcePaused ? `${why}, and its source is paused` : why,
-    fix: undefined,
-  };
+export function missingSource({ key, resource }: ObservedSource): KubeObject {
+  return placeholder(key.namespace === undefined ? CLUSTER_HOME : resource.kind, key);
 }
 
-/** Where each namespace stands that is a target or holds a copy. None while the source's request is invalid. */
+/** The status of each namespace that is a target or holds a copy. None while the source's request is invalid. */
 export function copyStatuses(
   observed: ObservedSource,
   failedWrites: readonly FailedWrite[] = [],
 ): CopyStatus[] {
-  const { key, resource, rule, namespaces, paused } = observed;
-  const kind = configKind(resource);
+  const { key, resource, source, rule, namespaces } = observed;
+  const parent = identify(source?.object ?? missingSource(observed));
   if (rule instanceof InputError) return [];
   const failures = new Map(failedWrites.map((failed) => [describeWrite(failed.write), failed]));
   return namespaces.flatMap((target) => {
@@ -201,7 +205,9 @@ export function copyStatuses(
     if (!plan) return [];
     const failed = plan.write && failures.size > 0 ? failures.get(describeWrite(plan.write)) : undefined;
     const namespace = target.metadata.name;
-    const object = placeholder(kind, { namespace, name: key.name });
-    return { namespace, object, ...assess(failed ? afterFailure(failed) : plan, paused !== undefined) };
+    const object = placeholder(resource.kind, { namespace, name: key.name });
+    const own = failed ? afterFailure(failed) : plan;
+    const changedAt = own.state === 'behind' ? lastWrittenAt([source?.object, target]) : undefined;
+    return { namespace, object, role: 'copy', parent, changedAt, ...own };
   });
 }

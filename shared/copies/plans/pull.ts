@@ -1,69 +1,68 @@
 import { isDeepStrictEqual } from 'node:util';
-import { pullLabel, replicator, REPLICATOR, type PullFrom } from '../../compat/replicators.ts';
+import type { Pull } from '../../compat/replicators.ts';
 import { contentOf, withData, type Content } from '../../kube/objects/content.ts';
 import type { Key } from '../../kube/objects/key.ts';
-import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, isPaused, parseList, withMetadata } from '../../kube/objects/metadata.ts';
+import { isTerminating, type Identity, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { annotation, withMetadata } from '../../kube/objects/metadata.ts';
 import { patchIfChanged, type Patch } from '../../kube/objects/write.ts';
 import { InputError, orFault } from '../../kube/values/input-error.ts';
-import { CURRENT, nothingToDo, pausedBy, problem, type Plan } from '../../runtime/plan.ts';
+import { parseList } from '../../kube/values/text.ts';
+import { CURRENT, nothingToDo, problem, type Plan, type Status } from '../../runtime/plan.ts';
+import { stopOn } from '../../runtime/stops/stop-plan.ts';
+import { contentFor, type Source } from '../../sources/source.ts';
 import { offerTo } from '../../sources/stages/staging.ts';
-import { belongsElsewhere, originOf, PULLS } from '../marks.ts';
+import { belongsElsewhere, originOf, pullLabel, PULLS } from '../marks.ts';
 import type { Policy } from '../policy.ts';
 import { whyUnshareable } from '../rule.ts';
-import { sharedContent } from '../shape.ts';
-import { contentFor, type StagedContent } from '../staged-copies.ts';
 
 export interface ObservedPull {
   key: Key;
   /** The user's own object, which asks to be filled. We never create or delete it. */
   object?: KubeObject;
   namespace?: KubeObject;
-  pull?: PullFrom | InputError;
-  source?: KubeObject;
-  staged?: StagedContent;
+  pull?: Pull | InputError;
+  source?: Source;
   sourceNamespace?: KubeObject;
   policy: Policy;
+  now: number;
 }
-
-const REPLICATED_KEYS = `${REPLICATOR}replicated-keys`;
 
 /** One answer for a source that is missing and for one that says no: a tenant learns nothing by asking. */
 function offeredContent(
-  pull: PullFrom,
-  { object, source, staged, namespace, policy }: ObservedPull,
+  pull: Pull,
+  { object, source, namespace, policy }: ObservedPull,
 ): Content | undefined {
-  const allowed = source && orFault(() => pull.peer.mayPull(source, policy));
+  const allowed = source && orFault(() => pull.allowedBy(source.object));
   const from = `${pull.namespace}/${pull.name}`;
   if (!source || !namespace || allowed instanceof InputError || !allowed?.(namespace))
     throw new InputError(
       `${from} does not exist or does not allow this namespace`,
-      `check ${pull.peer.allowAnnotation} and its list of namespaces there`,
+      `check ${pull.allowAnnotation} and its list of namespaces there`,
     );
-  const refusal = whyUnshareable(source, policy);
+  const refusal = whyUnshareable(source.object, policy.compat);
   if (refusal) throw refusal.at(from);
-  if (!staged) return sharedContent(source);
+  if (!source.staging) return source.liveContent();
   const isFilled = object !== undefined && Object.keys(contentOf(object).data ?? {}).length > 0;
-  return contentFor(staged, namespace.metadata.name, isFilled).content;
+  return contentFor(source, source.staging, namespace.metadata.name, isFilled).content;
 }
 
-/** Replicator leaves the object's own keys in place, and notes which ones are the source's. */
-function merged(object: KubeObject, offered: Content): KubeObject {
+/** Leaves the object's own keys in place. The annotation `keyList` says which ones are the source's. */
+function merged(object: KubeObject, offered: Content, keyList: string): KubeObject {
   const keys = Object.keys({ ...offered.data, ...offered.binaryData }).sort();
-  const theirs = new Set([...keys, ...parseList(annotation(object, REPLICATED_KEYS) ?? '')]);
+  const theirs = new Set([...keys, ...parseList(annotation(object, keyList) ?? '')]);
   const held = contentOf(object);
   const merge = (field: 'data' | 'binaryData'): Record<string, string> => ({
     ...Object.fromEntries(Object.entries(held[field] ?? {}).filter(([key]) => !theirs.has(key))),
     ...offered[field],
   });
   const content = contentOf({ ...object, data: merge('data'), binaryData: merge('binaryData') });
-  return withMetadata(withData(object, content), { annotations: { [REPLICATED_KEYS]: keys.join(',') } });
+  return withMetadata(withData(object, content), { annotations: { [keyList]: keys.join(',') } });
 }
 
-function filled(object: KubeObject, pull: PullFrom, observed: ObservedPull): KubeObject {
+function filled(object: KubeObject, pull: Pull, observed: ObservedPull): KubeObject {
   const offered = offeredContent(pull, observed);
   if (!offered) return object;
-  const desired = pull.peer === replicator ? merged(object, offered) : withData(object, offered);
+  const desired = pull.mergedKeys ? merged(object, offered, pull.mergedKeys) : withData(object, offered);
   if (object.immutable === true && !isDeepStrictEqual(contentOf(object), contentOf(desired)))
     throw new InputError('it is immutable, so it cannot be filled', 'make it again without immutable');
   return desired;
@@ -86,7 +85,7 @@ function planFill(object: KubeObject, observed: ObservedPull): Plan {
   const desired = orFault(() => filled(object, pull, observed));
   if (!(desired instanceof InputError)) {
     const writes = patch(desired, pullLabel(pull), `pull ${from}`);
-    const lag = observed.staged && offerTo(observed.staged.staging, [key.namespace ?? '']).lag;
+    const lag = observed.source?.staging && offerTo(observed.source.staging, [key.namespace ?? '']).lag;
     const due = {
       state: 'behind',
       reason: 'Outdated',
@@ -102,14 +101,34 @@ function planFill(object: KubeObject, observed: ObservedPull): Plan {
   };
 }
 
-export function planPull(observed: ObservedPull): Plan {
-  const { object, namespace, pull, source, sourceNamespace } = observed;
+function planPulling(observed: ObservedPull): Plan {
+  const { object, namespace, pull, source, sourceNamespace, policy, now } = observed;
   if (!object || !namespace || [object, namespace].some(isTerminating)) return nothingToDo();
-  const paused = [object, namespace, source, sourceNamespace].find(isPaused);
-  if (paused) return nothingToDo({ object, ...pausedBy(paused) });
+  const stop = stopOn({
+    objects: [object, source?.object, sourceNamespace],
+    namespace,
+    graceMs: policy.graceMs,
+    now,
+  });
+  if (stop) return { ...nothingToDo({ object, ...stop }), requeueAt: stop.until };
   if (!belongsElsewhere(object) && originOf(object) === undefined) return planFill(object, observed);
   const message = 'it is not filled, because kube-ripple made it from something else';
   return pull
     ? nothingToDo(problem(object, 'PullRefused', { message, fix: 'pull into another object' }))
     : nothingToDo();
+}
+
+export function planPull(observed: ObservedPull): Plan {
+  const [{ pull }, plan] = [observed, planPulling(observed)];
+  // A tenant whose pull is refused must not learn whether the source exists.
+  const parentOf = ({ state, object }: Status): Identity | undefined =>
+    state === 'blocked' || pull instanceof InputError
+      ? undefined
+      : pull && { kind: object.kind, namespace: pull.namespace, name: pull.name };
+  return {
+    ...plan,
+    statuses: pull
+      ? plan.statuses.map((status) => ({ ...status, role: 'copy', parent: parentOf(status) }))
+      : [],
+  };
 }

@@ -27,7 +27,7 @@ export function planSourceMarks(source: KubeObject, copies: CopyStatus[], observ
   const { rule, scope } = observed;
   if (rule instanceof InputError)
     return mark(source, observed, { labels: {}, annotations: { [PROBLEMS]: `Invalid: ${rule.message}` } });
-  // Only a look at every namespace shows that no copy is left.
+  // Only a reconcile of every namespace shows that no copy is left.
   if (scope && !rule) return [];
   const list = updatedProblems(parseProblems(annotation(source, PROBLEMS)), copies, scope, LISTED_PROBLEMS);
   const problems = formatProblems(list);

@@ -4,6 +4,7 @@ import { conditionsOf, withCondition } from '../../kube/objects/conditions.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import type { Patch } from '../../kube/objects/write.ts';
 import { InputError } from '../../kube/values/input-error.ts';
+import { asCondition, type Assessment } from '../../runtime/plan.ts';
 import type { ObservedSource } from '../observation.ts';
 import { copyProblemSchema, updatedProblems, type CopyProblemList, type CopyStatus } from '../problems.ts';
 
@@ -12,19 +13,25 @@ const LISTED_CONFLICTS = 100;
 const LIST_BYTES = 400_000;
 const OBJECT_BYTES = 1_450_000;
 
-const statusSchema = z.object({
-  observedGeneration: z.number().optional(),
-  copies: z.number().default(0),
-  namespaces: z.array(z.string()).default([]),
-  namespacesTruncated: z.boolean().default(false),
-  conflicts: z.array(copyProblemSchema).default([]),
-  conflictsTruncated: z.boolean().default(false),
+const TRUNCATED = z.boolean().default(false).describe('Set if not all of them fit in the list.');
+
+export const copiesStatusSchema = z.object({
+  observedGeneration: z.int().optional().meta({ format: 'int64' }),
+  copies: z.int().default(0).describe('How many namespaces hold an up-to-date copy.'),
+  namespaces: z.array(z.string()).default([]).describe('Those namespaces, sorted.'),
+  namespacesTruncated: TRUNCATED,
+  conflicts: z
+    .array(copyProblemSchema)
+    .default([])
+    .describe('Selected namespaces without an up-to-date copy, and why.'),
+  conflictsTruncated: TRUNCATED,
 });
-type Status = z.infer<typeof statusSchema>;
+
+type StoredStatus = z.infer<typeof copiesStatusSchema>;
 
 /** The status of a ReplicatedConfigMap; an empty one if it has none that we can read. */
-export function storedStatus(source: KubeObject): Status {
-  return statusSchema.safeParse(source.status).data ?? statusSchema.parse({});
+export function storedStatus(source: KubeObject): StoredStatus {
+  return copiesStatusSchema.safeParse(source.status).data ?? copiesStatusSchema.parse({});
 }
 
 function fitting(names: string[], source: KubeObject): string[] {
@@ -45,7 +52,7 @@ function servedNamespaces(
   const found = copies.filter(({ reason }) => reason === 'InSync').map(({ namespace }) => namespace);
   const all = [...kept, ...found].sort();
   const namespaces = fitting(all, source);
-  // Past the end of a cut list, only a look at every namespace can tell whether the count has moved.
+  // Past the end of a cut list, only a reconcile of every namespace can tell whether the count has moved.
   if (scope && stored.namespacesTruncated)
     return { copies: stored.copies, namespaces, namespacesTruncated: true };
   return {
@@ -55,45 +62,40 @@ function servedNamespaces(
   };
 }
 
-function readiness({ problems: [first, ...rest], truncated }: CopyProblemList): {
-  status: string;
-  reason: string;
-  message: string;
-} {
+function readiness(
+  { problems: [first, ...rest], truncated }: CopyProblemList,
+  { source, rule }: ObservedSource,
+): Assessment {
+  const staging = source?.staging;
+  if (rule instanceof InputError) return { state: 'blocked', reason: 'Invalid', ...rule.fault };
+  if (staging && (staging.sourceIs !== 'stable' || staging.hold))
+    return {
+      state: 'behind',
+      reason: 'Staged',
+      message: 'not every namespace has this content; see its StagedRollout',
+    };
   if (!first && !truncated)
     return {
-      status: 'True',
+      state: 'current',
       reason: 'Replicated',
       message: 'every selected namespace has an up-to-date copy',
     };
   const others = rest.length > 0 || truncated ? ' (status.conflicts has more)' : '';
   const message = first ? `${first.namespace}: ${first.message}${others}` : 'some namespaces have no copy';
-  return { status: 'False', reason: first?.reason ?? 'Conflict', message };
-}
-
-function stagedReadiness({ staged }: ObservedSource): ReturnType<typeof readiness> | undefined {
-  if (!staged || (staged.staging.sourceIs === 'stable' && !staged.staging.hold)) return undefined;
-  return {
-    status: 'False',
-    reason: 'Staged',
-    message: 'not every namespace has this content; see its StagedRollout',
-  };
+  return { state: 'blocked', reason: first?.reason ?? 'Conflict', message };
 }
 
 /** The status write for a ReplicatedConfigMap whose copies are as good as they will get. */
 export function planStatus(source: KubeObject, copies: CopyStatus[], observed: ObservedSource): Patch[] {
-  const { scope, rule, now } = observed;
+  const { scope, now } = observed;
   const { generation: observedGeneration } = source.metadata;
   const stored = storedStatus(source);
-  // A look at a few namespaces cannot vouch for a new generation. The source's own event does that.
+  // A reconcile of a few namespaces cannot vouch for a new generation. The source's own event does that.
   if (scope && stored.observedGeneration !== observedGeneration) return [];
   const before = { problems: stored.conflicts, truncated: stored.conflictsTruncated };
   const list = updatedProblems(before, copies, scope, LISTED_CONFLICTS);
-  const ready =
-    rule instanceof InputError
-      ? { status: 'False', reason: 'Invalid', message: rule.message }
-      : (stagedReadiness(observed) ?? readiness(list));
-  const condition = { ...ready, type: 'Ready', observedGeneration };
+  const ready = readiness(list, observed);
+  const condition = asCondition('Ready', ready.state === 'current', ready, source);
   const status = {
     observedGeneration,
     ...servedNamespaces(source, copies, observed),

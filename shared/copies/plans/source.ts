@@ -1,29 +1,24 @@
-import { PEERS } from '../../compat/replicators.ts';
+import { REPLICATION_TOOLS, toolPushing } from '../../compat/replicators.ts';
 import { timestamp } from '../../kube/objects/conditions.ts';
-import { isTerminating, placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, HOLD, label } from '../../kube/objects/metadata.ts';
-import { configKind } from '../../kube/objects/resources.ts';
+import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { label, REPLICATE_TO, REPLICATE_TO_MATCHING } from '../../kube/objects/metadata.ts';
 import type { FailedWrite, Write } from '../../kube/objects/write.ts';
 import { InputError } from '../../kube/values/input-error.ts';
 import {
-  commandFor,
   CURRENT,
   earliest,
   nextRetry,
   nothingToDo,
-  pausedBy,
   problem,
   sourceGone,
   type Plan,
   type Problem,
   type Status,
 } from '../../runtime/plan.ts';
-import { schemeOf } from '../../sources/versions/opt-in.ts';
-import { parseVersionName } from '../../sources/versions/scheme.ts';
-import { CLUSTER_HOME, homeOf, REPLICATE_TO, REPLICATE_TO_MATCHING, SOURCE } from '../marks.ts';
+import { CLUSTER_HOME, homeOf, SOURCE } from '../marks.ts';
 import type { ObservedSource } from '../observation.ts';
 import type { CopyStatus } from '../problems.ts';
-import { consentOf, copyStatuses } from './namespace.ts';
+import { consentOf, copyStatuses, missingSource } from './namespace.ts';
 import { LISTED_PROBLEMS, planSourceLabel, planSourceMarks } from './source-marks.ts';
 import { planStatus, storedStatus } from './source-status.ts';
 
@@ -31,8 +26,8 @@ import { planStatus, storedStatus } from './source-status.ts';
 const WARNED_OF = ['Conflict', 'InvalidConsent', 'NotAccepted'] as const;
 
 function problemsOf(source: KubeObject, copies: CopyStatus[], observed: ObservedSource): Problem[] {
-  const { rule, namespaces, dryRun } = observed;
-  if (rule instanceof InputError) return [problem(source, 'InvalidReplication', rule.fault)];
+  const { namespaces, dryRun } = observed;
+
   // Each problem is an Event, so they are bounded. A dry run writes none, and is there to show them all.
   const limit = dryRun ? Infinity : LISTED_PROBLEMS;
   const warnings = WARNED_OF.flatMap((reason) =>
@@ -45,18 +40,20 @@ function problemsOf(source: KubeObject, copies: CopyStatus[], observed: Observed
     const object =
       reason === 'InvalidConsent' && namespaces.find(({ metadata }) => metadata.name === namespace);
     const consent = object && consentOf(object, observed);
-    return object && consent instanceof InputError
-      ? problem(object, reason, consent.fault)
-      : problem(source, reason, { message: `no copy in ${namespace}: ${message}`, fix });
+    const warning =
+      object && consent instanceof InputError
+        ? problem(object, reason, consent.fault)
+        : problem(source, reason, { message: `no copy in ${namespace}: ${message}`, fix });
+    return { ...warning, isEcho: true };
   });
 }
 
 /** Switching `compat` off before the annotations are rewritten must not take the copies away. */
 function forgottenCompat({ source, rule, key, occupants }: ObservedSource): Problem | undefined {
-  const peer = source && !rule && PEERS.find((one) => one.pushes(source));
-  if (!peer || ![...occupants.values()].some(({ origin }) => origin === homeOf(key))) return undefined;
-  const message = `its copies are no longer updated, because compat does not list ${peer.name}`;
-  return problem(source, 'InvalidReplication', {
+  const tool = source && !rule && toolPushing(source.object, REPLICATION_TOOLS);
+  if (!tool || ![...occupants.values()].some(({ origin }) => origin === homeOf(key))) return undefined;
+  const message = `its copies are no longer updated, because compat does not list ${tool}`;
+  return problem(source.object, 'InvalidReplication', {
     message,
     fix: "list it, or replace that tool's annotations with ours",
   });
@@ -76,35 +73,22 @@ function lostAnnotations(source: KubeObject, copies: CopyStatus[]): Problem[] {
   ];
 }
 
-/** Following such a hold unasked would roll pods at an upgrade. */
-function oldHold(source: KubeObject, copies: CopyStatus[], { staged }: ObservedSource): Problem[] {
-  if (staged || copies.length === 0 || !annotation(source, HOLD) || !schemeOf(source)) return [];
-  const number = parseVersionName(annotation(source, HOLD) ?? '')?.number ?? '';
-  const command = commandFor('rollback', source);
-  return [
-    problem(source, 'HoldNotCopied', {
-      message: 'its hold does not reach its copies',
-      fix: `run: ${command} --to ${number}`,
-    }),
-  ];
-}
-
 function requeueTime(copies: CopyStatus[], { source, scope, now }: ObservedSource): number | undefined {
-  // A cut list can be refilled only by a look at every namespace.
-  const stored = scope && source?.kind === CLUSTER_HOME ? storedStatus(source) : undefined;
+  // A cut list can be refilled only by a reconcile of every namespace.
+  const stored = scope && source?.object.kind === CLUSTER_HOME ? storedStatus(source.object) : undefined;
   const isCut = stored?.namespacesTruncated === true || stored?.conflictsTruncated === true;
   return earliest([isCut ? nextRetry(now) : undefined, ...copies.map(({ requeueAt }) => requeueAt)]);
 }
 
-function sourceStatus({ key, resource, source, rule, paused }: ObservedSource): Status {
+/** None for an object that neither asks for copies nor has any. */
+function sourceStatus(observed: ObservedSource, copies: CopyStatus[]): Status[] {
+  const { key, source, rule, pause } = observed;
+  if (!rule && copies.length === 0) return [];
   if (!source)
-    return {
-      object: placeholder(key.namespace === undefined ? CLUSTER_HOME : configKind(resource), key),
-      ...sourceGone(key.name),
-    };
-  if (rule instanceof InputError)
-    return { object: source, state: 'blocked', reason: 'InvalidReplication', ...rule.fault };
-  return { object: source, ...(paused ? pausedBy(paused) : CURRENT) };
+    return [{ object: missingSource(observed), role: 'source', ...sourceGone(key.name), isEcho: true }];
+  const { object } = source;
+  const invalid = rule instanceof InputError && problem(object, 'InvalidReplication', rule.fault);
+  return [{ object, role: 'source', ...(pause ?? (invalid || CURRENT)) }];
 }
 
 function planSource(source: KubeObject, copies: CopyStatus[], observed: ObservedSource): Write[] {
@@ -114,37 +98,35 @@ function planSource(source: KubeObject, copies: CopyStatus[], observed: Observed
 }
 
 export interface CopiesPlan extends Plan {
-  /** Parts of `statuses`, for those who draw a tree. */
-  source: Status;
+  /** Also among `statuses`. */
   copies: CopyStatus[];
 }
 
 /** Copies first. What the source says about them is written once they stand still, so it is never ahead. */
 export function planCopies(observed: ObservedSource, failedWrites: readonly FailedWrite[] = []): CopiesPlan {
-  const { key, source, paused, now } = observed;
-  const forgotten = paused ? undefined : forgottenCompat(observed);
-  if (forgotten) return { ...nothingToDo(forgotten), source: forgotten, copies: [] };
-  const [own, copies] = [sourceStatus(observed), copyStatuses(observed, failedWrites)];
-  const idle = { writes: [], statuses: [own, ...copies], source: own, copies };
-  if (paused) {
-    // Without its label, the event that ends its Namespace's pause would not find this source.
-    const unlisted = key.namespace !== undefined && (!source || label(source, SOURCE) === undefined);
-    return { ...idle, requeueAt: unlisted ? nextRetry(now) : undefined };
-  }
+  const { key, scope, pause, now } = observed;
+  const source = observed.source?.object;
+  const forgotten = pause ? undefined : forgottenCompat(observed);
+  if (forgotten) return { ...nothingToDo({ ...forgotten, role: 'source' }), copies: [] };
+  const copies = copyStatuses(observed, failedWrites);
+  const idle: CopiesPlan = {
+    ...nothingToDo(),
+    statuses: [...sourceStatus(observed, copies), ...copies],
+    copies,
+    covers: scope && (({ namespace }) => namespace === key.namespace || scope.has(namespace ?? '')),
+  };
+  // Without its label, the event that ends its Namespace's pause would not find this source.
+  const isUnlisted = key.namespace !== undefined && (!source || label(source, SOURCE) === undefined);
+  if (pause) return { ...idle, requeueAt: isUnlisted ? nextRetry(now) : undefined };
   // The garbage collector is deleting or releasing the copies.
   if (source?.kind === CLUSTER_HOME && isTerminating(source)) return idle;
   const writes = copies.flatMap(({ write }) => write ?? []);
+  const requeueAt = requeueTime(copies, observed);
+  if (!source) return { ...idle, writes, requeueAt };
   return {
     ...idle,
-    writes: source ? [...planSource(source, copies, observed), ...writes] : writes,
-    statuses: source
-      ? [
-          ...idle.statuses,
-          ...problemsOf(source, copies, observed),
-          ...oldHold(source, copies, observed),
-          ...lostAnnotations(source, copies),
-        ]
-      : idle.statuses,
-    requeueAt: requeueTime(copies, observed),
+    writes: [...planSource(source, copies, observed), ...writes],
+    statuses: [...idle.statuses, ...problemsOf(source, copies, observed), ...lostAnnotations(source, copies)],
+    requeueAt,
   };
 }

@@ -1,5 +1,5 @@
 import { BIND_MANAGER, handedBack } from '../../binding/plans/hand-back.ts';
-import type { Referrer } from '../../binding/plans/namespace.ts';
+import type { Referrer } from '../../binding/scope.ts';
 import type { ResourceId } from '../../kube/objects/key.ts';
 import { placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, APP } from '../../kube/objects/metadata.ts';

@@ -4,8 +4,8 @@ import { authorName, KEPT_CHANGES, keyChanges } from '../../kube/objects/history
 import { digest } from '../../kube/values/digest.ts';
 import { imageReferences } from '../../workloads/references/references.ts';
 import { isConfig } from '../input/manifest.ts';
-import type { Step } from '../plans/changes.ts';
-import { isWrite, type DeployRequest } from '../request.ts';
+import type { DeployRequest } from '../request.ts';
+import { isWrite, type Step } from '../step.ts';
 import type { AppState, PastDeploy } from './record.ts';
 
 const OBJECTS_NAMED = 20;
@@ -39,7 +39,7 @@ function outcomeOfState({ phase, error = '' }: AppState): string {
 
 /** An app's deploys, the newest first. How the newest has ended is what the record says now. */
 export function pastDeploys(state: AppState): PastDeploy[] {
-  // Release 0.1.0 kept only the time of the last one.
+  // Stored format 1 has only the time of the last one.
   const [newest = { n: 1, at: timestamp(state.sentAt), objects: [] }, ...earlier] = state.history ?? [];
   return [{ ...newest, outcome: outcomeOfState(state) }, ...earlier];
 }

@@ -6,7 +6,7 @@ import { InputError } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
 import { Lock } from '../../runtime/loop/lock.ts';
 import type { App } from './app.ts';
-import { readRecord, recordObject, toRecord, type AppRecord, type AppState } from './record.ts';
+import { readAppRecord, recordObject, toRecord, type AppRecord, type AppState } from './record.ts';
 
 const RENEW_MS = 3000;
 /** A holder starts no write once its last renewal is this old, well before another may take over. */
@@ -24,7 +24,7 @@ export async function recordWhenFree(
 ): Promise<AppRecord | undefined> {
   let seen: { heartbeat?: string; since: number } | undefined;
   for (;;) {
-    const record = await readRecord(cluster, app);
+    const record = await readAppRecord(cluster, app);
     if (record?.state.phase !== 'applying') return record;
     if (!seen) log.warn(`another deploy of ${app.name} is under way, or was cut short: waiting for it`);
     const { heartbeat } = record.state;

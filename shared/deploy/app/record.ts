@@ -111,7 +111,7 @@ export function toRecord(app: App, object: KubeObject): AppRecord | undefined {
   return state && label(object, APP) === app.name ? { app, object, state } : undefined;
 }
 
-export async function readRecord(cluster: Cluster, app: App): Promise<AppRecord | undefined> {
+export async function readAppRecord(cluster: Cluster, app: App): Promise<AppRecord | undefined> {
   const object = await cluster.get(keyOf(CONFIG_MAPS, recordObject(app).metadata));
   const record = object && toRecord(app, object);
   if (!object || record) return record;

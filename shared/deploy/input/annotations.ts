@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, parseFlag, readAnnotation } from '../../kube/objects/metadata.ts';
+import { annotation, readAnnotation } from '../../kube/objects/metadata.ts';
 import {
   EACH,
   numberAt,
@@ -9,6 +9,7 @@ import {
   type Pattern,
 } from '../../kube/values/fields.ts';
 import { InputError, orFault } from '../../kube/values/input-error.ts';
+import { parseFlag } from '../../kube/values/text.ts';
 import { VERSIONING_ANNOTATIONS } from '../../sources/versions/scheme.ts';
 import { EXPLICIT_REF } from '../../workloads/references/explicit-refs.ts';
 import type { Manifest } from './manifest.ts';

@@ -4,7 +4,7 @@ import { decodeText } from '../../kube/values/text.ts';
 import type { SpinnakerArtifact } from '../../registries/spinnaker-artifact.ts';
 import type { Config } from '../../runtime/settings/config.ts';
 import { download, shownUrl, type Download } from './download.ts';
-import type { Source } from './read.ts';
+import type { ManifestText } from './read.ts';
 
 export interface FetchRules extends Pick<
   Config,
@@ -73,10 +73,10 @@ async function locate(artifact: SpinnakerArtifact, rules: FetchRules): Promise<D
 
 /** `inline` and the text of each artifact. The size limit holds for all of them together. */
 export async function fetchSources(
-  inline: Source[],
+  inline: ManifestText[],
   artifacts: SpinnakerArtifact[],
   rules: FetchRules,
-): Promise<Source[]> {
+): Promise<ManifestText[]> {
   let left = rules.deployMaxBytes;
   const spend = (name: string, bytes: number): void => {
     if ((left -= bytes) < 0)

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { groupOf, kubeObjectSchema, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { formatPath, isRecord, type Path } from '../../kube/values/fields.ts';
+import { formatPath, isPlainObject, type Path } from '../../kube/values/fields.ts';
 import { InputError, parseInput } from '../../kube/values/input-error.ts';
 
 /** One object as its author wrote it. */
@@ -117,7 +117,7 @@ export function toManifest(value: unknown, origin: string): Manifest {
 function inexactInteger(value: unknown, path: Path): Path | undefined {
   if (typeof value === 'number')
     return Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) <= 2 ** 64 ? path : undefined;
-  if (!isRecord(value) && !Array.isArray(value)) return undefined;
+  if (!isPlainObject(value) && !Array.isArray(value)) return undefined;
   for (const [step, inner] of Object.entries(value)) {
     const found = inexactInteger(inner, [...path, Array.isArray(value) ? Number(step) : step]);
     if (found) return found;

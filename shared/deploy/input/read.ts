@@ -1,11 +1,11 @@
 import { label } from '../../kube/objects/metadata.ts';
-import { formatPath, isRecord, listAt, stringAt, type Path } from '../../kube/values/fields.ts';
+import { formatPath, isPlainObject, listAt, stringAt, type Path } from '../../kube/values/fields.ts';
 import { cleanText, parseYaml, readDocuments, type YamlDocument } from '../../kube/yaml/read.ts';
 import { addKappConfig, emptyKappConfig, isKappConfig, type KappConfig } from '../kapp/config.ts';
 import { toManifest, type Manifest } from './manifest.ts';
 
 /** The text of one file, stream or artifact. */
-export interface Source {
+export interface ManifestText {
   name: string;
   text: string;
 }
@@ -40,11 +40,11 @@ function separateJson(text: string): string {
 }
 
 /** The text that the positions in `documentsOf` refer to. */
-export function textOf(source: Source): string {
+export function textOf(source: ManifestText): string {
   return separateJson(cleanText(source.text));
 }
 
-export function documentsOf(source: Source): Generator<YamlDocument> {
+export function documentsOf(source: ManifestText): Generator<YamlDocument> {
   return readDocuments(textOf(source), source.name, 'last wins');
 }
 
@@ -53,14 +53,14 @@ export function objectsIn(value: unknown, path: Path = []): { value: unknown; pa
   if (value === null) return [];
   if (Array.isArray(value)) return value.flatMap((item, index) => objectsIn(item, [...path, index]));
   const kind = stringAt(value, ['kind']);
-  if (!isRecord(value) || !kind?.endsWith('List') || !(kind === 'List' || 'items' in value))
+  if (!isPlainObject(value) || !kind?.endsWith('List') || !(kind === 'List' || 'items' in value))
     return [{ value, path }];
   if (!Array.isArray(value.items ?? [])) return [{ value, path }];
   // The items of a typed list, as the API server returns it, do not name their kind.
   const implied =
     kind === 'List' ? {} : { apiVersion: value.apiVersion, kind: kind.slice(0, -'List'.length) };
   return listAt(value, ['items']).flatMap((item, index) =>
-    objectsIn(isRecord(item) ? { ...implied, ...item } : item, [...path, 'items', index]),
+    objectsIn(isPlainObject(item) ? { ...implied, ...item } : item, [...path, 'items', index]),
   );
 }
 
@@ -75,7 +75,7 @@ function addObject(bundle: Bundle, value: unknown, origin: string): void {
 }
 
 /** Reads manifests as kubectl does. An error names the source, the document and the field. */
-export function readBundle(sources: readonly Source[]): Bundle {
+export function readBundle(sources: readonly ManifestText[]): Bundle {
   const bundle: Bundle = { manifests: [], ...emptyKappConfig() };
   for (const source of sources) {
     for (const document of documentsOf(source)) {

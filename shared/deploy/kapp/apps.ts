@@ -6,7 +6,7 @@ import { stringAt } from '../../kube/values/fields.ts';
 import { parseJson } from '../../kube/values/text.ts';
 import type { Context } from '../../runtime/context.ts';
 import { DNS_LABEL } from '../input/manifest.ts';
-import type { Live } from '../run/observe.ts';
+import type { KappApp, Live } from '../observation.ts';
 import { KAPP_APP, kappAppOf } from './marks.ts';
 
 const IS_APP = 'kapp.k14s.io/is-app';
@@ -21,16 +21,6 @@ const specSchema = z.object({
   lastChange: z.object({ namespaces: z.array(z.string()).default([]) }).optional(),
 });
 type Spec = z.infer<typeof specSchema>;
-
-/** An app of kapp's from which a deploy takes objects. */
-export interface KappApp {
-  name: string;
-  /** The value of its label. */
-  id: string;
-  /** The ConfigMap by which `kapp delete` finds it, and those of its changes. */
-  records: Live[];
-  objects: Live[];
-}
 
 async function objectsOf({ cluster }: Context, spec: Spec, known: ApiResource[]): Promise<Live[]> {
   const resources = new Map(known.map((resource) => [formatResource(resource), resource]));

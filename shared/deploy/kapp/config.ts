@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isRecord, stringAt } from '../../kube/values/fields.ts';
+import { isPlainObject, stringAt } from '../../kube/values/fields.ts';
 import { InputError, parseInput } from '../../kube/values/input-error.ts';
 import {
   caseless,
@@ -71,7 +71,7 @@ function addWaitRule(all: KappConfig, rule: WaitRule, origin: string): void {
 }
 
 export function addKappConfig(all: KappConfig, document: unknown, origin: string): void {
-  if (!isRecord(document) || !isKappConfig(document))
+  if (!isPlainObject(document) || !isKappConfig(document))
     throw new InputError(`${origin}: must be a Config of kapp.k14s.io/v1alpha1`);
   const names = Object.keys(SECTIONS);
   const isRead = (key: string): boolean => names.some((name) => name.toLowerCase() === key.toLowerCase());

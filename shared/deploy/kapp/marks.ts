@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { sameContent } from '../../kube/objects/content.ts';
 import { groupOf, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, label } from '../../kube/objects/metadata.ts';
-import { isRecord, listAt, setAt, stringAt, stringsAt, valueAt } from '../../kube/values/fields.ts';
+import { isPlainObject, listAt, setAt, stringAt, stringsAt, valueAt } from '../../kube/values/fields.ts';
 import { parseJson } from '../../kube/values/text.ts';
 import { KAPP, parseVersionName, requestedScheme } from '../../sources/versions/scheme.ts';
 import { podTemplatePath } from '../../workloads/kinds.ts';
@@ -51,7 +51,7 @@ function holds(whole: unknown, part: unknown): boolean {
     return (
       listAt(whole, []).length === part.length && part.every((item, at) => holds(valueAt(whole, [at]), item))
     );
-  if (!isRecord(part)) return part === null || whole === part;
+  if (!isPlainObject(part)) return part === null || whole === part;
   return Object.entries(part).every(([name, inner]) => holds(valueAt(whole, [name]), inner));
 }
 
@@ -60,7 +60,7 @@ export function isKappVersionFor(live: KubeObject, manifest: KubeObject): boolea
   if (isConfig(live)) return sameContent(live, manifest);
   const original = parseJson(annotation(live, KAPP_ORIGINAL) ?? '');
   const body = { ...withKappLabelsOf(live, manifest), metadata: null, status: null };
-  if (!isRecord(original)) return holds(live, body);
+  if (!isPlainObject(original)) return holds(live, body);
   return holds(original, body) && holds(body, { ...original, metadata: null, status: null });
 }
 

@@ -1,7 +1,7 @@
 import { describeObject } from '../../kube/objects/kube-object.ts';
 import type { App } from '../app/app.ts';
 import { identityOf } from '../input/manifest.ts';
-import type { Live, Observed } from '../run/observe.ts';
+import type { Live, Observed } from '../observation.ts';
 import { KAPP_APP } from './marks.ts';
 
 /** What is left to do about kapp's own app once a deploy has taken its objects. */

@@ -1,6 +1,5 @@
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, withMetadata } from '../../kube/objects/metadata.ts';
-import type { ApiResource } from '../../kube/objects/resources.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { numberAt, setAt } from '../../kube/values/fields.ts';
 import { InputError } from '../../kube/values/input-error.ts';
@@ -13,36 +12,14 @@ import { DELETE_STRATEGY, KEEP_ORIGINAL, standInAction, strategyOf } from '../in
 import { holdsData, identityOf, kindName } from '../input/manifest.ts';
 import { continuing, kappAppOf, withLabelForServices } from '../kapp/marks.ts';
 import { planTakeOver } from '../kapp/take-over-plan.ts';
+import type { Live, Observed } from '../observation.ts';
 import { deployScheme, numberOf, planAppVersions, type Resolved } from '../render/version-plan.ts';
-import { isWrite, type DeployRequest } from '../request.ts';
-import type { Live, Observed } from '../run/observe.ts';
+import type { DeployRequest } from '../request.ts';
+import { isWrite, type Step } from '../step.ts';
 import type { Placed } from './place.ts';
 
 /** On an object that is recreated in every deploy: which one made it. */
 const RECREATED_BY = 'kube-ripple.dev/app-request';
-
-/**
- * What a deploy does about one object. `keep`: it has left the manifests, and stays all the same. `skip`: its manifest
- * says to leave it alone. `exists`: somebody else makes it.
- */
-export interface Step {
-  /** The same in every pass of a deploy. */
-  id: string;
-  action: 'create' | 'update' | 'replace' | 'unchanged' | 'delete' | 'keep' | 'skip' | 'exists';
-  resource: ApiResource;
-  /** As it is to be applied; for `delete` and `keep`, as it is. */
-  object: KubeObject;
-  live?: KubeObject;
-  /** The two sides of a diff. A new version is compared with the newest one before it. */
-  before?: KubeObject;
-  after?: KubeObject;
-  origin?: string;
-  note?: string;
-  /** It may be written though it is not the app's yet, if it is no other app's and no controller's. */
-  adopts?: boolean;
-  /** It becomes the app's, and otherwise stays as it is. */
-  marksOnly?: boolean;
-}
 
 export interface DeployPlan extends Outputs {
   steps: Step[];

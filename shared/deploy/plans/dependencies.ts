@@ -5,7 +5,7 @@ import { InputError } from '../../kube/values/input-error.ts';
 import { matchesAny } from '../../workloads/references/template-rules.ts';
 import { annotationsOf, CHANGE_GROUP, CHANGE_RULE, NO_DEFAULT_RULES } from '../input/annotations.ts';
 import type { KappConfig } from '../kapp/config.ts';
-import type { Step } from './changes.ts';
+import type { Step } from '../step.ts';
 import { isFoundation } from './order.ts';
 import { definedBy } from './place.ts';
 

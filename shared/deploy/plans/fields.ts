@@ -4,7 +4,7 @@ import { leavesOf } from '../../kube/objects/field-owners.ts';
 import { describeObject, type KubeObject, type ManagedFields } from '../../kube/objects/kube-object.ts';
 import {
   formatPath,
-  isRecord,
+  isPlainObject,
   listAt,
   setAt,
   stringAt,
@@ -50,7 +50,7 @@ const OUTDATED_DEFAULTS = [
 function positionOf(step: string, list: unknown): number {
   const wanted = parseJson(step.slice(2));
   return listAt(list, []).findIndex((item) =>
-    step.startsWith('k:') && isRecord(wanted)
+    step.startsWith('k:') && isPlainObject(wanted)
       ? Object.entries(wanted).every(
           ([name, value]) => (valueAt(item, [name]) ?? (name === 'protocol' ? 'TCP' : value)) === value,
         )
@@ -60,7 +60,7 @@ function positionOf(step: string, list: unknown): number {
 
 /** The outermost fields of `tree` that `live` has and `desired` lacks. */
 function lacking(tree: unknown, live: unknown, desired: unknown, at: Field): Field[] {
-  return Object.entries(isRecord(tree) ? tree : {}).flatMap(([step, inner]) => {
+  return Object.entries(isPlainObject(tree) ? tree : {}).flatMap(([step, inner]) => {
     const stepIn = (value: unknown): string | number =>
       step.startsWith('f:') ? step.slice(2) : positionOf(step, value);
     const [has, wants] = [valueAt(live, [stepIn(live)]), valueAt(desired, [stepIn(desired)])];
@@ -84,7 +84,7 @@ function leftOut(entry: ManagedFields, live: KubeObject, desired: KubeObject): F
 
 function isAuthored(live: KubeObject, { path }: Field): boolean {
   const [value, last] = [valueAt(live, path), String(path.at(-1))];
-  if (path[0] === 'status' || (isRecord(value) && Object.keys(value).length === 0)) return false;
+  if (path[0] === 'status' || (isPlainObject(value) && Object.keys(value).length === 0)) return false;
   if (path[0] === 'metadata') return ['labels', 'annotations'].includes(String(path[1]));
   return COLLECTIONS.has(String(path[0])) && path[0] !== 'spec' ? true : !FILLED_IN.has(last);
 }
@@ -146,7 +146,7 @@ export function withoutFields(object: KubeObject, fields: Field[]): KubeObject {
 
 /** An emptied map would read as a leaf, which claims the map itself. */
 function disown(tree: unknown, [step = '', ...rest]: string[]): void {
-  if (!isRecord(tree) || tree[step] === undefined) return;
+  if (!isPlainObject(tree) || tree[step] === undefined) return;
   const had = leavesOf(tree[step]).length;
   if (rest.length > 0) disown(tree[step], rest);
   if (rest.length === 0 || (had > 0 && leavesOf(tree[step]).length === 0)) Reflect.deleteProperty(tree, step);
@@ -156,7 +156,7 @@ function disown(tree: unknown, [step = '', ...rest]: string[]): void {
 export function withFieldsTaken(live: KubeObject, fields: Field[], apiVersion: string): KubeObject {
   const managedFields = structuredClone(live.metadata.managedFields ?? []);
   const applied = managedFields.find((one) => one.manager === DEPLOY_MANAGER && one.operation === 'Apply');
-  const tree = isRecord(applied?.fieldsV1) ? applied.fieldsV1 : {};
+  const tree = isPlainObject(applied?.fieldsV1) ? applied.fieldsV1 : {};
   for (const { steps } of fields) {
     for (const entry of managedFields)
       if (entry !== applied && !entry.subresource) disown(entry.fieldsV1, steps);

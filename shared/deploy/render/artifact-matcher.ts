@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { formatPath, isRecord, setAt, stringAt, type Path } from '../../kube/values/fields.ts';
+import { formatPath, isPlainObject, setAt, stringAt, type Path } from '../../kube/values/fields.ts';
 import { InputError, sentence } from '../../kube/values/input-error.ts';
 import { DOCKER_IMAGE, type SpinnakerArtifact } from '../../registries/spinnaker-artifact.ts';
 import { podTemplatePath } from '../../workloads/kinds.ts';
@@ -141,7 +141,7 @@ export function unboundImages({ object, origin }: Manifest, artifacts: Spinnaker
         : [];
     const entries = Array.isArray(value)
       ? [...value.entries()]
-      : Object.entries(isRecord(value) ? value : {});
+      : Object.entries(isPlainObject(value) ? value : {});
     return entries.flatMap(([step, inner]) => find(inner, [...path, step]));
   };
   return find(object, []).map(

@@ -8,7 +8,7 @@ import {
   STATEFUL_SETS,
   type KindId,
 } from '../../kube/objects/resources.ts';
-import { isRecord, stringAt } from '../../kube/values/fields.ts';
+import { isPlainObject, stringAt } from '../../kube/values/fields.ts';
 import {
   DOCKER_IMAGE,
   spinnakerArtifactSchema,
@@ -108,6 +108,6 @@ const inputSchema = spinnakerArtifactSchema.transform(withUsualSpelling).superRe
 
 /** One artifact, a list of them, or the whole answer of an earlier deploy. */
 export const inputArtifactsSchema = z.preprocess(
-  (value) => (isRecord(value) ? (value.artifacts ?? [value]) : (value ?? [])),
+  (value) => (isPlainObject(value) ? (value.artifacts ?? [value]) : (value ?? [])),
   z.array(inputSchema, { error: 'must be a list of artifacts' }),
 );

@@ -1,13 +1,13 @@
 import jsonPatch from 'fast-json-patch';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
-import { isRecord, setAt, valueAt } from '../../kube/values/fields.ts';
+import { isPlainObject, setAt, valueAt } from '../../kube/values/fields.ts';
 import { InputError } from '../../kube/values/input-error.ts';
 import { rewriteDocument, toYaml } from '../../kube/yaml/write.ts';
 import type { TemplateRule } from '../../workloads/references/template-rules.ts';
 import { KEEP_ORIGINAL } from '../input/annotations.ts';
 import { requireExactNumbers } from '../input/manifest.ts';
-import { documentsOf, objectsIn, readBundle, textOf, type Source } from '../input/read.ts';
+import { documentsOf, objectsIn, readBundle, textOf, type ManifestText } from '../input/read.ts';
 import { isKappConfig } from '../kapp/config.ts';
 import { unboundImages } from './artifact-matcher.ts';
 import { untypedArtifacts } from './object-artifacts.ts';
@@ -67,7 +67,7 @@ function withoutMarkers(text: string): string {
 
 /** What a deploy would apply, without a cluster and without the app's marks. YAML keeps its comments and order. */
 export function render(
-  sources: readonly Source[],
+  sources: readonly ManifestText[],
   options: RenderOptions,
 ): { text: string; warnings: string[] } {
   const bundle = readBundle(sources);
@@ -91,11 +91,12 @@ export function render(
       if (options.output === 'json') continue;
       // kubectl would take a stream that starts with a brace for JSON, and it takes no bare list.
       const { contents } = document.tree;
-      const keepsLayout = whole && isRecord(desired) && !(contents && 'flow' in contents && contents.flow);
+      const keepsLayout =
+        whole && isPlainObject(desired) && !(contents && 'flow' in contents && contents.flow);
       if (keepsLayout)
         texts.push(withoutMarkers(rewriteDocument(text.slice(from, end), from, document, desired)));
       else if (document.value === null) texts.push(withoutMarkers(text.slice(from, end)));
-      else texts.push(...objects.map(toYaml));
+      else texts.push(...objects.map((object) => toYaml(object)));
     }
   }
   const documents = texts.filter((one) => one.trim()).map((one) => (one.endsWith('\n') ? one : `${one}\n`));

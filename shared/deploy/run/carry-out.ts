@@ -9,8 +9,8 @@ import { writeOnce } from '../../runtime/loop/converge.ts';
 import type { Lock } from '../../runtime/loop/lock.ts';
 import { claimFault } from '../app/app.ts';
 import { strategyOf } from '../input/annotations.ts';
-import type { Step } from '../plans/changes.ts';
 import type { DeployRequest } from '../request.ts';
+import type { Step } from '../step.ts';
 import { DOES_NOT_FIT_SCHEMA } from './preview.ts';
 import { preparingWrite, upsertOf } from './step-writes.ts';
 

@@ -4,10 +4,11 @@ import { announce } from '../../runtime/loop/notices.ts';
 import { belongsTo } from '../app/app.ts';
 import { historyWith } from '../app/history.ts';
 import { appLock, releaseApp, withState } from '../app/lock.ts';
-import { progressOf, readRecord, type AppRecord, type AppState } from '../app/record.ts';
+import { progressOf, readAppRecord, type AppRecord, type AppState } from '../app/record.ts';
 import type { Packed } from '../app/stash.ts';
 import { isHome } from '../plans/changes.ts';
-import { isWrite, summaryOf, type DeployRequest } from '../request.ts';
+import { summaryOf, type DeployRequest } from '../request.ts';
+import { isWrite } from '../step.ts';
 import type { Run } from './carry-out.ts';
 import { lastGoodStash, packLastGood, rollBack } from './last-good.ts';
 import { distinctScopes, scopeOf } from './observe.ts';
@@ -103,7 +104,7 @@ async function lastGoodFor(run: Run, plan: Prepared, claim: AppState): Promise<P
 /** Returns the seal. Who may not write Secrets can still wait, as long as no rollback depends on it. */
 async function keep({ context, request }: Run, lastGood: Packed): Promise<string | undefined> {
   try {
-    const record = await readRecord(context.cluster, request.app);
+    const record = await readAppRecord(context.cluster, request.app);
     if (record) await lastGoodStash(context, request.app).write(lastGood, record.object);
     return lastGood.seal;
   } catch (error) {

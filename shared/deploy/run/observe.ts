@@ -2,35 +2,17 @@ import pLimit from 'p-limit';
 import { formatKey, keyOf } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, APP } from '../../kube/objects/metadata.ts';
-import type { ApiResource } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import { APP_VERSION_OF, belongsTo, claimFault } from '../app/app.ts';
 import type { AppState, Scope } from '../app/record.ts';
 import { standInAction } from '../input/annotations.ts';
 import { identityOf } from '../input/manifest.ts';
-import { readKappApps, type KappApp } from '../kapp/apps.ts';
+import { readKappApps } from '../kapp/apps.ts';
 import { kappAppOf, kappVersionOf } from '../kapp/marks.ts';
+import type { Live, Observed } from '../observation.ts';
 import { placeFault, type Placed } from '../plans/place.ts';
-import { deployScheme, type AppFamily } from '../render/version-plan.ts';
+import { deployScheme } from '../render/version-plan.ts';
 import type { DeployRequest } from '../request.ts';
-
-export interface Live {
-  resource: ApiResource;
-  object: KubeObject;
-}
-
-export interface Observed {
-  /** The app's objects by identity, wherever its record or its manifests say to look. */
-  owned: Map<string, Live>;
-  /** Whatever else has the name of a manifest. */
-  others: Map<string, Live>;
-  families: Map<string, AppFamily>;
-  /** Recorded scopes that this sender may not touch. They stay in the record. */
-  offLimits: Scope[];
-  /** The labels of the kapp apps that `--adopt` takes objects from, and those of the apps that were found. */
-  kappIds: string[];
-  kappApps: KappApp[];
-}
 
 export function scopeOf({ resource, object }: Live): Scope {
   return { group: resource.group, resource: resource.resource, namespace: object.metadata.namespace };

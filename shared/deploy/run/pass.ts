@@ -8,10 +8,11 @@ import { podTemplatePath } from '../../workloads/kinds.ts';
 import { readRunning } from '../../workloads/running.ts';
 import type { Progress } from '../app/record.ts';
 import { DISABLE_WAIT, standInAction } from '../input/annotations.ts';
-import { isHome, type Step } from '../plans/changes.ts';
+import { isHome } from '../plans/changes.ts';
 import { inWaves } from '../plans/order.ts';
 import { readinessOf, type Readiness } from '../plans/readiness.ts';
-import { isWrite, type DeployRequest } from '../request.ts';
+import type { DeployRequest } from '../request.ts';
+import { isWrite, type Step } from '../step.ts';
 import { takeStep, takeWave, type Run } from './carry-out.ts';
 import { familyOf } from './observe.ts';
 import type { Prepared } from './prepare.ts';
@@ -123,7 +124,7 @@ export class Pass {
   }
 
   /** Reads how these steps stand. */
-  async look(steps = this.pending): Promise<void> {
+  async checkReadiness(steps = this.pending): Promise<void> {
     const read = new Map<string | undefined, Promise<Running>>();
     const running = (namespace?: string): Promise<Running> => {
       const known = read.get(namespace) ?? readRunning(this.context.cluster, namespace);
@@ -158,7 +159,7 @@ export class Pass {
     return this.unwritten.length === 0 && (isHomeless || this.pending.length === 0);
   }
 
-  /** True if, by the last look, going on would change nothing. */
+  /** True if, by the last check, going on would change nothing. */
   get isIdle(): boolean {
     const hasMoved = this.ready.size > this.start.ready.length || this.next().length > 0;
     return !hasMoved && !this.isDone && !this.failure() && Date.now() < this.start.until;
@@ -175,8 +176,10 @@ export class Pass {
     this.seen.delete(step);
   }
 
-  private async lookAgain(among?: Step[]): Promise<void> {
-    await this.look(this.pending.filter((step) => !this.seen.has(step) && (among?.includes(step) ?? true)));
+  private async rediscover(among?: Step[]): Promise<void> {
+    await this.checkReadiness(
+      this.pending.filter((step) => !this.seen.has(step) && (among?.includes(step) ?? true)),
+    );
     const failure = this.failure();
     if (failure) throw failure;
   }
@@ -184,8 +187,8 @@ export class Pass {
   /** Stops after a wave with a failure, so no workload rolls onto config that is missing, and nothing is pruned. */
   async advance(run: Run): Promise<void> {
     for (;;) {
-      await this.lookAgain(this.gates);
-      if (this.next().length === 0) await this.lookAgain();
+      await this.rediscover(this.gates);
+      if (this.next().length === 0) await this.rediscover();
       const wave = this.next();
       if (wave.length === 0) break;
       // Something may have come to use a version since the plan was made.

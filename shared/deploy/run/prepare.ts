@@ -9,14 +9,15 @@ import { progressOf, type AppState, type Progress, type Scope } from '../app/rec
 import { ignoredAnnotations } from '../input/annotations.ts';
 import { readBundle, type Bundle } from '../input/read.ts';
 import type { WaitRule } from '../kapp/config.ts';
-import { planDeploy, type DeployPlan, type Step } from '../plans/changes.ts';
+import { planDeploy, type DeployPlan } from '../plans/changes.ts';
 import { planDependencies, type Dependencies } from '../plans/dependencies.ts';
 import { foreignFieldsWarning } from '../plans/fields.ts';
 import { inWaves } from '../plans/order.ts';
 import { place, placeFault, type Placed } from '../plans/place.ts';
 import { unboundImages } from '../render/artifact-matcher.ts';
 import { untypedArtifacts } from '../render/object-artifacts.ts';
-import { isWrite, type DeployRequest } from '../request.ts';
+import type { DeployRequest } from '../request.ts';
+import { isWrite, type Step } from '../step.ts';
 import { distinctScopes, observe, scopeOf } from './observe.ts';
 import { preview } from './preview.ts';
 import { spareVersionsInUse } from './versions-in-use.ts';

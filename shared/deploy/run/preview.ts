@@ -9,10 +9,10 @@ import { claimFault, unmarked } from '../app/app.ts';
 import { strategyOf, UPDATE_STRATEGY } from '../input/annotations.ts';
 import { authored, holdsData } from '../input/manifest.ts';
 import { withoutKappMarks } from '../kapp/marks.ts';
-import type { Step } from '../plans/changes.ts';
 import { fieldsToRemove } from '../plans/fields.ts';
 import { definedBy } from '../plans/place.ts';
 import type { DeployRequest } from '../request.ts';
+import type { Step } from '../step.ts';
 import { createOf, dryRun, outcomeOf } from './step-writes.ts';
 
 const MAX_ATTEMPTS = 3;

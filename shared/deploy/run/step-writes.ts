@@ -15,8 +15,8 @@ import { ADOPT_BY, marksOf } from '../app/app.ts';
 import { authored } from '../input/manifest.ts';
 import { repeatingLists, withoutRepeats, withRepeats } from '../input/repeated-keys.ts';
 import { withoutKappMarks } from '../kapp/marks.ts';
-import type { Step } from '../plans/changes.ts';
 import { DEPLOY_MANAGER, fieldsToRemove, withFieldsTaken, withoutFields } from '../plans/fields.ts';
+import type { Step } from '../step.ts';
 
 /** No object has this resourceVersion, so an apply that carries it creates, or conflicts with what has appeared. */
 const ONLY_IF_ABSENT = '1';
@@ -44,7 +44,7 @@ export async function dryRun(context: Context, resource: ApiResource, write: Wri
   const body = write.verb === 'patch' ? operationsBetween(write.object, write.desired) : request.body;
   return toObject(
     resource,
-    await context.transport.send({ ...request, query, body, signal: context.signal }),
+    await context.member.live.transport.send({ ...request, query, body, signal: context.signal }),
   );
 }
 

@@ -10,7 +10,7 @@ import { ObjectReferences } from '../../workloads/references/references.ts';
 import type { TemplateRule } from '../../workloads/references/template-rules.ts';
 import { namesInUse } from '../../workloads/references/uses.ts';
 import { isConfig } from '../input/manifest.ts';
-import type { Step } from '../plans/changes.ts';
+import type { Step } from '../step.ts';
 import { familyOf, scopeOf } from './observe.ts';
 
 const AUTOSCALERS = { group: 'autoscaling', resource: 'horizontalpodautoscalers' };

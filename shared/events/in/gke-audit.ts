@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isRecord, stringAt } from '../../kube/values/fields.ts';
+import { isPlainObject, stringAt } from '../../kube/values/fields.ts';
 import { InputError, parseInput } from '../../kube/values/input-error.ts';
 import type { Change } from '../change.ts';
 import { changeOfRequest, type AuditedRequest } from './audited-request.ts';
@@ -19,7 +19,7 @@ const logEntrySchema = z.object({
 });
 
 export function isLogEntry(value: unknown): boolean {
-  return isRecord(value) && !('specversion' in value) && ('protoPayload' in value || 'logName' in value);
+  return isPlainObject(value) && !('specversion' in value) && ('protoPayload' in value || 'logName' in value);
 }
 
 /** `GROUP/VERSION[/namespaces/NS]/RESOURCE[/NAME[/SUBRESOURCE]]`; undefined for any other URL. */

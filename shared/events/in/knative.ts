@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Cluster } from '../../kube/client/cluster.ts';
-import { isRecord } from '../../kube/values/fields.ts';
+import { isPlainObject } from '../../kube/values/fields.ts';
 import { InputError, parseInput } from '../../kube/values/input-error.ts';
 import type { Change } from '../change.ts';
 import { carriedObjectSchema, detailOf } from '../detail.ts';
@@ -39,5 +39,5 @@ export async function changeOfKnative(event: Event, cluster: Pick<Cluster, 'reso
 
 /** Whether an event came from a Knative source, or through a broker, which stamps its time of arrival. */
 export function cameByKnative(received: unknown): boolean {
-  return isRecord(received) && ('knativearrivaltime' in received || TYPE.test(String(received.type)));
+  return isPlainObject(received) && ('knativearrivaltime' in received || TYPE.test(String(received.type)));
 }

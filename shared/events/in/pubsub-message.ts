@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isRecord } from '../../kube/values/fields.ts';
+import { isPlainObject } from '../../kube/values/fields.ts';
 import { InputError, parseInput } from '../../kube/values/input-error.ts';
 import { PUBSUB_MESSAGE, type Event } from '../event.ts';
 import { readBase64, readJson } from '../limits.ts';
@@ -16,7 +16,7 @@ const pushSchema = z.object({
 
 /** The body of a push subscription, as the event that Eventarc would have made of it. Anything else as it is. */
 export function pushAsEvent(body: unknown): unknown {
-  if (!isRecord(body) || 'type' in body || !isRecord(body.message)) return body;
+  if (!isPlainObject(body) || 'type' in body || !isPlainObject(body.message)) return body;
   const { messageId: id, publishTime: time } = body.message;
   return { type: PUBSUB_MESSAGE, source: '//pubsub.googleapis.com/', id, time, data: body };
 }
@@ -39,6 +39,6 @@ export function messageContent(event: Event): unknown {
   const content = readJson(bytes);
   if (structured && content === undefined) throw new InputError('Pub/Sub message: data: is not JSON');
   // `gcloud pubsub topics publish` of an event in structured form sets no media type.
-  const isEvent = isRecord(content) && 'specversion' in content;
+  const isEvent = isPlainObject(content) && 'specversion' in content;
   return structured || isEvent || isLogEntry(content) ? content : undefined;
 }

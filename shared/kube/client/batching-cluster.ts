@@ -1,24 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
 import { formatResource, sameResource, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { NAMESPACES, type ApiResource, type KindId } from '../objects/resources.ts';
 import type { Outcome, Write } from '../objects/write.ts';
-import {
-  FEW_NAMESPACES,
-  OBJECTS_PER_REQUEST,
-  ScanningCluster,
-  type Cluster,
-  type ScanQuery,
-} from './cluster.ts';
+import { ScanningCluster, type Cluster, type ScanQuery } from './cluster.ts';
 import type { LiveCluster } from './live-cluster.ts';
+import { byNamespace, FEW_NAMESPACES, OBJECTS_PER_REQUEST } from './read-many.ts';
 
 // A change that reaches many namespaces asks the same question of each. One list of the whole cluster answers them all.
 
-/** While a question is being asked of many namespaces, it waits this long for more, and at most a few times. */
+/** While many namespaces send the same query, a batch waits this long for more, and at most a few times. */
 const LINGER = { ms: 200, times: 3 };
 const MOST_OBJECTS = 2048;
-/** A list that takes longer has the API server read through too much that it does not return. */
+/** A slower list makes the API server read many objects that it does not return, and is given up. */
 const LIST_LIMIT_MS = 10_000;
+const MOST_QUESTIONS = 2000;
 const RECENT_MS = 2000;
 const REMEMBER_MS = 60_000;
 
@@ -29,7 +26,7 @@ interface Question {
   resource: ResourceId;
   query: ScanQuery;
   waiting: Map<string, ((answer: Answer) => void)[]>;
-  /** The namespaces of which it was asked with no long break, until they are many. */
+  /** The namespaces that asked lately. It stops growing once they are many. */
   recent: Set<string>;
   askedAt: number;
   /** How many objects the whole cluster has for it, as far as we know. */
@@ -37,9 +34,8 @@ interface Question {
 }
 
 /** The questions that the invocations of one instance are waiting with. */
-export class Gatherer {
-  private readonly questions = new Map<string, Question>();
-  private tidiedAt = 0;
+export class ReadBatcher {
+  private readonly questions = new LRUCache<string, Question>({ max: MOST_QUESTIONS });
 
   constructor(private readonly live: LiveCluster) {}
 
@@ -58,7 +54,7 @@ export class Gatherer {
 
   private questionOf(resource: ResourceId, query: ScanQuery): Question {
     const now = Date.now();
-    this.tidy(now);
+
     const id = [formatResource(resource), query.name, query.labelSelector, query.metadataOnly === true].join(
       ' ',
     );
@@ -76,13 +72,6 @@ export class Gatherer {
     return question;
   }
 
-  private tidy(now: number): void {
-    if (now - this.tidiedAt < RECENT_MS) return;
-    this.tidiedAt = now;
-    for (const [id, { askedAt, width }] of this.questions)
-      if (now > (width?.until ?? askedAt + RECENT_MS)) this.questions.delete(id);
-  }
-
   private async answer(question: Question): Promise<void> {
     const { waiting, recent } = question;
     for (let times = 0; times < LINGER.times && recent.size > FEW_NAMESPACES; times++) {
@@ -94,19 +83,19 @@ export class Gatherer {
     }
     const askers = new Map(waiting);
     waiting.clear();
-    // Waiting has brought no company, so the crowd has passed.
+    // No other request came, so stop batching.
     if (askers.size === 1 && recent.size > FEW_NAMESPACES) recent.clear();
-    const found = isWorthAList(question, askers.size) ? await this.list(question, askers) : undefined;
+    const found = isWorthAList(question, askers.size) ? await this.list(question, askers.size) : undefined;
     for (const [namespace, resolvers] of askers)
-      for (const resolve of resolvers) resolve(found?.get(namespace));
+      for (const resolve of resolvers) resolve(found && (found.get(namespace) ?? []));
   }
 
-  /** One page, of a size that the askers make worth it. Undefined if that is not all, or fails. */
+  /** One page, sized by how many requests it saves. Undefined if there is more than that, or the list fails. */
   private async list(
     question: Question,
-    askers: ReadonlyMap<string, unknown>,
-  ): Promise<Map<string, KubeObject[]> | undefined> {
-    const pageSize = Math.min(askers.size * OBJECTS_PER_REQUEST, MOST_OBJECTS);
+    askers: number,
+  ): Promise<Map<string | undefined, KubeObject[]> | undefined> {
+    const pageSize = Math.min(askers * OBJECTS_PER_REQUEST, MOST_OBJECTS);
     const measured = (objects: number): void =>
       void (question.width = { objects, until: Date.now() + REMEMBER_MS });
     try {
@@ -116,20 +105,13 @@ export class Gatherer {
       measured(page?.next ? 2 * pageSize : (page?.objects.length ?? 0));
       const isNamespaces = sameResource(question.resource, NAMESPACES);
       if (page?.next || (resource?.namespaced === false && !isNamespaces)) return undefined;
-      return dealtTo([...askers.keys()], page?.objects);
+      return byNamespace(page?.objects ?? []);
     } catch {
-      // Each asker's own request meets the fault again, if it is theirs too.
+      // Each caller then sends its own request, and gets the error if it applies there.
       measured(Infinity);
       return undefined;
     }
   }
-}
-
-/** A Namespace counts as being in itself. */
-function dealtTo(namespaces: string[], objects: KubeObject[] = []): Map<string, KubeObject[]> {
-  const found = new Map(namespaces.map((namespace): [string, KubeObject[]] => [namespace, []]));
-  for (const object of objects) found.get(object.metadata.namespace ?? object.metadata.name)?.push(object);
-  return found;
 }
 
 function isWorthAList({ width }: Question, askers: number): boolean {
@@ -137,11 +119,11 @@ function isWorthAList({ width }: Question, askers: number): boolean {
   return askers > 1 && Math.min(askers * OBJECTS_PER_REQUEST, MOST_OBJECTS) > width.objects;
 }
 
-/** The live cluster, with questions about one namespace put to the Gatherer first. */
-export class GatheringCluster extends ScanningCluster {
+/** The live cluster, with questions about one namespace put to the ReadBatcher first. */
+export class BatchingCluster extends ScanningCluster {
   constructor(
     private readonly live: Cluster,
-    private readonly gatherer: Gatherer,
+    private readonly batcher: ReadBatcher,
   ) {
     super();
   }
@@ -156,14 +138,14 @@ export class GatheringCluster extends ScanningCluster {
 
   protected async read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined> {
     const [namespace, name] = sameResource(key, NAMESPACES) ? [key.name] : [key.namespace, key.name];
-    const gathered =
-      namespace && key.name ? await this.gatherer.ask(key, { name, metadataOnly }, namespace) : undefined;
-    if (gathered) return gathered[0];
+    const batched =
+      namespace && key.name ? await this.batcher.ask(key, { name, metadataOnly }, namespace) : undefined;
+    if (batched) return batched[0];
     return metadataOnly ? this.live.getMetadata(key) : this.live.get(key);
   }
 
   async *scan(resource: ResourceId, { namespace, ...query }: ScanQuery = {}): AsyncGenerator<KubeObject> {
-    const gathered = namespace ? await this.gatherer.ask(resource, query, namespace) : undefined;
-    yield* gathered ?? this.live.scan(resource, { ...query, namespace });
+    const batched = namespace ? await this.batcher.ask(resource, query, namespace) : undefined;
+    yield* batched ?? this.live.scan(resource, { ...query, namespace });
   }
 }

@@ -1,4 +1,4 @@
-import { keyOf, type Key, type ResourceId } from '../objects/key.ts';
+import type { Key, ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
 import { patchIfChanged, type Outcome, type Patch, type Write } from '../objects/write.ts';
@@ -59,9 +59,6 @@ export abstract class ScanningCluster implements Cluster {
   }
 }
 
-/** Up to this many namespaces are read one by one. Beyond it, paged lists take fewer requests. */
-export const FEW_NAMESPACES = 16;
-
 /** The patches that give every object of these kinds the metadata that `change` returns. */
 export async function patchEvery(
   cluster: Cluster,
@@ -74,29 +71,4 @@ export async function patchEvery(
     for await (const object of cluster.scan(resource, { metadataOnly: true }))
       patches.push(...patchIfChanged({ resource, object, desired: change(object), summary }));
   return patches;
-}
-
-/** A listed object costs us and the API server about this many times less than a request. */
-export const OBJECTS_PER_REQUEST = 16;
-const NAMES_READ_SINGLY = 32;
-
-/** Those of the named objects that exist. Many are read by a list, unless the namespace turns out to hold far more. */
-export async function getNamed(
-  cluster: Cluster,
-  resource: ResourceId,
-  namespace: string,
-  names: string[],
-): Promise<Map<string, KubeObject>> {
-  const [wanted, found] = [new Set(names), new Map<string, KubeObject>()];
-  let budget = wanted.size > NAMES_READ_SINGLY ? wanted.size * OBJECTS_PER_REQUEST : 0;
-  for await (const object of budget > 0 ? cluster.scan(resource, { namespace }) : []) {
-    if (wanted.delete(object.metadata.name)) found.set(object.metadata.name, object);
-    if (--budget === 0 || wanted.size === 0) break;
-  }
-  const unseen = budget > 0 ? [] : [...wanted];
-  for (const object of await Promise.all(
-    unseen.map((name) => cluster.get(keyOf(resource, { namespace, name }))),
-  ))
-    if (object) found.set(object.metadata.name, object);
-  return found;
 }

@@ -1,9 +1,11 @@
+import { LRUCache } from 'lru-cache';
 import { formatResource, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
 import { targetOf, type FailedWrite, type Outcome, type Write } from '../objects/write.ts';
 import { messageOf } from '../values/input-error.ts';
 import { ScanningCluster, type ScanQuery } from './cluster.ts';
+import { ContentPool } from './content-pool.ts';
 import { Discovery } from './discovery.ts';
 import { ApiError, hasStatus } from './http/api-error.ts';
 import { hasLargeContent, TooLargeError } from './http/body.ts';
@@ -25,6 +27,7 @@ function isPathSegment(name: string | undefined): boolean {
 }
 
 const REMEMBERED_LISTS = 1000;
+const LARGE_CONTENT = 64 * 1024;
 
 interface Page {
   objects: KubeObject[];
@@ -37,21 +40,24 @@ interface Page {
 export class LiveCluster extends ScanningCluster {
   constructor(
     readonly transport: Transport,
-    private readonly discovery = new Discovery(transport),
+    private readonly caches = {
+      discovery: new Discovery(transport),
+      /** For the lists whose objects are too large for a full page. */
+      pageSizes: new LRUCache<string, number>({ max: REMEMBERED_LISTS }),
+      contents: new ContentPool(LARGE_CONTENT),
+    },
     private readonly signal?: AbortSignal,
-    /** For the lists whose objects are too large for a full page. */
-    private readonly pageSizes = new Map<string, number>(),
   ) {
     super();
   }
 
-  /** The same connections and discovery, with every request ending when `signal` does. */
+  /** The same connections and caches, with every request ending when `signal` does. */
   until(signal: AbortSignal): LiveCluster {
-    return new LiveCluster(this.transport, this.discovery, signal, this.pageSizes);
+    return new LiveCluster(this.transport, this.caches, signal);
   }
 
   resolve(id: ResourceId | KindId): Promise<ApiResource | undefined> {
-    return this.discovery.resolve(id, this.signal);
+    return this.caches.discovery.resolve(id, this.signal);
   }
 
   protected async read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined> {
@@ -60,7 +66,7 @@ export class LiveCluster extends ScanningCluster {
     if (!isPathSegment(key.name) || (resource.namespaced && !isPathSegment(key.namespace))) return undefined;
     const headers = metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined;
     try {
-      return toObject(resource, await this.send({ path: pathOf(resource, key), headers }), metadataOnly);
+      return this.toObject(resource, await this.send({ path: pathOf(resource, key), headers }), metadataOnly);
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;
       throw error;
@@ -75,15 +81,16 @@ export class LiveCluster extends ScanningCluster {
     const id = JSON.stringify([formatResource(resource), query]);
     let next: string | undefined;
     for (;;) {
-      const pageSize = this.pageSizes.get(id) ?? most;
+      const pageSize = this.caches.pageSizes.get(id) ?? most;
       const page = await this.page(resource, { ...query, pageSize }, next).catch((error: unknown) => {
         if (error instanceof TooLargeError) return error;
         throw error;
       });
       if (page === undefined) return undefined;
-      this.notePageSize(id, page instanceof TooLargeError ? Math.ceil(pageSize / 8) : page.fitting, most);
+      const fitting = page instanceof TooLargeError ? Math.ceil(pageSize / 8) : page.fitting;
+      this.caches.pageSizes.set(id, fitting < most ? fitting : undefined);
       if (page instanceof TooLargeError) continue;
-      // Each is let go as it is handed on.
+      // Taken off the page one by one, so that each can be collected once the caller is done with it.
       for (let object = page.objects.shift(); object; object = page.objects.shift()) yield object;
       next = page.next;
       if (!next) return page.resourceVersion;
@@ -95,20 +102,18 @@ export class LiveCluster extends ScanningCluster {
     const request = { ...listRequest(resource, query, next), signal: this.signal };
     const answer = await this.transport.exchange(request).catch((error: unknown) => {
       // Once a page has come, or while discovery says that it is served, a 404 is no proof of absence.
-      if (!hasStatus(error, 404) || next || this.discovery.forget(resource)) throw error;
+      if (!hasStatus(error, 404) || next || this.caches.discovery.forget(resource)) throw error;
     });
     if (!answer) return undefined;
     const { items, metadata } = pageSchema.parse(answer.body);
-    const objects = (items ?? []).map((item) => toObject(resource, item, query.metadataOnly));
+    const objects = (items ?? []).map((item) => this.toObject(resource, item, query.metadataOnly));
     const fitting =
       objects.length > 0 ? Math.ceil((objects.length * PAGE_BYTES) / 2 / answer.size) : Infinity;
     return { objects, fitting, next: metadata.continue, resourceVersion: metadata.resourceVersion };
   }
 
-  private notePageSize(id: string, size: number, most: number): void {
-    if (this.pageSizes.size >= REMEMBERED_LISTS) this.pageSizes.clear();
-    if (size < most) this.pageSizes.set(id, size);
-    else this.pageSizes.delete(id);
+  private toObject(resource: ApiResource, item: unknown, metadataOnly?: boolean): KubeObject {
+    return this.caches.contents.share(toObject(resource, item, metadataOnly));
   }
 
   async write(write: Write): Promise<Outcome> {
@@ -122,24 +127,18 @@ export class LiveCluster extends ScanningCluster {
       return {
         result: 'written',
         write,
-        object: write.verb === 'delete' ? undefined : toObject(resource, answer),
+        object: write.verb === 'delete' ? undefined : this.toObject(resource, answer),
       };
     } catch (error) {
-      const reason = error instanceof ApiError ? error.reason : 'Unreachable';
-      return { result: await this.classify(write, error), write, reason, message: messageOf(error) };
+      const { reason = 'Unreachable', refuser: cause } = error instanceof ApiError ? error : {};
+      return { result: await this.classify(write, error), write, reason, cause, message: messageOf(error) };
     }
   }
 
-  private async sendWrite(resource: ApiResource, write: Write): Promise<unknown> {
+  private sendWrite(resource: ApiResource, write: Write): Promise<unknown> {
     const lane = `${formatResource(resource)} in ${write.object.metadata.namespace ?? 'the cluster'}`;
     const isLarge = hasLargeContent(write.verb === 'patch' ? write.desired : write.object);
-    try {
-      return await this.send({ ...writeRequest(resource, write), lane, isLarge });
-    } catch (error) {
-      // A role from release 0.1.0 may patch, but not update.
-      if (write.verb !== 'patch' || !write.isWhole || !hasStatus(error, 403)) throw error;
-      return this.sendWrite(resource, { ...write, isWhole: false });
-    }
+    return this.send({ ...writeRequest(resource, write), lane, isLarge });
   }
 
   private async classify(write: Write, error: unknown): Promise<FailedWrite['result']> {

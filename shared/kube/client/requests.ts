@@ -7,7 +7,6 @@ import { operationsBetween, type Write } from '../objects/write.ts';
 import { escapeForYaml } from '../yaml/scalars.ts';
 import type { ScanQuery } from './cluster.ts';
 import { apiRoot } from './discovery.ts';
-import { withSharedContent } from './http/body.ts';
 import type { ApiRequest } from './http/transport.ts';
 
 export const PAGE_SIZE = 500;
@@ -36,7 +35,7 @@ export function acceptMetadata(
 export function toObject(resource: ApiResource, item: unknown, metadataOnly = false): KubeObject {
   const { apiVersion, kind } = resource;
   const object = itemSchema.parse(item);
-  if (!metadataOnly) return withSharedContent(Object.assign(object, { apiVersion, kind }));
+  if (!metadataOnly) return Object.assign(object, { apiVersion, kind });
   for (const name of BODY_COPIES) Reflect.deleteProperty(object.metadata.annotations ?? {}, name);
   return { apiVersion, kind, metadata: object.metadata };
 }

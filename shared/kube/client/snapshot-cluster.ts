@@ -1,27 +1,39 @@
-import { COPY_FROM } from '../../copies/marks.ts';
-import { VERSION_OF } from '../../sources/versions/scheme.ts';
 import { formatKey, formatResource, keyOf, sameResource, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
-import { ARTIFACTS, type ApiResource, type KindId } from '../objects/resources.ts';
+import { configResources, EVENTS, NAMESPACES, type ApiResource, type KindId } from '../objects/resources.ts';
+import { matchesSelector, parseSelector } from '../objects/selector.ts';
 import type { Outcome, Write } from '../objects/write.ts';
-import { BulkCluster } from './bulk-cluster.ts';
-import { FEW_NAMESPACES, ScanningCluster, type Cluster, type ScanQuery } from './cluster.ts';
+import { ScanningCluster, type Cluster, type ScanQuery } from './cluster.ts';
 import { unlessForbidden } from './http/api-error.ts';
+import { byNamespace, FEW_NAMESPACES } from './read-many.ts';
+
+type ByNamespace = Map<string | undefined, KubeObject[]>;
+
+function once<Answer>(answers: Map<string, Answer>, id: string, ask: () => Answer): Answer {
+  const answer = answers.get(id) ?? ask();
+  answers.set(id, answer);
+  return answer;
+}
 
 /**
- * The cluster as it was first read. A preview looks at the same objects many times, before and after its pretended
- * writes, and each look must see the same. Each question costs one request, and it takes no writes.
+ * The cluster as it was first read, for commands that plan many namespaces or plan them twice. Once many namespaces are
+ * asked about, each kind is listed once for the whole cluster, by those who may. It takes no writes.
  */
 export class SnapshotCluster extends ScanningCluster {
   private readonly wholes = new Map<string, KubeObject>();
   private readonly reads = new Map<string, Promise<KubeObject | undefined>>();
   private readonly lists = new Map<string, Promise<KubeObject[]>>();
-  private readonly namespaces = new Set<string | undefined>();
-  private readonly bulk: BulkCluster;
+  private readonly clusterLists = new Map<string, Promise<ByNamespace | undefined>>();
+  private readonly namespaces: Set<string | undefined>;
 
-  constructor(private readonly live: Cluster) {
+  /** Whole ConfigMaps and Secrets are large, so only those with the label `configLabel` are listed across the cluster. */
+  constructor(
+    private readonly live: Cluster,
+    private readonly configLabel: string,
+    expectedNamespaces: string[] = [],
+  ) {
     super();
-    this.bulk = new BulkCluster(live, VERSION_OF);
+    this.namespaces = new Set(expectedNamespaces);
   }
 
   resolve(id: ResourceId | KindId): Promise<ApiResource | undefined> {
@@ -29,43 +41,52 @@ export class SnapshotCluster extends ScanningCluster {
   }
 
   write(write: Write): Promise<Outcome> {
-    return this.bulk.write(write);
+    return Promise.resolve({ result: 'refused', write, reason: 'ReadOnly', message: 'this view only reads' });
   }
 
   protected async read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined> {
-    const known = this.wholes.get(formatKey(key));
-    if (known) return known;
-    const id = `${formatKey(key)} ${String(metadataOnly)}`;
-    const reading =
-      this.reads.get(id) ??
-      this.ask(key, (cluster) => (metadataOnly ? cluster.getMetadata(key) : cluster.get(key)));
-    this.reads.set(id, reading);
-    const object = await reading;
+    const ask = async (): Promise<KubeObject | undefined> => {
+      if (!metadataOnly) return this.live.get(key);
+      const listed =
+        sameResource(key, NAMESPACES) && (await this.fromCluster(key, key.name, { metadataOnly }));
+      return listed ? listed[0] : this.live.getMetadata(key);
+    };
+    const object =
+      this.wholes.get(formatKey(key)) ??
+      (await once(this.reads, `${formatKey(key)} ${String(metadataOnly)}`, ask));
     return object && this.asFirstSeen(key, object, metadataOnly);
   }
 
   async *scan(resource: ResourceId, query: ScanQuery = {}): AsyncGenerator<KubeObject> {
-    const id = `${formatResource(resource)} ${JSON.stringify(query)}`;
-    const listing = this.lists.get(id) ?? this.ask(query, (cluster) => cluster.list(resource, query));
-    this.lists.set(id, listing);
-    // Every edit of an Artifact asks for copies that it may once have had. That must not stop a preview in one's own namespace.
-    const isAside = sameResource(resource, ARTIFACTS) && query.labelSelector?.startsWith(`${COPY_FROM}=`);
-    for (const object of (await (isAside ? listing.catch(unlessForbidden) : listing)) ?? [])
+    const ask = async (): Promise<KubeObject[]> =>
+      (query.namespace ? await this.fromCluster(resource, query.namespace, query) : undefined) ??
+      this.live.list(resource, query);
+    for (const object of await once(this.lists, `${formatResource(resource)} ${JSON.stringify(query)}`, ask))
       yield this.asFirstSeen(resource, object, query.metadataOnly);
   }
 
   private asFirstSeen(resource: ResourceId, object: KubeObject, metadataOnly = false): KubeObject {
     const id = formatKey(keyOf(resource, object.metadata));
-    if (!metadataOnly && !this.wholes.has(id)) this.wholes.set(id, object);
-    return this.wholes.get(id) ?? object;
+    return metadataOnly ? (this.wholes.get(id) ?? object) : once(this.wholes, id, () => object);
   }
 
-  /** Once many namespaces are asked about, lists of the whole cluster take fewer requests, for those who may. */
-  private ask<Answer>(
-    { namespace }: { namespace?: string },
-    question: (cluster: Cluster) => Promise<Answer>,
-  ): Promise<Answer> {
-    if (this.namespaces.add(namespace).size <= FEW_NAMESPACES) return question(this.live);
-    return question(this.bulk).catch((error: unknown) => (unlessForbidden(error), question(this.live)));
+  /** One namespace's part of a list of the whole cluster. Undefined: ask for that namespace alone. */
+  private async fromCluster(
+    resource: ResourceId,
+    namespace: string,
+    { name, metadataOnly, labelSelector = '' }: ScanQuery,
+  ): Promise<KubeObject[] | undefined> {
+    const isBulky =
+      !metadataOnly && configResources({ secrets: true }).some((one) => sameResource(one, resource));
+    const isListed = isBulky ? labelSelector.startsWith(this.configLabel) : !sameResource(resource, EVENTS);
+    if (this.namespaces.add(namespace).size <= FEW_NAMESPACES || name || !isListed) return undefined;
+    const query = { metadataOnly, labelSelector: isBulky ? this.configLabel : undefined };
+    const all = await once(this.clusterLists, `${formatResource(resource)} ${JSON.stringify(query)}`, () =>
+      this.live.list(resource, query).then(byNamespace, unlessForbidden),
+    );
+    const selector = parseSelector(labelSelector);
+    return (
+      all && (all.get(namespace) ?? []).filter(({ metadata }) => matchesSelector(selector, metadata.labels))
+    );
   }
 }

@@ -1,17 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord, stringAt, stringsAt } from '../values/fields.ts';
+import { isPlainObject, stringAt, stringsAt } from '../values/fields.ts';
 import type { KubeObject } from './kube-object.ts';
-import { REPLICATED_CONFIG_MAPS } from './resources.ts';
+import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from './resources.ts';
 
-/** What a ConfigMap or Secret holds. Empty maps are left out, as the API server leaves them out. */
+/** What a ConfigMap, a Secret or an Artifact holds. Empty maps are left out, as the API server leaves them out. */
 export interface Content {
   data?: Record<string, string>;
   binaryData?: Record<string, string>;
   type?: string;
+  /** Of an Artifact. */
+  spec?: unknown;
 }
 
 /** With `keys`, only those entries. */
 export function contentOf(object: KubeObject, keys?: readonly string[]): Content {
+  if (object.kind === ARTIFACTS.kind) return { spec: object.spec };
   const content: Content = {};
   for (const field of ['data', 'binaryData'] as const) {
     const entries = Object.entries(stringsAt(object, [field])).filter(([key]) => keys?.includes(key) ?? true);
@@ -26,7 +29,8 @@ export function sameContent(one: KubeObject, other: KubeObject, keys?: readonly 
 }
 
 /** `object` with exactly this data. Its type stays, since no patch can change that. */
-export function withData(object: KubeObject, { data, binaryData }: Content): KubeObject {
+export function withData(object: KubeObject, { data, binaryData, spec }: Content): KubeObject {
+  if (spec) return { ...object, spec };
   const filled: KubeObject = { ...object, data, binaryData };
   if (!data) delete filled.data;
   if (!binaryData) delete filled.binaryData;
@@ -49,8 +53,16 @@ export function wholeContent(source: KubeObject): Content {
 
 /** About how many characters a map of text holds. */
 export function sizeOf(entries: unknown): number {
-  return Object.entries(isRecord(entries) ? entries : {}).reduce(
+  return Object.entries(isPlainObject(entries) ? entries : {}).reduce(
     (sum, [key, value]) => sum + key.length + (typeof value === 'string' ? value.length : 0),
     0,
   );
+}
+
+export function hasContent(
+  object: KubeObject,
+  content: Content | undefined,
+  keys: string[] | undefined,
+): boolean {
+  return content !== undefined && sameContent(object, withData(object, content), keys);
 }

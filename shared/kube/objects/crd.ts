@@ -1,29 +1,49 @@
+import * as z from 'zod';
+import { isPlainObject } from '../values/fields.ts';
 import { formatResource } from './key.ts';
 import type { KubeObject } from './kube-object.ts';
 import type { ApiResource } from './resources.ts';
 
-export const CONDITIONS_SCHEMA = {
-  type: 'array',
-  'x-kubernetes-list-type': 'map',
-  'x-kubernetes-list-map-keys': ['type'],
-  items: {
-    type: 'object',
-    required: ['type', 'status', 'reason', 'lastTransitionTime'],
-    properties: {
-      type: { type: 'string' },
-      status: { type: 'string', enum: ['True', 'False', 'Unknown'] },
-      reason: { type: 'string' },
-      message: { type: 'string' },
-      observedGeneration: { type: 'integer', format: 'int64' },
-      lastTransitionTime: { type: 'string', format: 'date-time' },
-    },
-  },
-};
+type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+export const conditionsSchema = z
+  .array(
+    z.object({
+      type: z.string(),
+      status: z.enum(['True', 'False', 'Unknown']),
+      reason: z.string(),
+      message: z.string().optional(),
+      observedGeneration: z.int().optional().meta({ format: 'int64' }),
+      lastTransitionTime: z.string().meta({ format: 'date-time' }),
+    }),
+  )
+  .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] });
+
+/**
+ * In place: the part of JSON Schema that a CRD may use. zod's defaults are for our readers: in a CRD they would be
+ * written into every stored object. One that is wanted there is given as `serverDefault`.
+ */
+function makeStructural(schema: JsonSchema): void {
+  const isText = schema.anyOf !== undefined && schema.type === 'string';
+  if (schema.anyOf && !isText) schema['x-kubernetes-int-or-string'] = true;
+  if (schema.minimum === Number.MIN_SAFE_INTEGER) delete schema.minimum;
+  if (schema.maximum === Number.MAX_SAFE_INTEGER) delete schema.maximum;
+  schema.default = schema.serverDefault;
+  for (const name of ['anyOf', 'propertyNames', 'serverDefault']) Reflect.deleteProperty(schema, name);
+  for (const inner of [schema.items, schema.additionalProperties, ...Object.values(schema.properties ?? {})])
+    if (isPlainObject(inner)) makeStructural(inner);
+}
+
+function openApiSchema(source: z.ZodType): JsonSchema {
+  const schema: JsonSchema = z.toJSONSchema(source, { target: 'openapi-3.0', io: 'input' });
+  makeStructural(schema);
+  return schema;
+}
 
 export interface CrdParts {
   shortNames?: string[];
-  /** The OpenAPI v3 schema of a whole object. */
-  schema: object;
+  /** Of a whole object. `.meta()` adds what only the API server checks. */
+  schema: z.ZodType;
   columns?: { name: string; type: string; jsonPath: string; priority?: number }[];
 }
 
@@ -51,37 +71,14 @@ export function defineCrd(resource: ApiResource, { shortNames, schema, columns =
           storage: true,
           subresources: { status: {} },
           additionalPrinterColumns: [...columns, age],
-          schema: { openAPIV3Schema: schema },
+          schema: { openAPIV3Schema: openApiSchema(schema) },
         },
       ],
     },
   };
 }
 
-const requirement = {
-  type: 'object',
-  required: ['key', 'operator'],
-  properties: {
-    key: { type: 'string', minLength: 1 },
-    operator: { type: 'string', enum: ['In', 'NotIn', 'Exists', 'DoesNotExist'] },
-    values: { type: 'array', items: { type: 'string' } },
-  },
-  'x-kubernetes-validations': [
-    {
-      rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
-      message: 'In and NotIn need values; Exists and DoesNotExist take none',
-    },
-  ],
-};
-
-export function selectorSchema(description: string): object {
-  return {
-    type: 'object',
-    description,
-    'x-kubernetes-map-type': 'atomic',
-    properties: {
-      matchLabels: { type: 'object', additionalProperties: { type: 'string' } },
-      matchExpressions: { type: 'array', maxItems: 100, items: requirement },
-    },
-  };
+/** A rule in CEL, for `.meta()`. */
+export function validations(...rules: [rule: string, message: string][]): Record<string, unknown> {
+  return { 'x-kubernetes-validations': rules.map(([rule, message]) => ({ rule, message })) };
 }

@@ -1,6 +1,6 @@
 // managedFields lists each manager's fields as a tree: `f:NAME` is a field, `k:{"name":"x"}` the list item with
 // that key, `.` the node itself, and an empty map a leaf.
-import { isRecord, valueAt, type Path } from '../values/fields.ts';
+import { isPlainObject, valueAt, type Path } from '../values/fields.ts';
 import type { KubeObject } from './kube-object.ts';
 
 /** The manager that the API server records for our creates and patches. */
@@ -8,7 +8,7 @@ export const FIELD_MANAGER = 'kube-ripple';
 
 /** The steps to each leaf of a tree. */
 export function leavesOf(tree: unknown, at: string[] = []): string[][] {
-  const children = isRecord(tree) ? Object.entries(tree) : [];
+  const children = isPlainObject(tree) ? Object.entries(tree) : [];
   if (children.length === 0) return at.length > 0 ? [at] : [];
   return children.flatMap(([step, child]) => leavesOf(child, [...at, step]));
 }
@@ -21,7 +21,7 @@ function indexItems(list: object): ItemSteps {
   const index: ItemSteps = new Map();
   for (const step of Object.keys(list)) {
     const key: unknown = step.startsWith('k:') ? JSON.parse(step.slice(2)) : undefined;
-    if (!isRecord(key)) continue;
+    if (!isPlainObject(key)) continue;
     const fields = Object.keys(key);
     const alike = index.get(fields.join()) ?? { fields, steps: new Map<string, string>() };
     index.set(fields.join(), alike);
@@ -43,7 +43,7 @@ export function owningSteps(tree: unknown, object: KubeObject, path: Path): stri
   const steps: string[] = [];
   let [node, value]: unknown[] = [tree, object];
   for (const step of path) {
-    if (!isRecord(node)) return undefined;
+    if (!isPlainObject(node)) return undefined;
     value = valueAt(value, [step]);
     const name = typeof step === 'string' ? `f:${step}` : stepTo(node, value);
     // A leaf above the field is an atomic list or map, owned whole.
@@ -52,7 +52,7 @@ export function owningSteps(tree: unknown, object: KubeObject, path: Path): stri
     steps.push(name);
     node = node[name];
   }
-  return isRecord(node) ? steps : undefined;
+  return isPlainObject(node) ? steps : undefined;
 }
 
 const leaves = new WeakMap<object, boolean>();

@@ -22,7 +22,7 @@ export const keyChangesSchema = z.object({
 });
 export type KeyChanges = z.infer<typeof keyChangesSchema>;
 
-const changeRecordSchema = keyChangesSchema.extend({
+const historyEntrySchema = keyChangesSchema.extend({
   /** Rises with each change. The sources that moved in one patch of a workload share theirs. */
   n: z.int(),
   at: z.string(),
@@ -34,16 +34,16 @@ const changeRecordSchema = keyChangesSchema.extend({
   to: z.string().optional(),
   cause: z.enum(['rollback', 'resume', 'restart']).optional(),
 });
-export type ChangeRecord = z.infer<typeof changeRecordSchema>;
+export type HistoryEntry = z.infer<typeof historyEntrySchema>;
 
 /** Whatever cannot be read is left out: history must never stop a write. */
-export function recordedChanges(object: KubeObject | undefined): ChangeRecord[] {
+export function historyOn(object: KubeObject | undefined): HistoryEntry[] {
   const written = parseJson((object && annotation(object, HISTORY)) ?? '');
-  return listAt(written, []).flatMap((item) => changeRecordSchema.safeParse(item).data ?? []);
+  return listAt(written, []).flatMap((item) => historyEntrySchema.safeParse(item).data ?? []);
 }
 
 /** The annotation for these records, with as many of the newest as fit. */
-export function historyAnnotation(records: ChangeRecord[]): Entries {
+export function historyAnnotation(records: HistoryEntry[]): Entries {
   const kept = records.slice(0, KEPT_CHANGES);
   while (kept.length > 1 && JSON.stringify(kept).length > MOST_BYTES) kept.pop();
   return { [HISTORY]: JSON.stringify(kept) };

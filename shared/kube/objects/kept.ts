@@ -2,7 +2,7 @@
 // API server removes only fields that the object had. So an entry there can keep a note, as the names of fields that
 // it never had. Whoever reads the object then sees the loss at once, with no other read and no race.
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord, valueAt } from '../values/fields.ts';
+import { isPlainObject, valueAt } from '../values/fields.ts';
 import type { KubeObject, ManagedFields } from './kube-object.ts';
 
 /** An annotation: the hold or pause that is in the note. A replace drops it too; `kubectl annotate NAME-` does not. */
@@ -18,7 +18,7 @@ export function noteOf({ metadata }: KubeObject): ManagedFields[] | undefined {
 
 export function notedAnnotations(object: KubeObject): Record<string, string> | undefined {
   const fields = valueAt(noteOf(object)?.[0]?.fieldsV1, ['f:metadata', 'f:annotations']);
-  if (!isRecord(fields)) return undefined;
+  if (!isPlainObject(fields)) return undefined;
   return Object.fromEntries(
     Object.keys(fields).flatMap((field) => {
       const [, name, value = ''] = /^f:([^=]+)=(.*)$/s.exec(field) ?? [];

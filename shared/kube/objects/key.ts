@@ -6,7 +6,7 @@ export interface ResourceId {
   resource: string;
 }
 
-/** All that a reconcile is told: which object to look at. */
+/** All that a reconcile is told: which object it is about. */
 export interface Key extends ResourceId {
   namespace?: string;
   name: string;

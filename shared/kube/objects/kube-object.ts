@@ -74,3 +74,18 @@ export function editableCopy(object: KubeObject): KubeObject {
   const copy = structuredClone({ ...object, metadata });
   return managedFields ? { ...copy, metadata: { ...copy.metadata, managedFields } } : copy;
 }
+
+/** An object as people name it. */
+export interface Identity {
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
+export function identify({ kind, metadata: { namespace, name } }: KubeObject): Identity {
+  return { kind, namespace, name };
+}
+
+export function idOf({ kind, namespace = '', name }: Identity): string {
+  return `${namespace}/${kind}/${name}`;
+}

@@ -1,5 +1,6 @@
 import { setAt } from '../values/fields.ts';
 import { InputError } from '../values/input-error.ts';
+import { parseFlag } from '../values/text.ts';
 import { allAnnotations } from './kept.ts';
 import type { KubeObject } from './kube-object.ts';
 
@@ -7,10 +8,11 @@ export const OUR_PREFIX = 'kube-ripple.dev/';
 export const PAUSED = 'kube-ripple.dev/paused';
 /** On a versioned source or an Artifact: the earlier value that `kube-ripple rollback` holds it at. */
 export const HOLD = 'kube-ripple.dev/hold';
-/** Set by `rollback` to the same version as the hold: copies go back too. Holds of release 0.1.0 lack it. */
-export const HOLD_COPIES = 'kube-ripple.dev/hold-copies';
 /** On a source: the RolloutPolicy that stages its changes. */
 export const ROLLOUT = 'kube-ripple.dev/rollout';
+/** On a source: the namespaces that get a copy, by name and by label. */
+export const REPLICATE_TO = 'kube-ripple.dev/replicate-to';
+export const REPLICATE_TO_MATCHING = 'kube-ripple.dev/replicate-to-matching';
 /** On a source: the keys that its copies get. */
 export const REPLICATE_KEYS = 'kube-ripple.dev/replicate-keys';
 /** The label of every object that `deploy` made. The event functions leave these alone. */
@@ -28,21 +30,6 @@ export function label(object: KubeObject, name: string): string | undefined {
   return object.metadata.labels?.[name];
 }
 
-/** A boolean as people write it; undefined for anything else. */
-export function parseFlag(text: string): boolean | undefined {
-  const word = text.trim().toLowerCase();
-  if (['true', 't', 'yes', 'y', 'on', '1'].includes(word)) return true;
-  return ['false', 'f', 'no', 'n', 'off', '0'].includes(word) ? false : undefined;
-}
-
-/** The items of a list separated by commas or lines. */
-export function parseList(text: string): string[] {
-  return text
-    .split(/[,\n]/)
-    .map((item) => item.trim())
-    .filter(Boolean);
-}
-
 /** Anything but a clear "no" pauses, as an annotation or a label: who wrote it wanted us to stop. */
 export function isPaused(object: KubeObject | undefined): boolean {
   const value = object && (annotation(object, PAUSED) ?? label(object, PAUSED));
@@ -57,6 +44,10 @@ export function policyNameOf(source: KubeObject | undefined): string | false | u
 
 export function asksForStages(source: KubeObject | undefined): boolean {
   return typeof policyNameOf(source) === 'string';
+}
+
+export function asksForCopies(source: KubeObject): boolean {
+  return [REPLICATE_TO, REPLICATE_TO_MATCHING].some((name) => annotation(source, name) !== undefined);
 }
 
 /** A copy with these labels and annotations set or removed. The body is shared, not cloned. */

@@ -1,14 +1,13 @@
 import { matchesGlob } from '../values/globs.ts';
 import { InputError } from '../values/input-error.ts';
+import { compileRegex } from '../values/regex.ts';
+import { parseList } from '../values/text.ts';
 import type { KubeObject } from './kube-object.ts';
-import { parseList } from './metadata.ts';
 import { matchesSelector, parseSelector } from './selector.ts';
 
 // Tenants write these patterns, so the work for one name is bounded whatever they write.
 
 export type NameTest = (name: string) => boolean;
-/** Compiles a regex for an engine that runs in linear time. `size` is what a match costs per character. */
-export type RegexEngine = (pattern: string) => { test: NameTest; size: number };
 
 const MAX_PATTERNS = 100;
 const MAX_PATTERN_LENGTH = 320;
@@ -51,29 +50,19 @@ export function parseGlobs(text: string, { plain, example }: Alphabet = ALPHABET
 }
 
 /** A comma list of regexes, each anchored the way its tool does it. */
-export function parseRegexes(
-  text: string,
-  engine: RegexEngine,
-  anchor: (pattern: string) => string,
-): NameTest {
+export function parseRegexes(text: string, anchor: (pattern: string) => string): NameTest {
   let size = 0;
-  const compile = (pattern: string): ReturnType<RegexEngine> => {
-    try {
-      engine(pattern);
-      return engine(anchor(pattern));
-    } catch {
+  return listOf(text, ALPHABETS.namespace.plain, (pattern) => {
+    const regex = compileRegex(pattern) && compileRegex(anchor(pattern));
+    if (!regex)
       throw new InputError(
         `${quote(pattern)} is not a regex in RE2 syntax`,
         `write .* for "anything", and no look-around or back-reference`,
       );
-    }
-  };
-  return listOf(text, ALPHABETS.namespace.plain, (pattern) => {
-    const compiled = compile(pattern);
-    size += compiled.size;
+    size += regex.programSize();
     if (size > MAX_REGEX_SIZE)
       throw new InputError('its regexes are too large', 'use fewer or smaller repeats');
-    return compiled.test;
+    return (name) => regex.matcher(name).find();
   });
 }
 

@@ -1,5 +1,3 @@
-import type { Fault } from '../values/input-error.ts';
-import { timestamp } from './conditions.ts';
 import { FIELD_MANAGER, managersOf } from './field-owners.ts';
 import type { KubeObject } from './kube-object.ts';
 import { annotation, OUR_PREFIX, PAUSED, withMetadata } from './metadata.ts';
@@ -8,11 +6,6 @@ import { annotation, OUR_PREFIX, PAUSED, withMetadata } from './metadata.ts';
 export const FIRST_UID = 'kube-ripple.dev/first-uid';
 /** Velero puts `managedFields` back as they were, so only its label tells. */
 const VELERO_RESTORE = 'velero.io/restore-name';
-
-export interface Restore extends Fault {
-  reason: 'Restoring';
-  until: number;
-}
 
 export function withRestoreMark(namespace: KubeObject): KubeObject {
   const { name, uid = '' } = namespace.metadata;
@@ -44,26 +37,9 @@ export function isRestored(object: KubeObject): boolean {
   );
 }
 
-/**
- * Set for `grace` after a Namespace was restored, under any name. Its objects arrive in any order, and one that we had
- * made by then would take the place of the backup's. So we write nothing there.
- */
-export function restoreOf(
-  namespace: KubeObject | undefined,
-  graceMs: number,
-  now: number,
-): Restore | undefined {
-  if (!namespace) return undefined;
-  const { name, uid } = namespace.metadata;
+/** Whether it carries the mark of a Namespace that had another uid, under this name or any other. */
+export function isRestoredNamespace(namespace: KubeObject): boolean {
+  const { uid } = namespace.metadata;
   const [, markedUid = uid] = annotation(namespace, FIRST_UID)?.split(' ') ?? [];
-  const until = markedUid === uid ? undefined : graceAfterCreation(namespace, graceMs, now);
-  if (until === undefined) return undefined;
-  // A predicate asks with no end to `grace`.
-  const end = Number.isFinite(until) ? timestamp(until) : 'further notice';
-  return {
-    reason: 'Restoring',
-    until,
-    message: `the namespace ${name} comes from a backup, so it is left alone until ${end}`,
-    fix: `once the restore is done: kubectl annotate namespace ${name} ${FIRST_UID}-`,
-  };
+  return markedUid !== uid;
 }

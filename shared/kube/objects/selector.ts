@@ -1,5 +1,8 @@
 import * as z from 'zod';
 import { InputError } from '../values/input-error.ts';
+import { validations } from './crd.ts';
+
+const VALUES_RULE = 'In and NotIn need values; Exists and DoesNotExist take none';
 
 const requirementSchema = z
   .object({
@@ -9,13 +12,21 @@ const requirementSchema = z
   })
   .refine(({ operator, values = [] }) => operator.endsWith('In') === values.length > 0, {
     path: ['values'],
-    error: 'In and NotIn need values; Exists and DoesNotExist take none',
-  });
+    error: VALUES_RULE,
+  })
+  .meta(
+    validations([
+      "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+      VALUES_RULE,
+    ]),
+  );
 
-export const labelSelectorSchema = z.object({
-  matchLabels: z.record(z.string(), z.string()).optional(),
-  matchExpressions: z.array(requirementSchema).optional(),
-});
+export const labelSelectorSchema = z
+  .object({
+    matchLabels: z.record(z.string(), z.string()).optional(),
+    matchExpressions: z.array(requirementSchema).meta({ maxItems: 100 }).optional(),
+  })
+  .meta({ 'x-kubernetes-map-type': 'atomic' });
 
 export type LabelSelector = z.infer<typeof labelSelectorSchema>;
 type Requirement = z.infer<typeof requirementSchema>;

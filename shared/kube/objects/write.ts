@@ -22,7 +22,7 @@ interface Intent {
   advise?: Notice;
   /** Who gets the Warning Event if the API server refuses the write. Default: the object written. */
   onBehalfOf?: KubeObject;
-  /** A write that needs nothing but the object as it was stored, and so no other look. A plan must also find it alone. */
+  /** A write that needs nothing but the object as it was stored, and so no further round. A plan must also find it by itself, in case of a crash. */
   followUp?: (stored: KubeObject) => Write | undefined;
   /** Holds the write back for the `settle` period. */
   settle?: Settle;
@@ -66,10 +66,17 @@ export interface Apply extends Intent {
 
 export type Write = Create | Patch | Delete | Apply;
 
-/** `conflict`: the object moved, so look again. `refused`: terminal. `failed`: transient. */
+/** `conflict`: the object moved, so plan again. `refused`: terminal. `failed`: transient. */
 export type Outcome =
   | { result: 'written'; write: Write; object?: KubeObject }
-  | { result: 'conflict' | 'refused' | 'failed'; write: Write; reason: string; message: string };
+  | {
+      result: 'conflict' | 'refused' | 'failed';
+      write: Write;
+      reason: string;
+      message: string;
+      /** The quota, webhook or policy that refused it. */
+      cause?: string;
+    };
 
 export type FailedWrite = Exclude<Outcome, { result: 'written' }>;
 

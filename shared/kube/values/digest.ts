@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { isRecord } from './fields.ts';
+import { isPlainObject } from './fields.ts';
 
 function withSortedKeys(_key: string, value: unknown): unknown {
-  return isRecord(value)
+  return isPlainObject(value)
     ? Object.fromEntries(Object.entries(value).sort(([one], [other]) => (one < other ? -1 : 1)))
     : value;
 }

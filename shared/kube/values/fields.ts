@@ -5,13 +5,13 @@ export type Path = readonly (string | number)[];
 export const EACH = Symbol('each');
 export type Pattern = readonly (string | number | typeof EACH)[];
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
 function child(value: unknown, step: string | number): unknown {
   if (typeof step === 'number') return Array.isArray(value) ? value[step] : undefined;
-  return isRecord(value) && Object.hasOwn(value, step) ? value[step] : undefined;
+  return isPlainObject(value) && Object.hasOwn(value, step) ? value[step] : undefined;
 }
 
 /** Undefined where the path is missing, or meets a null or a value of another shape. */
@@ -32,7 +32,7 @@ export function listAt(root: unknown, path: Path): unknown[] {
 /** The string entries of the map at `path`. */
 export function stringsAt(root: unknown, path: Path): Record<string, string> {
   const value = valueAt(root, path);
-  const entries = isRecord(value) ? Object.entries(value) : [];
+  const entries = isPlainObject(value) ? Object.entries(value) : [];
   return Object.fromEntries(
     entries.filter((entry): entry is [string, string] => typeof entry[1] === 'string'),
   );

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { parseFlag, parseList } from '../objects/metadata.ts';
+import { parseFlag, parseList } from './text.ts';
 
 // Building blocks for config keys. Each also reads the plain string of an environment variable.
 

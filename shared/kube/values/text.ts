@@ -1,8 +1,8 @@
-/** Text as editors save it: UTF-8, or UTF-16 with its byte order mark. */
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+
+/** As the web's Encoding standard reads it: UTF-8, unless a byte order mark says otherwise. */
 export function decodeText(bytes: Uint8Array): string {
-  const mark = Buffer.from(bytes.subarray(0, 2)).toString('hex');
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[mark] ?? 'utf-8';
-  return new TextDecoder(encoding).decode(bytes);
+  return legacyHookDecode(bytes, 'utf-8');
 }
 
 /** Makes text from a cluster or an event safe for a terminal: no escapes, no line breaks, no reordering. */
@@ -24,4 +24,23 @@ export function parseJson(text: string): unknown {
 
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** A boolean as people write it; undefined for anything else. */
+export function parseFlag(text: string): boolean | undefined {
+  const word = text.trim().toLowerCase();
+  if (['true', 't', 'yes', 'y', 'on', '1'].includes(word)) return true;
+  return ['false', 'f', 'no', 'n', 'off', '0'].includes(word) ? false : undefined;
+}
+
+/** The items of a list separated by commas or lines. */
+export function parseList(text: string): string[] {
+  return text
+    .split(/[,\n]/)
+    .map((item) => item.trim())
+    .filter(Boolean);
+}
+
+export function listed(names: string[]): string {
+  return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
 }

@@ -1,5 +1,5 @@
 import { isAlias, isMap, isScalar, isSeq, type Node, type Pair, type Scalar } from 'yaml';
-import { formatPath, isRecord, setAt } from '../values/fields.ts';
+import { formatPath, isPlainObject, setAt } from '../values/fields.ts';
 import { InputError } from '../values/input-error.ts';
 import { plainScalar } from './scalars.ts';
 
@@ -93,7 +93,7 @@ export class YamlValues {
   /** As in kubectl, `<<` overwrites the keys above it, and the first of several maps wins. */
   private merge(map: object, merged: unknown): void {
     for (const source of [merged].flat().reverse()) {
-      if (!isRecord(source)) this.fail('<< takes a map or a list of maps');
+      if (!isPlainObject(source)) this.fail('<< takes a map or a list of maps');
       for (const [name, value] of Object.entries(source)) setAt(map, [name], value);
     }
   }
@@ -102,7 +102,7 @@ export class YamlValues {
     this.expansion += NODE_COST + (typeof value === 'string' ? value.length : 0);
     if (this.expansion > MAX_EXPANSION) this.fail('aliases expand to too much data');
     if (Array.isArray(value)) return value.map((item, index) => this.inside(index, () => this.copy(item)));
-    if (!isRecord(value)) return value;
+    if (!isPlainObject(value)) return value;
     return Object.fromEntries(
       Object.entries(value).map(([name, inner]) => {
         this.expansion += name.length;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import jsonPatch from 'fast-json-patch';
 import { Document, isMap, isNode, isScalar, isSeq, Pair, Scalar, YAMLMap, YAMLSeq, type Node } from 'yaml';
-import { isRecord } from '../values/fields.ts';
+import { isPlainObject } from '../values/fields.ts';
 import { InputError } from '../values/input-error.ts';
 import { readDocuments, TREE_OPTIONS, type YamlDocument } from './read.ts';
 import { escapeForYaml, plainScalar } from './scalars.ts';
@@ -12,14 +12,7 @@ function isSafeUnquoted(text: string): boolean {
   return plainScalar(text) === text && text !== '<<' && escapeForYaml(text) === text;
 }
 
-function nodeOf(value: unknown): Node {
-  if (Array.isArray(value)) return Object.assign(new YAMLSeq(), { items: value.map(nodeOf) });
-  if (isRecord(value)) {
-    const entries = Object.entries(value).filter(([, inner]) => inner !== undefined);
-    return Object.assign(new YAMLMap(), {
-      items: entries.map(([key, inner]) => new Pair(nodeOf(key), nodeOf(inner))),
-    });
-  }
+function scalarOf(value: unknown): Scalar {
   const scalar = new Scalar(String(value));
   // A block scalar cannot hold every text; in quotes, anything goes.
   if (typeof value === 'string' && (!isSafeUnquoted(value) || /^\s|[^\S\n]\n/.test(value)))
@@ -27,10 +20,20 @@ function nodeOf(value: unknown): Node {
   return scalar;
 }
 
-/** YAML that kubectl reads back as this value. */
-export function toYaml(value: unknown): string {
+function nodeOf(value: unknown, scalar = scalarOf): Node {
+  if (Array.isArray(value))
+    return Object.assign(new YAMLSeq(), { items: value.map((item) => nodeOf(item, scalar)) });
+  if (!isPlainObject(value)) return scalar(value);
+  const entries = Object.entries(value).filter(([, inner]) => inner !== undefined);
+  return Object.assign(new YAMLMap(), {
+    items: entries.map(([key, inner]) => new Pair(scalar(key), nodeOf(inner, scalar))),
+  });
+}
+
+/** YAML that kubectl reads back as this value. For another reader, `scalar` says how keys and values are written. */
+export function toYaml(value: unknown, scalar = scalarOf): string {
   return escapeForYaml(
-    new Document(nodeOf(value), TREE_OPTIONS).toString({ ...STYLE, doubleQuotedAsJSON: true }),
+    new Document(nodeOf(value, scalar), TREE_OPTIONS).toString({ ...STYLE, doubleQuotedAsJSON: true }),
   );
 }
 
@@ -69,7 +72,7 @@ function rebuilt(node: unknown, before: unknown, after: unknown): Node {
     node.items = after.map((item, index) => rebuilt(node.items[index], before[index], item));
     return node;
   }
-  if (isMap(node) && isRecord(before) && isRecord(after)) {
+  if (isMap(node) && isPlainObject(before) && isPlainObject(after)) {
     const pairs = new Map(node.items.map((pair) => [isScalar(pair.key) ? pair.key.value : undefined, pair]));
     const keys = [...new Set([...pairs.keys(), ...Object.keys(after)])];
     node.items = keys

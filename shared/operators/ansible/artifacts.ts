@@ -17,10 +17,14 @@ async function defaultRoot(): Promise<string> {
   return root;
 }
 
-const prunedAt = new Map<string, number>();
+const pruneTimes = (): Map<string, number> => new Map();
 
 /** Removes the runs of this kind's deleted owners, `grace` after their last. It looks no more often than that. */
-export async function pruneArtifacts({ config, cluster }: Context, resource: ApiResource): Promise<void> {
+export async function pruneArtifacts(
+  { config, cluster, member }: Context,
+  resource: ApiResource,
+): Promise<void> {
+  const prunedAt = member.cache(pruneTimes);
   const root = config.playbookArtifacts ?? (await defaultRoot());
   const home = join(root, formatResource(resource));
   const before = Date.now() - config.grace;

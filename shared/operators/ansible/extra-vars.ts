@@ -1,5 +1,7 @@
+import { Scalar } from 'yaml';
 import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { isRecord } from '../../kube/values/fields.ts';
+import { isPlainObject } from '../../kube/values/fields.ts';
+import { toYaml } from '../../kube/yaml/write.ts';
 import type { Cause } from '../owners/request.ts';
 import { snakeCase, withSnakeKeys } from '../watches/snake-case.ts';
 import type { Watch } from '../watches/watches.ts';
@@ -8,8 +10,6 @@ import type { Watch } from '../watches/watches.ts';
 const RESERVED = /^(ansible_.*|(playbook|inventory)_dir|inventory_(file|hostname)|role_path|hostvars|omit)$/;
 /** No template starts with these, and Ansible would read `!unsafe "80"` as a number. */
 const HARMLESS = /^([\w\s.:+~=,-]*|<<)$/;
-/** JSON leaves these as they are, but YAML refuses them or reads them as line breaks. */
-const NEEDS_ESCAPE = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 
 export interface ExtraVar {
   value: unknown;
@@ -19,7 +19,7 @@ export interface ExtraVar {
 
 /** Later ones win, in the operator SDK's order. */
 export function extraVars(watch: Watch, owner: KubeObject, cause?: Cause): Map<string, ExtraVar> {
-  const spec = isRecord(owner.spec) ? owner.spec : {};
+  const spec = isPlainObject(owner.spec) ? owner.spec : {};
   const parameters = Object.entries(spec)
     .map(([key, value]): [string, unknown] =>
       watch.snakeCaseParameters ? [snakeCase(key), withSnakeKeys(value)] : [key, value],
@@ -41,25 +41,18 @@ export function extraVars(watch: Watch, owner: KubeObject, cause?: Cause): Map<s
   );
 }
 
-function toYaml(value: unknown, trusted: boolean): string {
-  if (Array.isArray(value)) return `[${value.map((item) => toYaml(item, trusted)).join(', ')}]`;
-  if (isRecord(value)) {
-    const entries = Object.entries(value).filter(([, item]) => item !== undefined);
-    return `{${entries.map(([key, item]) => `? ${toYaml(key, trusted)} : ${toYaml(item, trusted)}`).join(', ')}}`;
-  }
+function scalarFor(value: unknown, trusted: boolean): Scalar {
   // To YAML 1.1, a number with an exponent and no point is text.
-  if (typeof value !== 'string') return JSON.stringify(value ?? null).replace(/^(-?\d+)e/, '$1.0e');
-  const quoted = JSON.stringify(value).replace(
-    NEEDS_ESCAPE,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-  return trusted || HARMLESS.test(value) ? quoted : `!unsafe ${quoted}`;
+  if (typeof value !== 'string')
+    return new Scalar(JSON.stringify(value ?? null).replace(/^(-?\d+)e/, '$1.0e'));
+  const tag = trusted || HARMLESS.test(value) ? undefined : '!unsafe';
+  return Object.assign(new Scalar(value), { type: Scalar.QUOTE_DOUBLE, tag });
 }
 
 /** YAML and never JSON, in which a spec could spell out Ansible's own markers such as `__ansible_vault`. */
 export function extraVarsFile(variables: Map<string, ExtraVar>): string {
-  const lines = [...variables].map(
-    ([name, { value, trusted }]) => `? ${toYaml(name, true)}\n: ${toYaml(value, trusted)}\n`,
+  const parts = [...variables].map(([name, { value, trusted }]) =>
+    toYaml({ [name]: value ?? null }, (scalar) => scalarFor(scalar, trusted)),
   );
-  return `---\n${lines.join('')}`;
+  return `---\n${parts.join('')}`;
 }

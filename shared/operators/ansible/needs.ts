@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { KindId } from '../../kube/objects/resources.ts';
-import { isRecord, listAt, stringAt, valueAt } from '../../kube/values/fields.ts';
+import { isPlainObject, listAt, stringAt, valueAt } from '../../kube/values/fields.ts';
 import { orFault } from '../../kube/values/input-error.ts';
 import { parseYaml } from '../../kube/yaml/read.ts';
 import { readUserFile } from '../../runtime/settings/load.ts';
@@ -99,7 +99,7 @@ export class PlaybookNeeds {
   private readTask(task: unknown, folder: string): void {
     for (const list of TASK_LISTS) for (const inner of listAt(task, [list])) this.readTask(inner, folder);
     for (const role of listAt(task, ['roles'])) this.readRole(role);
-    for (const [key, value] of Object.entries(isRecord(task) ? task : {})) {
+    for (const [key, value] of Object.entries(isPlainObject(task) ? task : {})) {
       const action = key.split('.').at(-1) ?? '';
       const file = stringAt(value, ['file']) ?? value;
       this.noteCollection(key);
@@ -114,7 +114,7 @@ export class PlaybookNeeds {
     if (POD_CALLS[action]) this.podCalls.add(POD_CALLS[action]);
     if (action !== 'k8s' && action !== 'k8s_info') return;
     const object = [valueAt(options, ['definition']), valueAt(options, ['resource_definition'])].find(
-      isRecord,
+      isPlainObject,
     );
     const apiVersion = object?.apiVersion ?? valueAt(options, ['api_version']) ?? 'v1';
     this.noteKind(apiVersion, object?.kind ?? valueAt(options, ['kind']), action === 'k8s');

@@ -1,6 +1,8 @@
 import { existsSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
+import { parse as parseIni } from 'ini';
+import { isPlainObject } from '../../kube/values/fields.ts';
 import type { Config } from '../../runtime/settings/config.ts';
 import { readUserFile } from '../../runtime/settings/load.ts';
 
@@ -34,14 +36,14 @@ function findConfig(bases: string[], env: NodeJS.ProcessEnv): string | undefined
 
 /** The keys under `[defaults]`. Ansible reads the file itself; we need those that our variables would override. */
 function defaultsIn(text: string): Map<string, string> {
-  const defaults = new Map<string, string>();
-  let section = '';
-  for (const line of text.split(/\r?\n/).map((written) => written.replace(/\s;.*/, '').trim())) {
-    section = /^\[(.+)\]/.exec(line)?.[1] ?? section;
-    const [, key, value = ''] = /^(\w+)\s*[=:]\s*(.*)$/.exec(line) ?? [];
-    if (key && section === 'defaults') defaults.set(key.toLowerCase(), value.replace(/^(["'])(.*)\1$/, '$2'));
-  }
-  return defaults;
+  // Ansible also takes `key: value`.
+  const { defaults }: Record<string, unknown> = parseIni(text.replace(/^(\s*\w+)\s*:/gm, '$1 ='));
+  return new Map(
+    Object.entries(isPlainObject(defaults) ? defaults : {}).map(([key, value]) => [
+      key.toLowerCase(),
+      String(value),
+    ]),
+  );
 }
 
 function expanded(path: string, base: string, env: NodeJS.ProcessEnv): string {

@@ -1,3 +1,4 @@
+import { split } from 'shlex';
 import { InputError } from '../../kube/values/input-error.ts';
 import type { Log } from '../../runtime/log.ts';
 import type { Watch } from '../watches/watches.ts';
@@ -33,18 +34,11 @@ export function verbosityFlags(verbosity: number): string[] {
   return verbosity > 0 ? [`-${'v'.repeat(Math.min(verbosity, MAX_VERBOSITY))}`] : [];
 }
 
-const PIECE = /'([^']*)'|"((?:\\[^]|[^"\\])*)"|\\([^])|[^\s'"\\]/g;
-const WORD = new RegExp(`(?:${PIECE.source})+`, 'g');
-
 /** Splits `ansibleArgs` into words as a shell would, and expands nothing. */
 export function splitArguments(text = ''): string[] {
-  if (text.replace(WORD, '').trim())
+  try {
+    return split(text);
+  } catch {
     throw new InputError('ansibleArgs: a quote is never closed', 'close it, or put a backslash before it');
-  return (text.match(WORD) ?? []).map((word) =>
-    word.replace(
-      PIECE,
-      (plain, single?: string, double?: string, escaped?: string) =>
-        single ?? double?.replace(/\\(["\\])/g, '$1') ?? escaped ?? plain,
-    ),
-  );
+  }
 }

@@ -19,7 +19,7 @@ export function watchedId({ watch, key }: Watched): string {
   return `${formatKey(key)} ${watch.version}`;
 }
 
-/** Finds the watched owners above a dependent. It reads each link once, so make a new one for a fresh look. */
+/** Finds the watched owners above a dependent. It reads each link once, so make a new one to read afresh. */
 export class OwnerFinder {
   private readonly links = new Map<string, Promise<KubeObject | undefined>>();
   private readonly resources = new Map<string, Promise<ApiResource | undefined>>();

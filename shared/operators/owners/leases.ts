@@ -23,7 +23,7 @@ export const FAILURES = 'kube-ripple.dev/failures';
 export function leaseKey(
   use: LeaseUse,
   owner: ObjectRef,
-  { leaseNamespace: namespace, installation }: { leaseNamespace: string; installation?: string },
+  { stateNamespace: namespace, installation }: { stateNamespace: string; installation?: string },
 ): Key {
   const { apiVersion, kind, name } = owner;
   const readable = shorten(`${kind}-${name}`.toLowerCase().replace(/[^a-z0-9]+/g, '-'), 60);
@@ -106,6 +106,6 @@ export function withRecord(lease: KubeObject, record: WakeRecord): KubeObject {
 /** The write that makes the Lease that was read into `desired`; undefined is no Lease. */
 export function leaseWrites(read: KubeObject | undefined, desired: KubeObject | undefined): Write[] {
   const namespace = (read ?? desired)?.metadata.namespace ?? '';
-  const summary = `${read ? (desired ? 'patch' : 'delete') : 'create'} a Lease in ${namespace} (the leaseNamespace setting)`;
+  const summary = `${read ? (desired ? 'patch' : 'delete') : 'create'} a Lease in ${namespace} (the stateNamespace setting)`;
   return [replacement({ resource: LEASES, summary, internal: true }, read, desired) ?? []].flat();
 }

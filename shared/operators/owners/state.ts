@@ -1,10 +1,10 @@
 import { keyOf, type Key } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { isPaused } from '../../kube/objects/metadata.ts';
 import { LEASES, NAMESPACES } from '../../kube/objects/resources.ts';
 import { matchesSelector } from '../../kube/objects/selector.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Config } from '../../runtime/settings/config.ts';
+import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import type { Watch } from '../watches/watches.ts';
 import type { Watched } from './finder.ts';
 import { isInheritable, LEASE_LABEL, leaseKey, recordIn, type WakeRecord } from './leases.ts';
@@ -34,16 +34,17 @@ export function isInScope({ watchNamespace }: Config, { namespace }: { namespace
 
 /** Whether the owner, its Namespace or everything is paused. */
 export async function isHeld(context: Context, { namespace }: Key, owner?: KubeObject): Promise<boolean> {
-  if (isPaused(owner) || (await context.paused())) return true;
-  return (
-    namespace !== undefined &&
-    isPaused(await context.cluster.getMetadata(keyOf(NAMESPACES, { name: namespace })))
-  );
+  if (pauseOn(owner) ?? (await context.paused())) return true;
+  const place =
+    namespace === undefined
+      ? undefined
+      : await context.cluster.getMetadata(keyOf(NAMESPACES, { name: namespace }));
+  return pauseOn(place) !== undefined;
 }
 
 /** Every Lease of requeue and playbook. */
 export function listLeases({ cluster, config }: Context): Promise<KubeObject[]> {
-  return cluster.list(LEASES, { namespace: config.leaseNamespace, labelSelector: LEASE_LABEL });
+  return cluster.list(LEASES, { namespace: config.stateNamespace, labelSelector: LEASE_LABEL });
 }
 
 /** The records of one watch's owners, without those of other installations. */

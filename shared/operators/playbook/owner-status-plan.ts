@@ -1,6 +1,6 @@
 import { conditionsOf, withCondition, type Condition } from '../../kube/objects/conditions.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { isRecord } from '../../kube/values/fields.ts';
+import { isPlainObject } from '../../kube/values/fields.ts';
 
 export interface AnsibleResult {
   ok: number;
@@ -59,7 +59,7 @@ export function withRunState(owner: KubeObject, state: RunState, now: number): K
     (all, one) => withCondition(all, one, now),
     present,
   );
-  return { ...owner, status: { ...(isRecord(owner.status) && owner.status), conditions } };
+  return { ...owner, status: { ...(isPlainObject(owner.status) && owner.status), conditions } };
 }
 
 export function withFinalizer(owner: KubeObject, name: string, wanted: boolean): KubeObject {

@@ -48,7 +48,7 @@ export class RunLease {
       lost: 'its Lease was lost, so another instance may be running it',
       errorOf: ({ write, message }) =>
         new Error(
-          `cannot ${write.verb} a Lease in ${key.namespace ?? ''} (the leaseNamespace setting): ${message}`,
+          `cannot ${write.verb} a Lease in ${key.namespace ?? ''} (the stateNamespace setting): ${message}`,
         ),
     });
   }

@@ -65,7 +65,7 @@ export class Relay {
     const body = await this.bodyFor(request, target);
     const hungUp = new AbortController();
     response.on('close', () => response.writableFinished || hungUp.abort());
-    const answer = await this.context.transport.open({
+    const answer = await this.context.member.live.transport.open({
       method,
       path,
       headers: headersOf(request, PASSED_HEADERS),
@@ -90,7 +90,7 @@ export class Relay {
     if (!target || !INTO_POD.includes(target.subresource ?? ''))
       throw new Refusal(501, 'only exec, attach, logs and port-forward may upgrade their connection');
     const headers = headersOf(request, PASSED_HEADERS, UPGRADE_HEADERS);
-    const answer = await this.context.transport.open({
+    const answer = await this.context.member.live.transport.open({
       method: request.method,
       path: request.url ?? '',
       headers,

@@ -12,17 +12,17 @@ const MAX_DELETED = 30;
 const MAX_PATHS = 20;
 const MAX_PATH_LENGTH = 160;
 
-/** A reason to look at one dependent. */
+/** A reason to check one dependent. */
 export interface Hint {
   key: Key;
   kind: KindId;
-  /** `look`: only a difference from the record counts. `guess`: a deletion that names no owner. */
-  verb: 'look' | 'update' | 'delete' | 'guess';
+  /** `compare`: only a difference from the record counts. `guess`: a deletion that names no owner. */
+  verb: 'compare' | 'update' | 'delete' | 'guess';
   uid?: string;
   paths?: string[];
 }
 
-export interface Sighting extends Hint {
+export interface DependentState extends Hint {
   exists: boolean;
   /** Undefined if it is gone, or is not this owner's. */
   fingerprint?: string;
@@ -34,22 +34,22 @@ export function recordedFingerprint(record: WakeRecord | undefined, id: string):
 
 function wakes(
   record: WakeRecord,
-  { key, verb, uid, fingerprint, paths }: Sighting,
+  { key, verb, uid, fingerprint, paths }: DependentState,
   ignorePaths: string[],
 ): boolean {
   const recorded = recordedFingerprint(record, formatKey(key));
   if (recorded !== undefined && recorded !== fingerprint) return true;
-  if (verb === 'look' || (verb === 'delete' && uid && record.deleted.includes(uid))) return false;
+  if (verb === 'compare' || (verb === 'delete' && uid && record.deleted.includes(uid))) return false;
   // The event was sent for the sake of another watch, which does not ignore these.
   if (verb === 'update' && paths?.every(pathFilter(ignorePaths))) return false;
   return fingerprint === undefined || record.dependents[formatKey(key)] !== fingerprint;
 }
 
-function causeOf(record: WakeRecord, sighting: Sighting, ignorePaths: string[]): Cause {
-  const { key, kind, verb, exists } = sighting;
+function causeOf(record: WakeRecord, dependent: DependentState, ignorePaths: string[]): Cause {
+  const { key, kind, verb, exists } = dependent;
   const deleted = !exists || verb === 'delete' || verb === 'guess';
   const isIgnored = pathFilter(ignorePaths);
-  const paths = sighting.paths?.filter((path) => !isIgnored(path)).slice(0, MAX_PATHS);
+  const paths = dependent.paths?.filter((path) => !isIgnored(path)).slice(0, MAX_PATHS);
   return {
     reason: 'dependent',
     verb: deleted ? 'delete' : 'update',
@@ -62,18 +62,18 @@ function causeOf(record: WakeRecord, sighting: Sighting, ignorePaths: string[]):
 /** Which of these dependents wake their owner, and the record that has taken note of them all. */
 export function noteDependents(
   record: WakeRecord,
-  sightings: Sighting[],
+  states: DependentState[],
   ignorePaths: string[],
 ): { record: WakeRecord; causes: Cause[] } {
   const dependents = new Map(Object.entries(record.dependents));
   const deleted = new Set(record.deleted);
   const causes: Cause[] = [];
   let room = ROOM_FOR_DEPENDENTS - JSON.stringify(record.dependents).length;
-  for (const sighting of sightings) {
-    const { fingerprint, uid, verb } = sighting;
-    const id = formatKey(sighting.key);
-    const woken = wakes(record, sighting, ignorePaths);
-    if (woken) causes.push(causeOf(record, sighting, ignorePaths));
+  for (const dependent of states) {
+    const { fingerprint, uid, verb } = dependent;
+    const id = formatKey(dependent.key);
+    const woken = wakes(record, dependent, ignorePaths);
+    if (woken) causes.push(causeOf(record, dependent, ignorePaths));
     if (woken && verb === 'delete' && uid) deleted.add(uid);
     if (fingerprint === undefined) dependents.delete(id);
     else if (dependents.has(id)) {

@@ -9,10 +9,10 @@ import { kindIdOf, type Watch } from '../watches/watches.ts';
 /** How soon a change of our role is noticed. */
 const RIGHTS_MS = 10_000;
 
+const readRights = (): Map<string, { until: number; allowed: boolean }> => new Map();
+
 /** Adds to each watch the kinds that its playbook has been seen to make, as far as we may read them. */
 export class LearnedWatches {
-  private readonly rights = new Map<string, { until: number; allowed: boolean }>();
-
   constructor(private readonly written: Watch[]) {}
 
   async current(context: Context): Promise<Watch[]> {
@@ -49,11 +49,12 @@ export class LearnedWatches {
   }
 
   /** Asked first, since one forbidden list would fail the sweep of every owner. */
-  private async mayRead({ transport, signal }: Context, id: ResourceId): Promise<boolean> {
-    const known = this.rights.get(formatResource(id));
+  private async mayRead({ member, signal }: Context, id: ResourceId): Promise<boolean> {
+    const rights = member.cache(readRights);
+    const known = rights.get(formatResource(id));
     if (known && known.until > Date.now()) return known.allowed;
     const reviews = ['get', 'list'].map((verb) =>
-      transport.send({
+      member.live.transport.send({
         method: 'POST',
         path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
         body: { spec: { resourceAttributes: { verb, group: id.group, resource: id.resource } } },
@@ -63,7 +64,7 @@ export class LearnedWatches {
     const allowed = (await Promise.all(reviews)).every(
       (review) => valueAt(review, ['status', 'allowed']) === true,
     );
-    this.rights.set(formatResource(id), { until: Date.now() + RIGHTS_MS, allowed });
+    rights.set(formatResource(id), { until: Date.now() + RIGHTS_MS, allowed });
     return allowed;
   }
 }

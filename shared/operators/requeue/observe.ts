@@ -5,19 +5,24 @@ import { OwnerFinder, watchedId } from '../owners/finder.ts';
 import { dependentFingerprint } from '../owners/fingerprint.ts';
 import { isInheritable, leaseKey, recordIn, type LeaseUse } from '../owners/leases.ts';
 import { readOwner, referenceOf } from '../owners/state.ts';
-import type { Hint, Sighting } from './cause-plan.ts';
+import type { Hint, DependentState } from './cause-plan.ts';
 import type { Wake } from './wakes.ts';
 
-export interface Look {
+export interface OwnerState {
   lease?: KubeObject;
   runLease?: KubeObject;
   /** Its Leases from before the installation had a name, if it has none of its own yet. */
   inherited?: { lease: KubeObject; runLease?: KubeObject };
   owner?: KubeObject;
-  sightings: Sighting[];
+  dependents: DependentState[];
 }
 
-async function sight(context: Context, finder: OwnerFinder, wake: Wake, hint: Hint): Promise<Sighting> {
+async function readDependent(
+  context: Context,
+  finder: OwnerFinder,
+  wake: Wake,
+  hint: Hint,
+): Promise<DependentState> {
   const resource = await finder.resolve(hint.kind);
   const object = resource && (await context.cluster.get({ ...hint.key, ...resource }));
   if (!resource || !object) return { ...hint, exists: false };
@@ -31,7 +36,7 @@ async function sight(context: Context, finder: OwnerFinder, wake: Wake, hint: Hi
 }
 
 /** The record is read first, so one that is stored without a conflict is never older than the one before. */
-export async function observe(context: Context, wake: Wake): Promise<Look> {
+export async function observe(context: Context, wake: Wake): Promise<OwnerState> {
   const { cluster, config } = context;
   const leaseFor = (use: LeaseUse, installation: string | undefined): Promise<KubeObject | undefined> =>
     cluster.get(leaseKey(use, referenceOf(wake), { ...config, installation }));
@@ -43,10 +48,10 @@ export async function observe(context: Context, wake: Wake): Promise<Look> {
       : undefined;
   const finder = new OwnerFinder(context, wake.watches);
   const asksAboutRun = !wake.watch.sink && (wake.occasions.has('owner') || wake.occasions.has('sweep'));
-  const [owner, runLease, sightings] = await Promise.all([
+  const [owner, runLease, dependents] = await Promise.all([
     readOwner(context, wake),
     asksAboutRun ? leaseFor('run', config.installation) : undefined,
-    pLimit(config.concurrency).map(wake.hints.values(), (hint) => sight(context, finder, wake, hint)),
+    pLimit(config.concurrency).map(wake.hints.values(), (hint) => readDependent(context, finder, wake, hint)),
   ]);
-  return { lease, runLease, inherited, owner, sightings };
+  return { lease, runLease, inherited, owner, dependents };
 }

@@ -12,8 +12,8 @@ interface QueuedWake {
 }
 
 /**
- * Invocations on one instance take queue at an owner's record, and those that wait share the next queued and its
- * outcome. It only saves lost races: correctness rests on the guarded writes.
+ * Invocations on one instance queue for an owner's Lease, and those that wait share one run and its outcome. That only
+ * saves lost races: correctness rests on the guarded writes.
  */
 export class OwnerQueue {
   private readonly latest = new Map<string, QueuedWake>();

@@ -99,7 +99,7 @@ export async function sweep(context: Context, watches: Watch[], namespace?: stri
     const swept = owners.get(watchedId(owner));
     present.add(`${watchedId(owner)} ${formatKey(key)}`);
     if (swept && recordedFingerprint(swept.record, formatKey(key)) !== fingerprint)
-      wakes.hint(owner, { key, kind: resource, verb: 'look' });
+      wakes.hint(owner, { key, kind: resource, verb: 'compare' });
   }
   const resources = await finder.dependentResources();
   for (const owner of listed) {
@@ -107,7 +107,7 @@ export async function sweep(context: Context, watches: Watch[], namespace?: stri
     const followed = resources.filter((resource) => finder.follows(owner, resource));
     for (const { kind, key } of recordedDependents(owner, followed)) {
       if (context.allows(key.namespace) && !present.has(`${watchedId(owner)} ${formatKey(key)}`))
-        wakes.hint(owner, { key, kind, verb: 'look' });
+        wakes.hint(owner, { key, kind, verb: 'compare' });
     }
   }
   return wakes.all;

@@ -5,7 +5,7 @@ import { destinationOf, expiryOf, failedAt, type WakeRecord } from '../owners/le
 import { describeCause, type Cause, type ObjectRef, type ReconcileRequest } from '../owners/request.ts';
 import { periodOf, periodProblem } from '../watches/period.ts';
 import type { Watch } from '../watches/watches.ts';
-import { noteDependents, type Sighting } from './cause-plan.ts';
+import { noteDependents, type DependentState } from './cause-plan.ts';
 import { claimed, emptyRecord, GAP_MS, gapOf, requestOf, withCauses } from './pace-plan.ts';
 
 /** No scheduler sweeps more often, so a period this short is up at every sweep and needs no record. */
@@ -19,7 +19,7 @@ export interface ObservedOwner {
   owner: KubeObject;
   record?: WakeRecord;
   runLease?: KubeObject;
-  sightings: Sighting[];
+  dependents: DependentState[];
   occasions: ReadonlySet<Occasion>;
   settings: { reconcilePeriod: number; wakeLimit: number };
   now: number;
@@ -103,11 +103,11 @@ function sentBy(watch: Watch, record: WakeRecord): WakeRecord {
 
 /** Whether one owner gets a request now, later or not at all. */
 export function planWake(observed: ObservedOwner): WakePlan {
-  const { watch, owner, sightings, runLease, settings, now } = observed;
+  const { watch, owner, dependents, runLease, settings, now } = observed;
   const reference = referenceTo(owner);
   const before =
     observed.record && observed.record.owner.uid === reference.uid ? observed.record : emptyRecord(reference);
-  const noted = noteDependents(before, sightings, watch.ignorePaths);
+  const noted = noteDependents(before, dependents, watch.ignorePaths);
   const period = duePeriod(observed, before);
   const causes = [...owedCauses(observed, before), ...ownerCauses(observed, before), ...noted.causes];
   if (period === 'long' && causes.length === 0) causes.push({ reason: 'period' });

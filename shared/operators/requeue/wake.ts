@@ -25,7 +25,7 @@ import {
 } from '../owners/leases.ts';
 import { describeCause, describeReference, type ReconcileRequest } from '../owners/request.ts';
 import { isHeld, isSelected, referenceOf } from '../owners/state.ts';
-import { observe, type Look } from './observe.ts';
+import { observe, type OwnerState } from './observe.ts';
 import { answered, returned, withCauses } from './pace-plan.ts';
 import { planWake, type WakePlan } from './wake-plan.ts';
 import type { Wake } from './wakes.ts';
@@ -85,31 +85,31 @@ function wakeLeaseKey({ config }: Context, owner: Watched): Key {
 }
 
 /** The record to go on from. A run that an inherited Lease owes becomes a cause, since that Lease goes. */
-function recordOf({ lease, inherited, now }: Look & { now: number }): WakeRecord | undefined {
+function recordOf({ lease, inherited, now }: OwnerState & { now: number }): WakeRecord | undefined {
   const record = recordIn(lease ?? inherited?.lease);
   return record && inherited?.runLease ? withCauses(record, [{ reason: 'retry' }], now) : record;
 }
 
 /** Nothing is lost if these land and our own Lease does not: an owner with no record is woken. */
-function inheritedDeletes({ inherited }: Look): Write[] {
+function inheritedDeletes({ inherited }: OwnerState): Write[] {
   const owed = holderOf(inherited?.runLease) ? undefined : inherited?.runLease;
   return [inherited?.lease, owed].flatMap((one) => leaseWrites(one, undefined));
 }
 
-function planOwner(context: Context, wake: Wake, look: Look & { now: number }): OwnerPlan {
-  const { lease, owner, now } = look;
-  if (!owner) return { ...nothingToDo(), gone: { lease: lease ?? look.inherited?.lease } };
+function planOwner(context: Context, wake: Wake, state: OwnerState & { now: number }): OwnerPlan {
+  const { lease, owner, now } = state;
+  if (!owner) return { ...nothingToDo(), gone: { lease: lease ?? state.inherited?.lease } };
   if (!isSelected(wake.watch, owner))
     return {
-      writes: [...leaseWrites(lease, undefined), ...inheritedDeletes(look)],
+      writes: [...leaseWrites(lease, undefined), ...inheritedDeletes(state)],
       statuses: [],
       final: true,
     };
   const plan = planWake({
     ...wake,
-    ...look,
+    ...state,
     owner,
-    record: recordOf(look),
+    record: recordOf(state),
     settings: context.config,
     startedAt: performance.timeOrigin,
   });
@@ -121,7 +121,7 @@ function planOwner(context: Context, wake: Wake, look: Look & { now: number }): 
         lease,
         withRecord(lease ?? emptyLease('wake', wakeLeaseKey(context, wake)), plan.record),
       ),
-      ...inheritedDeletes(look),
+      ...inheritedDeletes(state),
     ],
     statuses: plan.problems,
     requeueAt: earliest([now + heldForMs, now + runOwedInMs]),
@@ -137,8 +137,8 @@ async function forgetOwner(context: Context, wake: Wake, lease: KubeObject | und
   const owner = recordIn(lease)?.owner ?? unrecorded;
   if (owner && watch.sink)
     await sendRequest(context, wake, { owner, cause: { reason: 'owner', verb: 'delete' } });
-  const plan = (look: Look): Plan => {
-    const { lease: wakeLease, runLease, owner: again } = look;
+  const plan = (state: OwnerState): Plan => {
+    const { lease: wakeLease, runLease, owner: again } = state;
     const abandoned =
       runLease && (!holderOf(runLease) || expiryOf(runLease) < Date.now()) ? runLease : undefined;
     return {
@@ -146,7 +146,7 @@ async function forgetOwner(context: Context, wake: Wake, lease: KubeObject | und
         ? []
         : [
             ...[abandoned, wakeLease].flatMap((one) => leaseWrites(one, undefined)),
-            ...inheritedDeletes(look),
+            ...inheritedDeletes(state),
           ],
       statuses: [],
       final: true,
@@ -185,15 +185,15 @@ async function deliver(
 export function wakeOwner(context: Context, given: Wake, onStored: () => void): Promise<Report> {
   let wake = given;
   let stored: WakeRecord | undefined;
-  const waking: Concern<(Look & { now: number }) | undefined, Key, OwnerPlan> = {
+  const waking: Concern<(OwnerState & { now: number }) | undefined, Key, OwnerPlan> = {
     keyOf: (key) => key,
     async observe() {
-      const look = await observe(context, wake);
+      const state = await observe(context, wake);
       // The record stays as it was, so what happens during a pause is found when it ends.
-      return (await isHeld(context, wake.key, look.owner)) ? undefined : { ...look, now: Date.now() };
+      return (await isHeld(context, wake.key, state.owner)) ? undefined : { ...state, now: Date.now() };
     },
-    plan(look) {
-      const plan: OwnerPlan = look ? planOwner(context, wake, look) : nothingToDo();
+    plan(state) {
+      const plan: OwnerPlan = state ? planOwner(context, wake, state) : nothingToDo();
       // A request that another invocation has sent meanwhile held our causes. Later causes are not ours to wait for.
       const wasSent = stored && stored.requestedAt !== plan.wake?.record.requestedAt;
       return wasSent ? { ...plan, holdsWrites: false } : plan;

@@ -4,7 +4,7 @@ import type { Watch } from '../watches/watches.ts';
 import type { Hint } from './cause-plan.ts';
 import type { Occasion } from './wake-plan.ts';
 
-/** Every reason that one delivery gives to look at one owner. */
+/** Every reason that one delivery gives to check one owner. */
 export interface Wake extends Watched {
   /** All watches, since a chain of owners may lead through the kinds of others. */
   watches: Watch[];
@@ -14,7 +14,7 @@ export interface Wake extends Watched {
   deletion?: { uid?: string };
 }
 
-const WEIGHT: Hint['verb'][] = ['look', 'guess', 'update', 'delete'];
+const WEIGHT: Hint['verb'][] = ['compare', 'guess', 'update', 'delete'];
 
 function addHint({ hints }: Wake, hint: Hint): void {
   const earlier = hints.get(formatKey(hint.key)) ?? hint;

@@ -22,9 +22,9 @@ function learnedIn(lease: KubeObject | undefined): Learned {
 }
 
 /** They are kept in one Lease for the installation. If it is lost, each kind's next run brings it back. */
-function keyFor({ leaseNamespace, installation }: Config): Key {
+function keyFor({ stateNamespace, installation }: Config): Key {
   return keyOf(LEASES, {
-    namespace: leaseNamespace,
+    namespace: stateNamespace,
     name: ['ripple-kinds', installation ?? []].flat().join('-'),
   });
 }

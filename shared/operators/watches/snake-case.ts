@@ -1,4 +1,4 @@
-import { isRecord } from '../../kube/values/fields.ts';
+import { isPlainObject } from '../../kube/values/fields.ts';
 
 const ACRONYMS = ['HTTP', 'URL', 'IP'];
 
@@ -22,7 +22,7 @@ export function snakeCase(written: string): string {
 
 export function withSnakeKeys(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withSnakeKeys);
-  if (!isRecord(value)) return value;
+  if (!isPlainObject(value)) return value;
   return Object.fromEntries(
     Object.entries(value).map(([key, inner]) => [snakeCase(key), withSnakeKeys(inner)]),
   );

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { KindId } from '../../kube/objects/resources.ts';
-import { formatPath, isRecord, stringAt } from '../../kube/values/fields.ts';
+import { formatPath, isPlainObject, stringAt } from '../../kube/values/fields.ts';
 import { InputError, parseInput } from '../../kube/values/input-error.ts';
 import { parseYaml } from '../../kube/yaml/read.ts';
 import type { Config } from '../../runtime/settings/config.ts';
@@ -45,7 +45,7 @@ function normalise(
   if (schema instanceof z.ZodString && typeof value === 'number') return String(value);
   if (schema instanceof z.ZodArray && Array.isArray(value))
     return value.map((item, index) => normalise(schema.element, item, [...path, index], unknownKeys));
-  if (!isRecord(value)) return value;
+  if (!isPlainObject(value)) return value;
   if (schema instanceof z.ZodRecord && schema.valueType instanceof z.ZodString) {
     const asText = (item: unknown): unknown => (typeof item === 'object' ? item : JSON.stringify(item));
     return Object.fromEntries(

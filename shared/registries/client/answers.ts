@@ -1,5 +1,6 @@
+import { LRUCache } from 'lru-cache';
 import { digest } from '../../kube/values/digest.ts';
-import type { Config } from '../../runtime/settings/config.ts';
+import type { Context } from '../../runtime/context.ts';
 import type { LookUpFault } from './address.ts';
 import { RegistryClient } from './client.ts';
 import { LookUpError } from './http.ts';
@@ -24,28 +25,29 @@ interface Kept<Value> {
 
 /** The last answers for one repository and one login. Whoever has both shares them, and requests in flight too. */
 class Session {
-  tagCount = 0;
-  private readonly lists = new Map<string, Kept<string[]>>();
-  private readonly digests = new Map<string, Kept<string>>();
+  private readonly lists = new LRUCache<string, Kept<string[]>>({ max: 1 });
+  private readonly digests = new LRUCache<string, Kept<string>>({ max: MAX_DIGESTS });
   private limited?: LookUpFault;
 
-  constructor(private readonly client: RegistryClient) {}
+  constructor(
+    private readonly client: RegistryClient,
+    private readonly onListed: (tags: number) => void,
+  ) {}
 
   tags(since: number): Promise<Lookup<string[]>> {
     return this.shared(this.lists, '', since, async () => {
       const tags = await this.client.tags();
-      this.tagCount = tags.length;
+      this.onListed(tags.length);
       return tags;
     });
   }
 
   digest(tag: string, since: number): Promise<Lookup<string>> {
-    if (this.digests.size > MAX_DIGESTS) this.digests.clear();
     return this.shared(this.digests, tag, since, () => this.client.digest(tag));
   }
 
   private shared<Value>(
-    answers: Map<string, Kept<Value>>,
+    answers: LRUCache<string, Kept<Value>>,
     question: string,
     since: number,
     ask: () => Promise<Value>,
@@ -72,20 +74,19 @@ class Session {
   }
 }
 
-/** The least recently used first. */
-const sessions = new Map<string, Session>();
+/** A session's size is its number of tags. */
+const registrySessions = (): LRUCache<string, { session: Session }> =>
+  new LRUCache({ max: MAX_SESSIONS, maxSize: MAX_TAGS });
 
-function sessionFor(base: URL, login: Login | undefined, config: Config): Session {
-  const id = `${base.href} ${login?.id ?? ''}`;
-  const session = sessions.get(id) ?? new Session(new RegistryClient(base, login, config));
-  sessions.delete(id);
-  let tags = [...sessions.values()].reduce((sum, { tagCount }) => sum + tagCount, 0);
-  for (const [oldest, { tagCount }] of sessions) {
-    if (sessions.size < MAX_SESSIONS && tags <= MAX_TAGS) break;
-    sessions.delete(oldest);
-    tags -= tagCount;
-  }
-  sessions.set(id, session);
+function sessionFor(base: URL, login: Login | undefined, { member, config }: Context): Session {
+  const [sessions, id] = [member.cache(registrySessions), `${base.href} ${login?.id ?? ''}`];
+  const known = sessions.get(id)?.session;
+  if (known) return known;
+  // The cache takes a new size only with a new value, hence the wrapper.
+  const keep = (tags: number): void =>
+    void sessions.set(id, { session }, { size: Math.min(tags + 1, MAX_TAGS) });
+  const session = new Session(new RegistryClient(base, login, config), keep);
+  keep(0);
   return session;
 }
 
@@ -94,7 +95,7 @@ export class Repository {
   constructor(
     private readonly base: URL,
     private readonly logins: Login[],
-    private readonly config: Config,
+    private readonly context: Context,
   ) {}
 
   tags(since: number): Promise<Lookup<string[]>> {
@@ -110,10 +111,10 @@ export class Repository {
     ask: (session: Session) => Promise<Lookup<Value>>,
   ): Promise<Lookup<Value>> {
     const [first, ...others] = this.logins;
-    let lookup = await ask(sessionFor(this.base, first, this.config));
+    let lookup = await ask(sessionFor(this.base, first, this.context));
     for (const login of others)
       if (lookup.fault?.reason === 'LoginRefused')
-        lookup = await ask(sessionFor(this.base, login, this.config));
+        lookup = await ask(sessionFor(this.base, login, this.context));
     return lookup;
   }
 }

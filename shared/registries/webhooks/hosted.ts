@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { isRecord, stringAt } from '../../kube/values/fields.ts';
+import { isPlainObject, stringAt } from '../../kube/values/fields.ts';
 import { parseInput } from '../../kube/values/input-error.ts';
 import { formatImage } from '../../workloads/references/image.ts';
 import {
@@ -91,7 +91,7 @@ function fromEcr(body: Record<string, unknown>): Notification {
 
 /** Reads a webhook of Docker Hub, Quay, GHCR or ECR. Undefined if it is none of theirs. */
 export function readHostedWebhook(body: unknown): Notification | undefined {
-  if (!isRecord(body)) return undefined;
+  if (!isPlainObject(body)) return undefined;
   if ('push_data' in body) return fromDockerHub(body);
   if ('docker_url' in body)
     return 'updated_tags' in body ? fromQuay(body) : ignoring('this event of Quay is not a push');

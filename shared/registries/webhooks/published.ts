@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { ARTIFACT_PUBLISHED, type Draft, type Event } from '../../events/event.ts';
-import { isRecord } from '../../kube/values/fields.ts';
+import { isPlainObject } from '../../kube/values/fields.ts';
 import { InputError, parseInput } from '../../kube/values/input-error.ts';
-import type { ImagePush } from '../../sources/artifacts/push-plan.ts';
 import { formatImage, isTag, parseImage, type Image } from '../../workloads/references/image.ts';
 import { DOCKER_IMAGE, spinnakerArtifactSchema, type SpinnakerArtifact } from '../spinnaker-artifact.ts';
 
@@ -10,6 +9,14 @@ import { DOCKER_IMAGE, spinnakerArtifactSchema, type SpinnakerArtifact } from '.
 export const instantSchema = z.iso
   .datetime({ offset: true, error: 'must be a time such as 2026-01-31T09:00:00Z' })
   .transform(Date.parse);
+
+/** An image that was pushed to a tag. */
+export interface ImagePush {
+  reference: string;
+  tag: string;
+  /** By the sender's clock, in epoch milliseconds; undefined if it did not say. */
+  pushedAt?: number;
+}
 
 /** What a notification told us: the pushes in it, and why the rest of it moves nothing. */
 export interface Notification {
@@ -58,7 +65,7 @@ function fromArtifact(artifact: SpinnakerArtifact, pushedAt: number | undefined)
 /** Reads `artifact.published`: one of Spinnaker's artifacts, a list of them, or `{artifacts: [...]}`. */
 export function readPublished({ data, time }: Event): Notification {
   const pushedAt = parseInput(instantSchema.optional(), time, `${ARTIFACT_PUBLISHED}: time`);
-  const given = isRecord(data) && 'artifacts' in data ? data.artifacts : data;
+  const given = isPlainObject(data) && 'artifacts' in data ? data.artifacts : data;
   const artifacts = Array.isArray(given)
     ? parseInput(z.array(spinnakerArtifactSchema), given, ARTIFACT_PUBLISHED)
     : [parseInput(spinnakerArtifactSchema, given, ARTIFACT_PUBLISHED)];

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { PUBSUB_MESSAGE, type Event } from '../../events/event.ts';
-import { isRecord, stringAt, valueAt } from '../../kube/values/fields.ts';
+import { isPlainObject, stringAt, valueAt } from '../../kube/values/fields.ts';
 import { InputError, parseInput } from '../../kube/values/input-error.ts';
 import { parseJson } from '../../kube/values/text.ts';
 import { formatImage, isTag } from '../../workloads/references/image.ts';
@@ -86,7 +86,7 @@ function fromHarbor({ resources }: z.infer<typeof harborResourcesSchema>, pushed
 export function readRegistryWebhook(body: unknown): Notification {
   const hosted = readHostedWebhook(body);
   if (hosted) return hosted;
-  const { events, type } = isRecord(body) ? body : {};
+  const { events, type } = isPlainObject(body) ? body : {};
   if (Array.isArray(events)) return fromEnvelope(events);
   if (typeof type !== 'string')
     throw new InputError(

@@ -7,8 +7,8 @@ import { annotation, withMetadata } from '../../kube/objects/metadata.ts';
 import { LEASES, NAMESPACES } from '../../kube/objects/resources.ts';
 import { parseJson } from '../../kube/values/text.ts';
 
-/** On the Lease that keeps a notification. Its value is the function whose sweeps look after it. */
-export const LETTER_LABEL = 'kube-ripple.dev/notification';
+/** On the Lease that keeps a notification. Its value is the function whose sweeps deliver and tidy it. */
+export const NOTIFICATION_LABEL = 'kube-ripple.dev/notification';
 const CONTENT = 'kube-ripple.dev/notification-state';
 const MAX_TEXT = 1024;
 
@@ -23,36 +23,36 @@ const contentSchema = z.object({
   /** Nobody is owed it any more, so a receiver that is added later does not get it. */
   done: z.boolean(),
 });
-export type LetterContent = z.infer<typeof contentSchema>;
+export type NotificationState = z.infer<typeof contentSchema>;
 
 /**
  * A notification as the cluster keeps it: stored before it is sent, so that a crash loses none, and kept for as long
  * as plans find its news, so that none is sent again. Kubernetes Events cannot do that, since they expire.
  */
-export interface Letter extends LetterContent {
+export interface StoredNotification extends NotificationState {
   /** The Lease's uid. The same news after a time without it gets another. */
   id: string;
   lease: KubeObject;
 }
 
-export function readLetter(lease: KubeObject | undefined): Letter | undefined {
+export function readNotification(lease: KubeObject | undefined): StoredNotification | undefined {
   const content = lease && contentSchema.safeParse(parseJson(annotation(lease, CONTENT) ?? '')).data;
   return content && { ...content, id: lease.metadata.uid ?? lease.metadata.name, lease };
 }
 
-export function withContent(lease: KubeObject, content: LetterContent): KubeObject {
+export function withContent(lease: KubeObject, content: NotificationState): KubeObject {
   return withMetadata(lease, { annotations: { [CONTENT]: JSON.stringify(contentSchema.parse(content)) } });
 }
 
-export function newLetter(
+export function newNotification(
   { namespace, name }: Key,
   keeper: string,
   { type, data, at = Date.now() }: News,
-  sender: Pick<LetterContent, 'source' | 'installation'>,
+  sender: Pick<NotificationState, 'source' | 'installation'>,
 ): KubeObject {
   const { apiVersion, kind } = LEASES;
   return withContent(
-    { apiVersion, kind, metadata: { namespace, name, labels: { [LETTER_LABEL]: keeper } }, spec: {} },
+    { apiVersion, kind, metadata: { namespace, name, labels: { [NOTIFICATION_LABEL]: keeper } }, spec: {} },
     {
       ...sender,
       type,
@@ -64,7 +64,7 @@ export function newLetter(
   );
 }
 
-export function storedAt({ lease, time }: Letter): number {
+export function storedAt({ lease, time }: StoredNotification): number {
   return Date.parse(lease.metadata.creationTimestamp ?? time);
 }
 
@@ -74,7 +74,7 @@ export function namespaceOfNews({ object }: NewsData): string | undefined {
 }
 
 /** Times are whole seconds, in which a run may both start and end. */
-export function inOrder(one: Letter, other: Letter): number {
+export function inOrder(one: StoredNotification, other: StoredNotification): number {
   return (
     Date.parse(one.time) - Date.parse(other.time) ||
     (one.data.run ?? 0) - (other.data.run ?? 0) ||

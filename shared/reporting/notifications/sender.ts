@@ -7,15 +7,21 @@ import { messageOf } from '../../kube/values/input-error.ts';
 import { withContext, type Context, type Runtime } from '../../runtime/context.ts';
 import { backoffMs } from '../../runtime/delivery/timers.ts';
 import { mustWrite } from '../../runtime/loop/converge.ts';
-import { namespaceOfNews, readLetter, storedAt, withContent, type Letter } from './lease.ts';
+import {
+  namespaceOfNews,
+  readNotification,
+  storedAt,
+  withContent,
+  type StoredNotification,
+} from './lease.ts';
 
 const LONGEST_BACKOFF_MS = 60_000;
 const GIVE_UP_AFTER_MS = 86_400_000;
 /** At the longest backoff, about every ten minutes. */
 const LOG_EVERY = 15;
 
-/** Takes letters to one receiver, in order and beside all other work. What it forgets, a sweep gives it again. */
-export class Courier {
+/** Takes notifications to one receiver, in order and beside all other work. A sweep queues again whatever it drops. */
+export class NotificationSender {
   /** Set while it is sending, and not while it backs off. */
   sending?: Promise<void>;
   /** By the name of the Lease. */
@@ -33,9 +39,9 @@ export class Courier {
     return this.queue.size;
   }
 
-  add(letter: Letter): void {
-    const { metadata } = letter.lease;
-    if (!isOwed(letter, this.receiver) || this.queue.size >= this.runtime.config.queueLimit) return;
+  add(notification: StoredNotification): void {
+    const { metadata } = notification.lease;
+    if (!isOwed(notification, this.receiver) || this.queue.size >= this.runtime.config.queueLimit) return;
     this.queue.set(metadata.name, keyOf(LEASES, metadata));
     this.start();
   }
@@ -73,33 +79,39 @@ export class Courier {
     setTimeout(retry, backoffMs(this.failures++, LONGEST_BACKOFF_MS)).unref();
   }
 
-  /** The letter is read afresh, since another instance may have delivered it. */
+  /** The notification is read afresh, since another instance may have delivered it. */
   private async deliver(context: Context, key: Key): Promise<Undelivered | undefined> {
     const { receiver } = this;
-    const letter = readLetter(await context.cluster.get(key));
-    if (!letter || !isOwed(letter, receiver)) return undefined;
-    const fault = await (await import('../../events/out/notification.ts')).sendNotification(receiver, letter);
-    if (fault && Date.now() - storedAt(letter) < GIVE_UP_AFTER_MS) return fault;
-    if (fault) context.log.error(`${receiver.label} has not taken ${letter.type} in a day: ${fault.why}`);
+    const notification = readNotification(await context.cluster.get(key));
+    if (!notification || !isOwed(notification, receiver)) return undefined;
+    const fault = await (
+      await import('../../events/out/notification.ts')
+    ).sendNotification(receiver, notification);
+    if (fault && Date.now() - storedAt(notification) < GIVE_UP_AFTER_MS) return fault;
+    if (fault)
+      context.log.error(`${receiver.label} has not taken ${notification.type} in a day: ${fault.why}`);
     // Sending it again at once would not help. The next sweep does.
-    await this.noteDelivery(context, key, letter).catch((error: unknown) =>
+    await this.noteDelivery(context, key, notification).catch((error: unknown) =>
       context.log.warn(messageOf(error)),
     );
     return undefined;
   }
 
-  private noteDelivery(context: Context, key: Key, sent: Letter): Promise<boolean> {
+  private noteDelivery(context: Context, key: Key, sent: StoredNotification): Promise<boolean> {
     return mustWrite(context, async (hadConflict) => {
-      const letter = hadConflict ? readLetter(await context.cluster.get(key)) : sent;
-      if (letter?.id !== sent.id) return undefined;
-      const next = { ...letter, delivered: [...new Set([...letter.delivered, this.receiver.id])] };
+      const notification = hadConflict ? readNotification(await context.cluster.get(key)) : sent;
+      if (notification?.id !== sent.id) return undefined;
+      const next = {
+        ...notification,
+        delivered: [...new Set([...notification.delivered, this.receiver.id])],
+      };
       const done = !this.receivers.some((receiver) => isOwed(next, receiver));
       const intent = { resource: LEASES, summary: 'note that a notification was delivered' };
-      return replacement(intent, letter.lease, withContent(letter.lease, { ...next, done }));
+      return replacement(intent, notification.lease, withContent(notification.lease, { ...next, done }));
     });
   }
 }
 
-export function isOwed({ done, delivered, data }: Letter, receiver: Receiver): boolean {
+export function isOwed({ done, delivered, data }: StoredNotification, receiver: Receiver): boolean {
   return !done && !delivered.includes(receiver.id) && receiver.hearsOf(namespaceOfNews(data));
 }

@@ -1,16 +1,20 @@
 import pLimit from 'p-limit';
-import { progress } from '../../../infra/cli/terminal.ts';
-import { forNamespaces } from '../../binding/observe.ts';
 import { surveyReplication } from '../../copies/discovery/survey.ts';
+import { pulling, pushing } from '../../copies/observe.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
+import { SnapshotCluster } from '../../kube/client/snapshot-cluster.ts';
 import { keyOf } from '../../kube/objects/key.ts';
-import { isTerminating } from '../../kube/objects/kube-object.ts';
+import { idOf, isTerminating, type Identity } from '../../kube/objects/kube-object.ts';
 import { EVENTS, NAMESPACES } from '../../kube/objects/resources.ts';
 import { stringAt } from '../../kube/values/fields.ts';
+import { rollingOut } from '../../rollouts/observe.ts';
 import type { Context } from '../../runtime/context.ts';
 import { EVENT_LABEL } from '../../runtime/loop/notices.ts';
-import { addArtifacts, addCopies, addDeployed, addRollouts, addVersions } from './sources.ts';
-import { flatten, Forest, idOf, through, type Identity, type Link } from './tree.ts';
+import { artifactStatus } from '../../sources/artifacts/observe.ts';
+import { STAGEABLE } from '../../sources/stages/record.ts';
+import { VERSION_OF } from '../../sources/versions/scheme.ts';
+import { addDeployed, addPlanned, addVersions } from './sources.ts';
+import { flatten, Forest, through, type Link } from './tree.ts';
 import { addWorkloads } from './workloads.ts';
 
 /** With neither, the whole cluster. */
@@ -18,6 +22,8 @@ export interface Focus {
   namespace?: string;
   /** A Namespace among them stands for all that is in it. */
   objects?: Identity[];
+  /** Returns the function to call as each of `total` items is read. */
+  progress?: (doing: string, total: number) => () => void;
 }
 
 export interface Survey {
@@ -40,8 +46,14 @@ export function namespaceAround({ kind, namespace, name }: Identity): string | u
   return kind === NAMESPACES.kind ? name : namespace;
 }
 
-async function readCopies(context: Context, forest: Forest, { namespace }: Focus): Promise<true> {
-  await addCopies(context, forest, await surveyReplication(context, namespace));
+async function readCopies(context: Context, forest: Forest, { namespace, progress }: Focus): Promise<true> {
+  const { pushes, pulls } = await surveyReplication(context, namespace);
+  const [limit, done] = [
+    pLimit(context.config.concurrency),
+    progress?.('Reading sources', pushes.length + pulls.length),
+  ];
+  await limit.map(pushes, (scope) => addPlanned(context, forest, pushing, scope).finally(done));
+  await limit.map(pulls, (key) => addPlanned(context, forest, pulling, key).finally(done));
   return true;
 }
 
@@ -54,18 +66,34 @@ async function namespacesFor({ cluster }: Context, forest: Forest, focus: Focus)
   return [...new Set(names.filter((name) => name !== undefined))];
 }
 
-async function addNamespaces(live: Context, forest: Forest, names: string[]): Promise<void> {
-  const context = forNamespaces(live, names.length);
-  const done = progress('Reading namespaces', names.length);
+async function addNamespaces(
+  live: Context,
+  forest: Forest,
+  names: string[],
+  { progress }: Focus,
+): Promise<void> {
+  const context = { ...live, cluster: new SnapshotCluster(live.cluster, VERSION_OF, names) };
+  const done = progress?.('Reading namespaces', names.length);
   await pLimit(live.config.concurrency).map(names, async (name) => {
     const namespace = await context.cluster.getMetadata(keyOf(NAMESPACES, { name }));
     if (namespace && !isTerminating(namespace)) {
-      await Promise.all([addVersions(context, forest, namespace), addArtifacts(context, forest, name)]);
+      await Promise.all([
+        addVersions(context, forest, namespace),
+        addPlanned(context, forest, artifactStatus, name),
+      ]);
       await addWorkloads(context, forest, name);
       await addDeployed(context, forest, name);
     }
-    done();
+    done?.();
   });
+}
+
+async function addRollouts(context: Context, forest: Forest, sources: Link[]): Promise<true> {
+  const keys = sources.flatMap((link) =>
+    STAGEABLE.filter(({ kind }) => kind === link.kind).map((resource) => keyOf(resource, link)),
+  );
+  await pLimit(context.config.concurrency).map(keys, (key) => addPlanned(context, forest, rollingOut, key));
+  return true;
 }
 
 /** `rollback` has said "held", but nothing went back. */
@@ -95,7 +123,7 @@ async function explainRefusals({ cluster }: Context, behind: Link[], namespace?:
 
 /**
  * Reads in the order that a change ripples: copies, versions, workloads. So a change that was made before the
- * look began is always caught at some link, and the whole chain never looks current too early.
+ * survey began is always caught at some link, and the whole chain never looks current too early.
  */
 export async function surveyStatus(context: Context, focus: Focus): Promise<Survey> {
   const forest = new Forest();
@@ -103,9 +131,14 @@ export async function surveyStatus(context: Context, focus: Focus): Promise<Surv
   const reading = readCopies(context, forest, focus);
   if (!(await (focus.namespace ? reading.catch(unlessForbidden) : reading)))
     notes.push('Copies are left out: you may not list their sources across the cluster.');
-  await addNamespaces(context, forest, (await namespacesFor(context, forest, focus)).filter(context.allows));
+  await addNamespaces(
+    context,
+    forest,
+    (await namespacesFor(context, forest, focus)).filter(context.allows),
+    focus,
+  );
   const staged = flatten(focused(forest.roots, focus)).filter((link) => link.staged);
-  if ((await addRollouts(context, forest, staged).then(() => true, unlessForbidden)) === undefined)
+  if (!(await addRollouts(context, forest, staged).catch(unlessForbidden)))
     notes.push('Rollouts are left out: you may not read all of their targets.');
   const sources = focused(forest.roots, focus);
   for (const link of flatten(sources)) noteIdleHold(link);

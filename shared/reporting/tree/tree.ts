@@ -1,9 +1,7 @@
-import type { KubeObject } from '../../kube/objects/kube-object.ts';
+import { identify, idOf, type Identity } from '../../kube/objects/kube-object.ts';
 import { asksForStages } from '../../kube/objects/metadata.ts';
 import { describeWrite } from '../../kube/objects/write.ts';
-import type { StageSummary } from '../../rollouts/plans/status.ts';
-import { CURRENT, type Assessment, type State, type Status } from '../../runtime/plan.ts';
-import type { Phase } from '../../sources/stages/record.ts';
+import { CURRENT, type Assessment, type StageSummary, type State, type Status } from '../../runtime/plan.ts';
 import type { Health } from '../../workloads/health.ts';
 
 /** A status as it is printed. In this output `reason` is the words for people. */
@@ -13,21 +11,15 @@ export interface Shown {
   fix?: string;
 }
 
-export interface Identity {
-  kind: string;
-  namespace?: string;
-  name: string;
-}
-
-/** One link of a chain. It holds names and never content, so all of it may be printed. */
+/** A status with all that follows it. It holds names and never content, so all of it may be printed. */
 export interface Link extends Identity, Shown {
-  role: 'source' | 'rollout' | 'copy' | 'version' | 'workload';
+  role: NonNullable<Status['role']>;
   /** An Artifact's image, or what a workload names now. */
   value?: string;
   /** Of a workload: how its pods are doing. `state` says only what its template names. */
   pods?: Health;
   /** Of a rollout. */
-  phase?: Phase;
+  phase?: string;
   stages?: StageSummary[];
   /** Set on a source that asks for a staged rollout. */
   staged?: true;
@@ -38,14 +30,6 @@ export interface Link extends Identity, Shown {
 
 export function shown({ state, message, fix }: Assessment): Shown {
   return { state, reason: message, fix };
-}
-
-export function identify({ kind, metadata: { namespace, name } }: KubeObject): Identity {
-  return { kind, namespace, name };
-}
-
-export function idOf({ kind, namespace = '', name }: Identity): string {
-  return `${namespace}/${kind}/${name}`;
 }
 
 /** Each link, and then all below it. */
@@ -81,45 +65,62 @@ function finished(links: Link[], parent?: Link): Link[] {
     });
 }
 
-/** Gathers links, so that a ConfigMap that is both a copy and a source of versions is one link. */
+/** Joins the statuses of all plans. A ConfigMap that is both a copy and a source of versions is one link. */
 export class Forest {
   private readonly links = new Map<string, Link>();
   private readonly placed = new Set<Link>();
-
-  addSource(status: Status): Link {
-    const link = this.add(identify(status.object), status);
-    if (asksForStages(status.object)) link.staged = true;
-    return link;
-  }
 
   find(identity: Identity): Link | undefined {
     return this.links.get(idOf(identity));
   }
 
-  /** The first status other than `current` stays: the cause nearest to the source. */
-  add({ kind, namespace, name }: Identity, status = CURRENT, role: Link['role'] = 'source'): Link {
-    const identity = { kind, namespace, name };
-    const link = this.find(identity) ?? { role, ...identity, state: 'current', children: [] };
-    this.links.set(idOf(identity), link);
+  /** The link of something that others follow. The first state other than `current` stays: the cause nearest to the source. */
+  source({ kind, namespace, name }: Identity, status = CURRENT, role: Link['role'] = 'source'): Link {
+    const link = this.find({ kind, namespace, name }) ?? {
+      role,
+      kind,
+      namespace,
+      name,
+      state: 'current',
+      children: [],
+    };
+    this.links.set(idOf(link), link);
     return link.state === 'current' ? Object.assign(link, shown(status)) : link;
   }
 
-  addCopy(source: Link, status: Status): void {
-    const identity = identify(status.object);
-    // Two sources may want one name. What lies below that name belongs to the one that has it.
-    const rival = this.find(identity);
-    const isOthers = status.state === 'blocked' && rival !== undefined;
-    const copy: Link = {
-      role: 'copy',
-      ...identity,
-      ...shown(status.state === 'current' ? CURRENT : status),
-      due: status.write && describeWrite(status.write),
+  /** `below` is where it goes, if not directly below its parent. Undefined if it has no part in a chain. */
+  add(status: Status, below?: Link): Link | undefined {
+    const { object, role, parent, value, phase, stages, state, write } = status;
+    if (!role) return undefined;
+    if (!parent) {
+      const link = this.source(identify(object), status, role);
+      if (asksForStages(object)) link.staged = true;
+      return Object.assign(link, value !== undefined && { value });
+    }
+    const due = write && state === 'behind' ? describeWrite(write) : undefined;
+    const link: Link = {
+      role,
+      ...identify(object),
+      ...shown(status),
+      value,
+      phase,
+      stages,
+      due,
       children: [],
     };
-    if (!isOthers) this.links.set(idOf(identity), copy);
-    if (rival?.role === 'source' && !isOthers) copy.children = rival.children;
+    (below ?? this.source(parent)).children.push(link);
+    if (role === 'copy') this.placeCopy(link);
+    return link;
+  }
+
+  /** Two sources may want one name. What lies below that name belongs to the one that has it. */
+  private placeCopy(copy: Link): void {
+    const rival = this.find(copy);
     this.placed.add(copy);
-    source.children.push(copy);
+    if (copy.state === 'current') copy.reason = undefined;
+    if (copy.state === 'blocked' && rival) return;
+    this.links.set(idOf(copy), copy);
+    if (rival?.role === 'source') copy.children = rival.children;
   }
 
   get roots(): Link[] {

@@ -1,44 +1,19 @@
-import type { BindingInputs, Decision } from '../../binding/decisions/decision.ts';
-import { BIND } from '../../binding/mode.ts';
 import { observeNamespace } from '../../binding/observe.ts';
 import { planNamespace, type ReferrerPlan } from '../../binding/plans/namespace.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
-import { SECRETS } from '../../kube/objects/resources.ts';
-import { describeWrite } from '../../kube/objects/write.ts';
+import { idOf, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { CONFIG_MAPS, configKind, SECRETS } from '../../kube/objects/resources.ts';
 import { counted } from '../../kube/values/text.ts';
 import type { Context } from '../../runtime/context.ts';
-import { CURRENT, sourceGone, type Assessment } from '../../runtime/plan.ts';
+import { CURRENT, sourceGone, type Assessment, type Status } from '../../runtime/plan.ts';
 import { parseVersionName } from '../../sources/versions/scheme.ts';
 import type { Health, Running } from '../../workloads/health.ts';
 import { healthOf } from '../../workloads/kinds.ts';
-import { sourceId } from '../../workloads/marks.ts';
+import { BIND, sourceId } from '../../workloads/marks.ts';
 import { ObjectReferences } from '../../workloads/references/references.ts';
+import type { TemplateRule } from '../../workloads/references/template-rules.ts';
 import { podsWithPullSecret, readRunning } from '../../workloads/running.ts';
-import { shown, type Forest, type Link } from './tree.ts';
-
-function sourceOf(
-  forest: Forest,
-  { id, artifact }: Decision,
-  namespace: string,
-  inputs: BindingInputs,
-): Link {
-  const [type, name = ''] = id.split(/\/(.*)/);
-  if (type === 'image') return forest.add({ kind: 'Artifact', namespace, name: artifact ?? name });
-  const kind = type === 'secret' ? 'Secret' : 'ConfigMap';
-  const exists = inputs.families.some(({ key, source }) => key.name === name && source?.kind === kind);
-  return forest.add({ kind, namespace, name }, exists ? CURRENT : sourceGone(name));
-}
-
-function assess(decision: Decision, { write, decisions, mode }: ReferrerPlan): Assessment {
-  if (decision.state !== 'current') return decision;
-  // Until its fields are handed back, the next `helm upgrade` would meet a conflict.
-  if (write && decisions.every((other) => other.state !== 'behind'))
-    return { state: 'behind', reason: 'Outdated', message: `bind has yet to ${write.summary}` };
-  return {
-    ...CURRENT,
-    message: decision.message ?? (mode.name === 'restart' ? 'it restarts on a change' : undefined),
-  };
-}
+import type { Forest, Link } from './tree.ts';
 
 const versionOf = (source: Link): Link | undefined => source.children.find(({ role }) => role === 'version');
 
@@ -56,31 +31,36 @@ function assessUnbound(source: Link, { mode }: ReferrerPlan): Assessment {
 
 function addWorkload(
   forest: Forest,
-  plan: ReferrerPlan,
-  inputs: BindingInputs,
+  { mode }: ReferrerPlan,
+  statuses: Status[],
   pods: Health | undefined,
 ): void {
-  const { object, decisions, problems, write, mode } = plan;
-  const { name, namespace = '' } = object.metadata;
-  const identity = { kind: object.kind, namespace, name };
-  const seen = new Set<Link>();
-  const attach = (source: Link, status: Assessment, value: string): void => {
-    const parent = (mode.name !== 'restart' && versionOf(source)) || source;
-    const due = write && status.state === 'behind' ? describeWrite(write) : undefined;
-    parent.children.push({ role: 'workload', ...identity, ...shown(status), value, pods, due, children: [] });
-    seen.add(source);
-  };
-  for (const decision of decisions)
-    attach(sourceOf(forest, decision, namespace, inputs), assess(decision, plan), decision.value);
-  const references = new ObjectReferences(object, inputs.templateRules);
-  for (const kind of ['ConfigMap', 'Secret']) {
-    for (const named of references.namesOf(kind)) {
-      const source = forest.find({ kind, namespace, name: named });
-      if (source && !seen.has(source)) attach(source, assessUnbound(source, plan), named);
-    }
+  for (const status of statuses) {
+    const source = status.parent && forest.source(status.parent);
+    const link = forest.add(status, mode.name === 'restart' ? undefined : source && versionOf(source));
+    if (link && source) link.pods = pods;
   }
-  const fault = problems.find(({ reason }) => reason === 'BadAnnotation');
-  if (fault) forest.add(identity, fault, 'workload');
+}
+
+/** For each source in the tree that the workload names, and that the plan says nothing about. */
+function unboundStatuses(
+  forest: Forest,
+  plan: ReferrerPlan,
+  planned: Status[],
+  rules: TemplateRule[],
+): Status[] {
+  const { object } = plan;
+  const known = new Set(planned.flatMap(({ parent }) => (parent ? idOf(parent) : [])));
+  const references = new ObjectReferences(object, rules);
+  return [CONFIG_MAPS, SECRETS].flatMap(({ kind }) =>
+    [...new Set(references.namesOf(kind))].flatMap((name): Status[] => {
+      const parent = { kind, namespace: object.metadata.namespace, name };
+      const source = known.has(idOf(parent)) ? undefined : forest.find(parent);
+      return source
+        ? [{ object, role: 'workload', parent, value: name, ...assessUnbound(source, plan) }]
+        : [];
+    }),
+  );
 }
 
 function pullSecretHealth({ object, decisions }: ReferrerPlan, { pods }: Running): Health | undefined {
@@ -99,11 +79,23 @@ export async function addWorkloads(context: Context, forest: Forest, namespace: 
   const [unreadable] = observed.unreadable ?? [];
   if (unreadable) throw new Error(unreadable);
   const running = await readRunning(context.cluster, namespace).catch(unlessForbidden);
-  for (const plan of planNamespace(observed).referrers)
+  const { inputs } = observed;
+  const { referrers, statuses } = planNamespace(observed);
+  const byObject = new Map(referrers.map(({ object }): [KubeObject, Status[]] => [object, []]));
+  for (const status of statuses) byObject.get(status.object)?.push(status);
+  const followed = new Set(statuses.flatMap(({ parent }) => (parent ? idOf(parent) : [])));
+  for (const { key, source } of inputs.families) {
+    const identity = { kind: configKind(key), namespace, name: key.name };
+    if (followed.has(idOf(identity))) forest.source(identity, source ? CURRENT : sourceGone(key.name));
+  }
+  for (const plan of referrers) {
+    const planned = byObject.get(plan.object) ?? [];
+    const pods = running && (healthOf(plan.object, running) ?? pullSecretHealth(plan, running));
     addWorkload(
       forest,
       plan,
-      observed.inputs,
-      running && (healthOf(plan.object, running) ?? pullSecretHealth(plan, running)),
+      [...planned, ...unboundStatuses(forest, plan, planned, inputs.templateRules)],
+      pods,
     );
+  }
 }

@@ -2,7 +2,7 @@ import { timestamp } from '../../kube/objects/conditions.ts';
 import { asksForStages, policyNameOf } from '../../kube/objects/metadata.ts';
 import { nothingToDo, type Plan } from '../../runtime/plan.ts';
 import { EMPTY_SPEC, storeSpec } from '../../sources/stages/record.ts';
-import type { ObservedRollout } from '../observe.ts';
+import type { ObservedRollout } from '../observation.ts';
 
 /** Empty while the source asks for stages. */
 export interface Expiry {

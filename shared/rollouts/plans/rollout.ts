@@ -1,8 +1,6 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
-import { describeObject } from '../../kube/objects/kube-object.ts';
 import { ROLLOUT } from '../../kube/objects/metadata.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
-import { restoreOf } from '../../kube/objects/restore.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { InputError } from '../../kube/values/input-error.ts';
 import {
@@ -13,7 +11,9 @@ import {
   problem,
   resumeCommand,
   type Plan,
+  type Status,
 } from '../../runtime/plan.ts';
+import { stopOn, type Stop } from '../../runtime/stops/stop-plan.ts';
 import {
   completed,
   describeValue,
@@ -24,20 +24,29 @@ import {
   type Value,
 } from '../../sources/stages/record.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
-import type { ObservedRollout } from '../observe.ts';
+import type { ObservedRollout, ObservedStaged } from '../observation.ts';
 import { policyOf } from './batches.ts';
 import { expiryOf, isOver, planOrphan, type Expiry } from './expiry.ts';
-import { planRun, progressing, waiting, type StagedLook, type Step } from './run.ts';
-import { planRecordStatus } from './status.ts';
+import { rolloutNews, TOLD_AS_ROLLOUT } from './news.ts';
+import { planRun } from './run.ts';
+import { planRecordStatus, rolloutStatus } from './status.ts';
+import { progressing, waiting, type RolloutStep } from './step.ts';
 import { unshielded } from './unshielded.ts';
 
 export interface RolloutPlan extends Plan {
   /** Undefined for a source that is not staged. */
-  step?: Step;
+  step?: RolloutStep;
 }
 
 /** With no record, what every target already holds becomes stable. So opting in changes nothing. */
-function adopt({ source, staging: { spec }, latest, earlier = [], targets, now }: StagedLook): Step {
+function adopt({
+  source,
+  staging: { spec },
+  latest,
+  earlier = [],
+  targets,
+  now,
+}: ObservedStaged): RolloutStep {
   const isFirst = targets.length === 0 && (earlier.length === 0 || latest?.image !== undefined);
   const held =
     targets.length > 0
@@ -74,10 +83,10 @@ function adopt({ source, staging: { spec }, latest, earlier = [], targets, now }
 
 /** A newer edit starts again at the first stage. Targets on the earlier candidate stay there until their turn. */
 function begin(
-  { staging: { spec }, targets, now }: StagedLook,
+  { staging: { spec }, targets, now }: ObservedStaged,
   candidate: Value,
   policy: RolloutSpec['policy'],
-): Step {
+): RolloutStep {
   const name = describeValue(candidate);
   // As after a restore of an older record. A workload that reads the source by its own name proves nothing.
   if (
@@ -105,7 +114,7 @@ function begin(
 }
 
 /** A hold outranks stages: its value is stable from then on, so that what follows `resume` is staged against it. */
-function underHold({ source, staging: { spec }, now }: StagedLook, held: Value | undefined): Step {
+function underHold({ source, staging: { spec }, now }: ObservedStaged, held: Value | undefined): RolloutStep {
   const fix = resumeCommand(source);
   if (!held) return waiting('Held', { message: 'its hold names nothing that can be followed yet', fix });
   const cause = { reason: 'Held', message: `it is held at ${describeValue(held)}` };
@@ -118,7 +127,7 @@ function underHold({ source, staging: { spec }, now }: StagedLook, held: Value |
   return { phase: 'RolledBack', ...cause, fix, spec: next };
 }
 
-function atRest({ source, staging: { spec, sourceIs, sourceValue } }: StagedLook): Step {
+function atRest({ source, staging: { spec, sourceIs, sourceValue } }: ObservedStaged): RolloutStep {
   const [last] = spec.history;
   const stable = describeValue(spec.stable ?? {});
   if (sourceIs === 'rejected') {
@@ -141,7 +150,7 @@ function atRest({ source, staging: { spec, sourceIs, sourceValue } }: StagedLook
 }
 
 /** Why no run may begin or go further. */
-function obstacleTo(observed: StagedLook): Step | undefined {
+function obstacleTo(observed: ObservedStaged): RolloutStep | undefined {
   const { source, staging, policy, fault, latest, settings, now } = observed;
   if (!policy) {
     const until = timestamp(Date.parse(staging.spec.orphanedAt ?? timestamp(now)) + settings.grace);
@@ -159,13 +168,13 @@ function obstacleTo(observed: StagedLook): Step | undefined {
   return !latest && staging.sourceIs === 'unknown' ? progressing('AwaitingValue', message) : undefined;
 }
 
-function planStep(observed: StagedLook): Step {
-  const { staging, latest, policy, paused, now } = observed;
+function planStep(observed: ObservedStaged, pause: Stop | undefined): RolloutStep {
+  const { staging, latest, policy, now } = observed;
   const { spec, sourceIs, hold } = staging;
   const { candidate, progress } = spec;
-  if (paused)
+  if (pause)
     return {
-      ...waiting('Paused', { message: `${describeObject(paused)} is paused`, fix: resumeCommand(paused) }),
+      ...waiting(pause.reason, pause),
       spec: { ...spec, progress: progress && { ...progress, paused: true } },
     };
   if (hold) return underHold(observed, hold.value);
@@ -184,7 +193,7 @@ function planStep(observed: StagedLook): Step {
 }
 
 /** The source is as the record last saw it. */
-function carryOn(observed: StagedLook, obstacle: Step | undefined): Step {
+function carryOn(observed: ObservedStaged, obstacle: RolloutStep | undefined): RolloutStep {
   const {
     source,
     staging: { spec },
@@ -202,16 +211,33 @@ export function planRollout(observed: ObservedRollout): RolloutPlan {
   const { source, staging, now } = observed;
   const expiry = expiryOf(observed);
   if (!source || !staging || isOver(observed, expiry)) return planOrphan(observed, expiry);
-  const restore = restoreOf(observed.namespace, observed.settings.grace, now);
-  if (restore) return { ...nothingToDo(), step: waiting(restore.reason, restore), requeueAt: restore.until };
-  return planStaged({ ...observed, source, staging }, expiry);
+  const stop = stopOn({
+    objects: [source],
+    namespace: observed.namespace,
+    graceMs: observed.settings.grace,
+    now,
+  });
+  const plan =
+    stop?.reason === 'Restoring'
+      ? { ...nothingToDo(), step: waiting(stop.reason, stop), requeueAt: stop.until }
+      : planStaged({ ...observed, source, staging }, expiry, stop);
+  const { record } = observed;
+  return {
+    ...plan,
+    statuses: [rolloutStatus({ ...observed, source, staging }, plan.step), ...plan.statuses],
+    news: record && rolloutNews(source, record, plan.step, now),
+  };
 }
 
 /** The status is written once the record stands still, so it is never ahead of it. */
-function planStaged(look: StagedLook, { orphanedAt, expiresAt }: Expiry): RolloutPlan {
-  const { recordKey, record, source, now } = look;
+function planStaged(
+  observed: ObservedStaged,
+  { orphanedAt, expiresAt }: Expiry,
+  pause?: Stop,
+): Plan & { step: RolloutStep } {
+  const { recordKey, record, source, now } = observed;
   const spec = record?.spec ?? EMPTY_SPEC;
-  const step = planStep(look);
+  const step = planStep(observed, pause);
   const announce =
     step.spec && step.phase === 'Progressing' && step.event
       ? { object: source, reason: step.event, message: step.message }
@@ -222,11 +248,13 @@ function planStaged(look: StagedLook, { orphanedAt, expiresAt }: Expiry): Rollou
     { ...(step.spec ?? spec), orphanedAt },
     {
       summary: step.message,
-      announce: ['Adopted', 'Started'].includes(step.reason) ? unshielded(look) : announce,
+      announce: ['Adopted', 'Started'].includes(step.reason) ? unshielded(observed) : announce,
       onBehalfOf: source,
     },
   );
-  const warnings = step.event && !announce ? [problem(source, step.event, step)] : [];
+  const isInNews = TOLD_AS_ROLLOUT.some((reason) => reason === step.event) || undefined;
+  const warnings: Status[] =
+    step.event && !announce ? [{ ...problem(source, step.event, step), isEcho: true, isInNews }] : [];
   return {
     step,
     writes: writes.length > 0 || !record ? writes : planRecordStatus(record, step, now),

@@ -1,58 +1,25 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
-import { describeObject, type KubeObject } from '../../kube/objects/kube-object.ts';
-import type { EventReason } from '../../kube/objects/notice.ts';
 import { SECRETS } from '../../kube/objects/resources.ts';
-import type { Fault } from '../../kube/values/input-error.ts';
+import { listed } from '../../kube/values/text.ts';
 import { commandFor, earliest, nextRetry, resumeCommand } from '../../runtime/plan.ts';
 import {
   approvalOf,
   completed,
   describeValue,
   rejecting,
-  type Phase,
   type RolloutSpec,
   type Value,
 } from '../../sources/stages/record.ts';
-import { kindAndName, type Staging } from '../../sources/stages/staging.ts';
-import type { ObservedRollout } from '../observe.ts';
+import { kindAndName } from '../../sources/stages/staging.ts';
+import type { ObservedStaged } from '../observation.ts';
 import { countOf, nextOpening, type RolloutPolicy } from '../policy.ts';
 import type { Target } from '../targets/target.ts';
 import { nextBatch, planStages, soakEnd } from './batches.ts';
+import { progressing, waiting, type RolloutStep } from './step.ts';
 import { judge, withBaselines, type Failure, type Verdict } from './verdict.ts';
 
 /** After this long, a target that has not been written is said to be waited for. */
 const SLOW_WRITE_MS = 30_000;
-
-/** What one look at a rollout comes to. */
-export interface Step extends Fault {
-  phase: Phase;
-  reason: string;
-  /** The record as it should be, if it is to change. */
-  spec?: RolloutSpec;
-  /** An Event on the source: once for a change of the record, else a Warning for as long as it holds. */
-  event?: EventReason;
-  stage?: string;
-
-  requeueAt?: number;
-}
-
-export type StagedLook = ObservedRollout & { source: KubeObject; staging: Staging };
-
-export const progressing = (reason: string, message: string): Step => ({
-  phase: 'Progressing',
-  reason,
-  message,
-});
-export const waiting = (reason: string, fault: Fault): Step => ({
-  phase: 'Waiting',
-  reason,
-  message: fault.message,
-  fix: fault.fix,
-});
-
-export function listed(names: string[]): string {
-  return names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
-}
 
 const namesOf = (targets: Target[]): string => listed(targets.map(({ name }) => name).sort());
 
@@ -64,11 +31,11 @@ function withProgress(
 }
 
 function onFailure(
-  { source, staging: { spec }, now }: StagedLook,
+  { source, staging: { spec }, now }: ObservedStaged,
   candidate: Value,
   policy: RolloutPolicy,
   failures: Failure[],
-): Step {
+): RolloutStep {
   const certain = failures.find(({ doubt }) => doubt === undefined);
   const { reason, doubt } = certain ?? failures[0] ?? { reason: 'Failed' };
   const message = `${describeValue(candidate)} failed in ${listed(failures.map((failure) => failure.message))}${doubt ? `, and ${doubt}` : ''}`;
@@ -81,7 +48,7 @@ function onFailure(
   return { ...progressing(reason, message), spec: next };
 }
 
-function admit(observed: StagedLook, candidate: Value, policy: RolloutPolicy): Step {
+function startBatch(observed: ObservedStaged, candidate: Value, policy: RolloutPolicy): RolloutStep {
   const { source, staging, targets, now } = observed;
   const stages = planStages(policy, targets, staging);
   const spec = withProgress(staging.spec, {
@@ -153,9 +120,8 @@ function awaitPods(
   { unwritten, progressing: starting, paused }: Verdict,
   admittedAt: number,
   now: number,
-): Step | undefined {
-  if (paused)
-    return waiting('Paused', { message: `${describeObject(paused)} is paused`, fix: resumeCommand(paused) });
+): RolloutStep | undefined {
+  if (paused) return waiting(paused.reason, paused);
   if (unwritten.length > 0 && now > admittedAt + SLOW_WRITE_MS)
     return waiting('NotWritten', {
       message: `the change has not been written in ${namesOf(unwritten)}`,
@@ -168,7 +134,7 @@ function awaitPods(
 }
 
 /** Deadlines count from the last admission, or from the end of a later pause. */
-function clockStart({ staging, resumedAt: allResumedAt = 0, now }: StagedLook): number {
+function clockStart({ staging, resumedAt: allResumedAt = 0, now }: ObservedStaged): number {
   const { admittedAt = '', resumedAt = '', paused } = staging.spec.progress ?? {};
   return paused ? now : Math.max(Date.parse(admittedAt) || 0, Date.parse(resumedAt) || 0, allResumedAt);
 }
@@ -187,16 +153,16 @@ function withVerdict(spec: RolloutSpec, { paused }: Verdict, isHealthy: boolean,
 const stageName = ({ stages }: RolloutPolicy, { progress }: RolloutSpec): string | undefined =>
   stages[progress?.stage ?? -1]?.name;
 
-const nextLook = ({ settings, now }: StagedLook, { phase }: Step): number =>
+const nextCheck = ({ settings, now }: ObservedStaged, { phase }: RolloutStep): number =>
   phase === 'Waiting' ? nextRetry(now) : now + settings.healthInterval;
 
 /** A rollout that is under way. With an `obstacle`, it is judged and may be rolled back, but goes no further. */
 export function planRun(
-  observed: StagedLook,
+  observed: ObservedStaged,
   candidate: Value,
   policy: RolloutPolicy,
-  obstacle: Step | undefined,
-): Step {
+  obstacle: RolloutStep | undefined,
+): RolloutStep {
   const { source, staging, targets, now } = observed;
   const { spec } = staging;
   const admitted = targets.filter(({ name }) => staging.admitted.has(name));
@@ -213,13 +179,13 @@ export function planRun(
   const next = withVerdict(spec, verdict, pods === undefined, now);
   const soakedAt = soakEnd(next) ?? Infinity;
   if (!pods && !obstacle && observed.hasAllTargets && soakedAt <= now)
-    return admit({ ...observed, staging: { ...staging, spec: next } }, candidate, policy);
+    return startBatch({ ...observed, staging: { ...staging, spec: next } }, candidate, policy);
   const step =
     pods ?? obstacle ?? progressing('Soaking', `it is healthy, and soaks until ${timestamp(soakedAt)}`);
   return {
     ...step,
     spec: next,
     stage: stageName(policy, spec),
-    requeueAt: earliest([nextLook(observed, step), obstacle ? undefined : soakedAt]),
+    requeueAt: earliest([nextCheck(observed, step), obstacle ? undefined : soakedAt]),
   };
 }

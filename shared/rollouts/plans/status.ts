@@ -1,17 +1,13 @@
 import { conditionsOf, withCondition, type Condition } from '../../kube/objects/conditions.ts';
+import { identify, placeholder } from '../../kube/objects/kube-object.ts';
 import { STAGED_ROLLOUTS } from '../../kube/objects/resources.ts';
 import type { Patch } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { sentence } from '../../kube/values/input-error.ts';
-import { describeValue, type Rollout, type RolloutSpec } from '../../sources/stages/record.ts';
-import type { Step } from './run.ts';
-
-export interface StageSummary {
-  name: string;
-  /** How many of its targets are admitted after each batch. */
-  batches: number[];
-  admitted: number;
-}
+import { asCondition, type Roll, type StageSummary, type Status } from '../../runtime/plan.ts';
+import { describeValue, type RolloutRecord, type RolloutSpec } from '../../sources/stages/record.ts';
+import type { ObservedStaged } from '../observation.ts';
+import { assessStep, type RolloutStep } from './step.ts';
 
 export function stagesOf({ progress, admitted: { length } }: RolloutSpec): StageSummary[] | undefined {
   // Stages fill in order.
@@ -24,32 +20,22 @@ export function stagesOf({ progress, admitted: { length } }: RolloutSpec): Stage
 }
 
 /** `Ready`: every target gets what the source has. The others each say whether it is in that phase. */
-function conditionsFor({ object }: Rollout, { phase, reason, ...fault }: Step, now: number): Condition[] {
+function conditionsFor({ object }: RolloutRecord, step: RolloutStep, now: number): Condition[] {
+  const { phase, reason } = step;
   const holds = {
     Ready: phase === 'Complete' || reason === 'Reverted',
     Complete: phase === 'Complete',
     Halted: phase === 'Halted',
     RolledBack: phase === 'RolledBack',
   };
-  const { generation: observedGeneration } = object.metadata;
   return Object.entries(holds).reduce(
     (all, [type, isTrue]) =>
-      withCondition(
-        all,
-        {
-          type,
-          status: isTrue ? 'True' : 'False',
-          reason,
-          message: type === 'Ready' ? sentence(fault) : undefined,
-          observedGeneration,
-        },
-        now,
-      ),
+      withCondition(all, asCondition(type, isTrue, type === 'Ready' ? step : { reason }, object), now),
     conditionsOf(object),
   );
 }
 
-export function planRecordStatus(record: Rollout, step: Step, now: number): Patch[] {
+export function planRecordStatus(record: RolloutRecord, step: RolloutStep, now: number): Patch[] {
   const {
     object: { apiVersion, kind, metadata, status: before },
     spec,
@@ -80,4 +66,27 @@ export function planRecordStatus(record: Rollout, step: Step, now: number): Patc
       summary: `${step.phase}: ${step.message}`,
     },
   ];
+}
+
+function rollOf({ run, candidate, progress, history: [last] }: RolloutSpec): Roll | undefined {
+  if (candidate) return { id: String(run), editedAt: Date.parse(progress?.startedAt ?? '') || undefined };
+  // Not `Expedited`, which waits for no pod.
+  return last?.reason === 'Complete'
+    ? { id: String(last.run), healthyAt: Date.parse(last.endedAt) }
+    : undefined;
+}
+
+/** A staged source has one node for its rollout, however many targets it has. */
+export function rolloutStatus({ source, recordKey, staging }: ObservedStaged, step: RolloutStep): Status {
+  const roll = rollOf(staging.spec);
+  return {
+    ...assessStep(step),
+    object: placeholder(STAGED_ROLLOUTS.kind, recordKey),
+    role: 'rollout',
+    parent: identify(source),
+    phase: step.phase,
+    stages: stagesOf(step.spec ?? staging.spec),
+    changedAt: roll?.editedAt,
+    roll,
+  };
 }

@@ -1,12 +1,13 @@
-import { BIND } from '../../binding/mode.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
 import { sentence } from '../../kube/values/input-error.ts';
+import { listed } from '../../kube/values/text.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
+import { BIND } from '../../workloads/marks.ts';
+import type { ObservedStaged } from '../observation.ts';
 import type { Reader } from '../targets/target.ts';
-import { listed, type StagedLook } from './run.ts';
 
 /** Pods that read the source by its own name get an edit as soon as they start, whatever is admitted. */
-export function unshielded({ source, targets }: StagedLook): Notice | undefined {
+export function unshielded({ source, targets }: ObservedStaged): Notice | undefined {
   const isExposed = ({ object, restarts }: Reader): boolean =>
     restarts && object.metadata.namespace === source.metadata.namespace;
   const names = targets

@@ -1,14 +1,15 @@
 import { templateDigest } from '../../binding/decisions/staleness.ts';
-import { placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { placeholder } from '../../kube/objects/kube-object.ts';
 import { annotation, isPaused } from '../../kube/objects/metadata.ts';
 import { CONFIG_MAPS, SECRETS } from '../../kube/objects/resources.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { formatDuration } from '../../kube/values/duration.ts';
+import { pauseOn, type Stop } from '../../runtime/stops/stop-plan.ts';
 import type { Explanation, RolloutSpec } from '../../sources/stages/record.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import { parseVersionName } from '../../sources/versions/scheme.ts';
 import type { Health } from '../../workloads/health.ts';
-import { readRecord, ROLLED_AT, sourceId } from '../../workloads/marks.ts';
+import { readBinding, ROLLED_AT, sourceId } from '../../workloads/marks.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import { imageReferences, ObjectReferences, repoint } from '../../workloads/references/references.ts';
 import type { Reader, Target } from '../targets/target.ts';
@@ -28,7 +29,7 @@ export interface Verdict {
   /** Targets that have yet to get it, and those whose pods are on their way. */
   unwritten: Target[];
   progressing: Target[];
-  paused?: KubeObject;
+  paused?: Stop;
 }
 
 const idOf = ({ object }: Reader): string => digest([object.metadata.namespace, kindAndName(object)], 8);
@@ -43,7 +44,7 @@ function authoredTemplate({ object }: Reader, repository: string | undefined): s
       repoint(plain, field, parseVersionName(field.value)?.stem ?? field.value);
   for (const field of imageReferences(object)) {
     const own = parseImage(field.value)?.repository ?? '';
-    if (own === repository || readRecord(object, sourceId('image', own)).sequence !== undefined)
+    if (own === repository || readBinding(object, sourceId('image', own)).sequence !== undefined)
       repoint(plain, field, own);
   }
   return templateDigest(plain).slice(0, 6);
@@ -63,7 +64,7 @@ export function givesEvidence(reader: Reader): boolean {
 }
 
 /**
- * How the readers of a batch stand as it is admitted: `HEALTH.TEMPLATE.ROLL`, by the first letter of the health.
+ * How the readers of a batch stand as it is admitted: `HEALTH.TEMPLATE.ROLL`, by the first notification of the health.
  */
 export function withBaselines(spec: RolloutSpec, batch: Target[]): RolloutSpec['baselines'] {
   const baselines = { ...spec.baselines };
@@ -140,7 +141,7 @@ export function judge(admitted: Target[], judging: Judging): Verdict {
   const affected = admitted.flatMap(({ readers }) =>
     readers.filter(({ isAffected }) => isAffected).map(({ object }) => object),
   );
-  const paused = [...admitted.map(({ namespace }) => namespace), ...affected].find(isPaused);
+  const paused = pauseOn([...admitted.map(({ namespace }) => namespace), ...affected].find(isPaused));
   const verdict: Verdict = { failures: [], unwritten: [], progressing: [], paused };
   for (const target of admitted) {
     const results = target.readers.map((reader) =>

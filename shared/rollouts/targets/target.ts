@@ -1,12 +1,6 @@
-import type { Cluster } from '../../kube/client/cluster.ts';
-import type { ResourceId } from '../../kube/objects/key.ts';
-import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
-import type { Fault } from '../../kube/values/input-error.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import type { Value } from '../../sources/stages/record.ts';
-import { kindAndName, type Staging } from '../../sources/stages/staging.ts';
 import type { Health } from '../../workloads/health.ts';
-import { healthOf, WORKLOADS } from '../../workloads/kinds.ts';
-import { listingScopes, readRunningIn } from '../../workloads/running.ts';
 
 /** One workload that reads the source. What it says of the candidate is about the one in the record. */
 export interface Reader {
@@ -45,58 +39,16 @@ export interface Target {
   isGated: boolean;
 }
 
-/** What differs between config and images. */
-export interface ObservedValues {
-  staging: Staging;
-  /** What the source has now. Undefined while that is not a version, or an image, yet. */
-  latest?: Value;
-  /** Why it will not become one. */
-  fault?: Fault;
-  /** Values that targets may be on, for a source that has no record yet. */
-  earlier: Value[];
-  /** Reads the targets with these names, or all of them. */
-  readTargets(names?: ReadonlySet<string>): Promise<Target[]>;
+/** The source itself, or a copy, and what that holds. */
+export interface Holder {
+  object: KubeObject;
+  holds: (value: Value | undefined) => boolean;
 }
 
-/** The workloads of these namespaces that `keep` takes, by namespace. The others are never held in memory. */
-export async function readWorkloads(
-  cluster: Cluster,
-  namespaces: ReadonlySet<string | undefined>,
-  keep: (object: KubeObject) => boolean,
-): Promise<Map<string | undefined, KubeObject[]>> {
-  const found = new Map<string | undefined, KubeObject[]>();
-  const read = async (resource: ResourceId, namespace: string | undefined): Promise<void> => {
-    for await (const object of cluster.scan(resource, { namespace })) {
-      const at = object.metadata.namespace;
-      if (namespaces.has(at) && !isTerminating(object) && keep(object))
-        found.set(at, [...(found.get(at) ?? []), object]);
-    }
-  };
-  await Promise.all(
-    listingScopes(namespaces).flatMap((namespace) => WORKLOADS.map((resource) => read(resource, namespace))),
-  );
-  return found;
-}
-
-/** Fills in the health of every reader that gives evidence. */
-export async function readHealth(cluster: Cluster, targets: Target[]): Promise<void> {
-  const readers = targets.flatMap((target) => target.readers).filter(({ isAffected }) => isAffected);
-  const running = await readRunningIn(
-    cluster,
-    new Set(readers.map(({ object }) => object.metadata.namespace)),
-  );
-  for (const reader of readers)
-    reader.health = healthOf(reader.object, running(reader.object.metadata.namespace));
-}
-
-/** Each reader of the source's own namespace as a target of its own. */
-export function workloadTargets(namespace: KubeObject, readers: Reader[]): Target[] {
-  return readers.map((reader) => ({
-    name: kindAndName(reader.object),
-    namespace,
-    readers: [reader],
-    isWritten: true,
-    isGated: reader.isBound,
-    holds: reader.holds,
-  }));
+/** How the workloads of a namespace read a source of one kind. */
+export interface SourceReading {
+  /** A quick, generous test. Only the workloads that pass are kept in memory. */
+  mayRead: (workload: KubeObject) => boolean;
+  /** Given those workloads by namespace, it reads what else it needs. */
+  readersAmong(workloads: Map<string | undefined, KubeObject[]>): Promise<(holder: KubeObject) => Reader[]>;
 }

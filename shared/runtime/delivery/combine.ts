@@ -2,7 +2,7 @@ import { mergeReports, type Task } from '../loop/task.ts';
 import type { Controller, RippleFunction } from '../module.ts';
 import { concerning } from './follow.ts';
 
-/** The second follows what the first writes, and the first reports on the second. So one sweep settles both. */
+/** Runs the first, the second, and the first again if the second wrote. So one sweep settles both. */
 function inTurn(first: Task, second: Task): Task {
   return {
     id: first.id,
@@ -16,7 +16,7 @@ function inTurn(first: Task, second: Task): Task {
 function combineControllers(first: Controller, second: Controller): Controller {
   const both = [first, second];
   return {
-    predicates: both.flatMap(({ predicates }) => predicates),
+    predicates: () => both.flatMap((part) => part.predicates()),
     parallelDeliveries: Math.max(first.parallelDeliveries, second.parallelDeliveries),
     async tasksFor(context, changes) {
       const tasks = both.map(async (part) =>

@@ -31,7 +31,7 @@ export async function concerning(
   const groups = new Set(allowed.map(({ group }) => group));
   // A kind whose CRD is missing is looked up anew each time, so only when a change could be about it.
   const watched = await Promise.all(
-    controller.predicates.map(async ({ resource }) => {
+    controller.predicates().map(async ({ resource }) => {
       if ('resource' in resource) return resource;
       return groups.has(groupOf(resource.apiVersion)) ? context.cluster.resolve(resource) : undefined;
     }),
@@ -46,14 +46,18 @@ async function concerningLearned(
   controller: Controller,
   changes: Change[],
 ): Promise<Change[]> {
-  const { learned, predicates } = controller;
+  const { learned } = controller;
   const known = await concerning(context, controller, changes);
   if (!learned || known.length === changes.length) return known;
   const more = (await learned.kinds(context)).flatMap((kind) => learned.predicates(kind));
-  return concerning(context, { ...controller, predicates: [...predicates, ...more] }, changes);
+  return concerning(
+    context,
+    { ...controller, predicates: () => [...controller.predicates(), ...more] },
+    changes,
+  );
 }
 
-/** Asked after the work, which may have taught it one. Every answer names them all, so a lost one costs nothing. */
+/** Read after the work, which may have added a kind. Every answer lists all kinds, so a lost answer loses none. */
 async function kindsForForwarder(context: Context, { learned }: Controller): Promise<Reply['kinds']> {
   const kinds = context.forwarded ? await learned?.kinds(context).catch(() => undefined) : undefined;
   return kinds?.length ? kinds : undefined;
@@ -83,9 +87,10 @@ function leftToTheNext(context: Context, sweep: Promise<Progress>): Promise<Prog
   return sweep.then((progress) => withFailuresLogged(context, progress), emptyReport);
 }
 
-const started = new WeakSet<Controller>();
+const startedControllers = (): Set<Controller> => new Set();
 
 async function startUp(context: Context, controller: Controller): Promise<void> {
+  const started = context.member.cache(startedControllers);
   if (!controller.onFirstSweep || started.has(controller) || context.config.dryRun) return;
   try {
     if (await context.paused()) return;
@@ -105,7 +110,7 @@ async function sweepOnce(
   await startUp(context, controller);
   try {
     const run = (within: Context): Promise<Progress> => runSweep(within, controller, sweep);
-    const progress = await (context.signals?.sweeping(context, sweep, run) ?? run(context));
+    const progress = await (context.reporter?.sweeping(context, sweep, run) ?? run(context));
     const { resumeAfter: after, failures, written } = progress;
     const level = failures.length > 0 ? 'error' : written.length > 0 ? 'info' : 'debug';
     const outcome = failures.length > 0 ? 'failed' : 'done';
@@ -114,7 +119,7 @@ async function sweepOnce(
       `sweep ${outcome}: ${written.length} writes, ${failures.length} failures`,
     );
     if (after === undefined) return progress;
-    // Coming again would repeat this slice and starve the rest. The next sweep retries what failed.
+    // A redelivery would repeat this slice and never reach the later ones. The next sweep retries what failed.
     return {
       ...withFailuresLogged(context, progress),
       resumeAfter: await continueSweep(context, name, { ...sweep, after }),
@@ -138,7 +143,7 @@ export async function follow(
   delivery: Delivery,
 ): Promise<Reply> {
   const changes = await concerningLearned(context, controller, delivery.changes);
-  context.signals?.changed(changes);
+  context.reporter?.changed(changes);
   const switched = delivery.changes.some(touchesPauseSwitch);
   const sweeps = switched ? [{}] : delivery.sweeps;
   const [first] = delivery.changes;

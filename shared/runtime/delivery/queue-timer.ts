@@ -8,15 +8,15 @@ import type { Log } from '../log.ts';
 import type { Config } from '../settings/config.ts';
 import type { Requeue, Timer } from './timers.ts';
 
-/** Times are rounded up to this, so that instances which want the same look give its task the same name. */
+/** Times are rounded up to this, so that instances which want the same reconcile give its task the same name. */
 const GRID_MS = 1000;
-/** The queue's clock may be this far ahead of ours. A look that came early would ask again for a name that is spent. */
+/** The queue's clock may be this far ahead of ours. A reconcile that came early would ask for a task name that Cloud Tasks has already used. */
 const SKEW_MS = 250;
 /** Cloud Tasks takes 30 days. A later sweep asks again for what is further off. */
 const FURTHEST_MS = 29 * 86_400_000;
 const TASKS_AT_ONCE = 16;
 
-/** The timer that the `timerQueue` setting asks for: one Cloud Task for each look. It never throws. */
+/** The timer that the `timerQueue` setting asks for: one Cloud Task for each reconcile. It never throws. */
 export function queueTimer(config: Config, log: Log): Timer | undefined {
   const { timerQueue: queue, timerUrl, timerAccount: account } = config;
   if (!queue) return undefined;
@@ -24,7 +24,7 @@ export function queueTimer(config: Config, log: Log): Timer | undefined {
     throw new InputError('timerQueue: set timerUrl and timerAccount too, for where tasks go and as whom');
   if (config.dryRun) return undefined;
 
-  /** When this instance's earliest task for each function and key is due. That look asks again for any later one. */
+  /** When this instance's earliest task for each function and key is due. That reconcile asks again for any later one. */
   const pending = new Map<string, number>();
 
   const set = async (name: string, { key, at }: Requeue, signal: AbortSignal): Promise<void> => {

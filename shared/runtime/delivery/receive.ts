@@ -1,5 +1,5 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { PUBSUB_MESSAGE, specificationFault, type Event } from '../../events/event.ts';
+import { PUBSUB_MESSAGE, type Event } from '../../events/event.ts';
 import { decode } from '../../events/in/decode.ts';
 import { isTopic } from '../../events/out/destination.ts';
 import { stringAt } from '../../kube/values/fields.ts';
@@ -38,13 +38,9 @@ export interface Incoming {
 }
 
 async function runCommand(context: Context, command: Command, event: Event): Promise<object | undefined> {
-  const fault = await specificationFault(event);
-  if (fault)
-    context.log.warn(
-      { eventId: event.id },
-      `${event.type} is served, but is not a valid CloudEvent: ${fault}`,
-    );
+  const fault = (await import('../../events/in/specification.ts')).specificationFault(event);
   try {
+    if (fault) throw new InputError(`it is not a valid CloudEvent: ${fault}`);
     return await command.run(context, event);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;

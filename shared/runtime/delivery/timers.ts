@@ -43,7 +43,7 @@ export class Timers {
   }
 }
 
-/** Asks for another look at `key`. */
+/** Asks for another reconcile of `key`. */
 export interface Requeue {
   key: Key;
   /** In epoch milliseconds. */
@@ -53,11 +53,11 @@ export interface Requeue {
 /** Sends the function of this name a change for each key, when its time has come. */
 export interface Timer {
   (name: string, requeues: Requeue[], signal: AbortSignal): Promise<void> | void;
-  /** The look may go to another instance, where `settle` would start over. So short waits are still slept. */
+  /** The reconcile may go to another instance, where `settle` would start over. So short waits are still slept. */
   mayWakeAnother?: boolean;
 }
 
-/** One timer for each key. The earliest time wins, since that look asks again for whatever is still to come. */
+/** One timer for each key. The earliest time wins, since that reconcile asks again for whatever is still to come. */
 export class KeyTimers {
   private readonly pending = new Map<string, { at: number; cancel: () => void }>();
 

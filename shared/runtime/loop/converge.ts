@@ -5,6 +5,7 @@ import { describeWrite, type FailedWrite, type Outcome, type Write } from '../..
 import type { Context } from '../context.ts';
 import type { Plan } from '../plan.ts';
 import { announce, warn } from './notices.ts';
+import type { Written } from './task.ts';
 
 /** One write planned this often is being undone, or is losing every race. */
 const MAX_ATTEMPTS = 15;
@@ -28,7 +29,7 @@ async function execute(context: Context, write: Write): Promise<Outcome> {
 
 /** How the writes of one piece of work have gone so far. */
 export class Attempts {
-  readonly written: { write: string; summary: string }[] = [];
+  readonly written: Written[] = [];
   /** By `describeWrite`. These are not tried again. */
   readonly failed = new Map<string, FailedWrite>();
   conflicts = 0;
@@ -54,7 +55,8 @@ export class Attempts {
         : await execute(this.context, write);
     if (outcome.result === 'conflict') return false;
     if (outcome.result !== 'written') this.failed.set(id, outcome);
-    else if (!write.internal) this.written.push({ write: id, summary: write.summary });
+    else if (!write.internal)
+      this.written.push({ write: id, summary: write.summary, reason: write.announce?.reason });
     if (outcome.result !== 'written') return true;
     this.onWritten?.(write, outcome.object);
     const next = outcome.object && write.followUp?.(outcome.object);
@@ -63,21 +65,21 @@ export class Attempts {
 }
 
 /**
- * The one loop: look, write, and go round until a fresh look finds nothing to do. That last look is what makes racing
- * invocations safe. One write that fails stops no other. Returns the last look.
+ * The one loop: plan, write, and go round until a fresh plan has nothing to write. That last plan is what makes racing
+ * invocations safe. One write that fails stops no other. Returns the last plan.
  */
-export async function converge<Look extends Pick<Plan, 'writes' | 'final'>>(
+export async function converge<Planned extends Pick<Plan, 'writes' | 'final'>>(
   context: Context,
   attempts: Attempts,
-  look: () => Promise<Look>,
-): Promise<Look> {
-  // A function of its own, so that one look is let go before the next is taken.
-  const round = async (): Promise<Look | undefined> => {
-    const seen = await look();
+  plan: () => Promise<Planned>,
+): Promise<Planned> {
+  // A function of its own, so that one round's objects can be collected before the next round reads.
+  const round = async (): Promise<Planned | undefined> => {
+    const seen = await plan();
     const open = seen.writes.filter((write) => attempts.isOpen(write));
     const landed = await pLimit(context.config.concurrency).map(open, (write) => attempts.make(write));
     if (landed.every(Boolean)) return open.length === 0 || seen.final ? seen : undefined;
-    // Random pauses let a crowd through one by one.
+    // A random pause keeps racing invocations from colliding again.
     if (attempts.conflicts++ > 0)
       await sleep(Math.random() * Math.min(10 * 2 ** attempts.conflicts, LONGEST_BACKOFF_MS), undefined, {
         signal: context.signal,

@@ -20,7 +20,7 @@ export class Debouncer {
 
   constructor(private readonly settleMs: number) {}
 
-  /** When each of the writes that one look at `key` has planned is due: 0 for at once, Infinity for never. */
+  /** When each of the writes that one reconcile of `key` has planned is due: 0 for at once, Infinity for never. */
   dueTimes(key: string, writes: Write[], now: number): number[] {
     const [before, after] = [this.byKey.get(key), new Map<string, Seen>()];
     const times = writes.map((write) => {
@@ -36,7 +36,7 @@ export class Debouncer {
     return times;
   }
 
-  /** The writes of one key are from now on planned under another, and their time so far counts. */
+  /** For a reconcile that has widened to another key: the time that its writes have waited still counts. */
   move(from: string, to: string): void {
     const moving = this.byKey.get(from);
     if (!moving) return;

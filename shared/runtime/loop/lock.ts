@@ -101,7 +101,7 @@ export class Lock {
   private async keepAlive(): Promise<void> {
     while (await sleep(this.format.renewMs, true, { signal: this.signal }).catch(() => false)) {
       const since = performance.now();
-      // A renewal that fails shows when the trust runs out.
+      // After a failed renewal, the watchdog stops the work once `trustMs` is up.
       const held = await this.update((object) => this.format.heldBy(object, this.holder)).catch(
         () => undefined,
       );

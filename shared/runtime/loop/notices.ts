@@ -66,7 +66,7 @@ export async function warn(context: Context, problem: Notice): Promise<void> {
   const told = !config.dryRun && (await cluster.getMetadata(keyOf(EVENTS, object.metadata)));
   const write = { verb: 'create', resource: EVENTS, object, summary: problem.reason } as const;
   const outcome = told || config.dryRun ? undefined : await cluster.write(write);
-  // Of looks that race to tell it, only the one that has made the Event logs it.
+  // Of reconciles that race to tell it, only the one that has made the Event logs it.
   const level = told || outcome?.result === 'conflict' ? 'debug' : 'warn';
   const about = describeObject(problem.object);
   log[level]({ object: about, reason: problem.reason }, `${about}: ${problem.message}`);
@@ -75,6 +75,6 @@ export async function warn(context: Context, problem: Notice): Promise<void> {
 
 /** The same, for a problem that ends a command. No plan finds it, so receivers are told here. */
 export async function complain(context: Context, problem: Notice): Promise<void> {
-  await context.signals?.raise(context, problem);
+  await context.reporter?.raise(context, problem);
   await warn(context, problem);
 }

@@ -3,10 +3,17 @@ import pLimit from 'p-limit';
 import { formatKey, type Key } from '../../kube/objects/key.ts';
 import { targetOf, type FailedWrite, type Write } from '../../kube/objects/write.ts';
 import { messageOf } from '../../kube/values/input-error.ts';
-import type { Tally } from '../../reporting/metrics/tally.ts';
-import type { Finished } from '../../reporting/reporter.ts';
-import { isClusterState, type Context } from '../context.ts';
-import { earliest, isProblem, nextRetry, problem, warningsIn, type Plan, type Problem } from '../plan.ts';
+import { isClusterState, type Context, type Reconciled } from '../context.ts';
+import {
+  earliest,
+  isProblem,
+  nextRetry,
+  nothingToDo,
+  problem,
+  warningsIn,
+  type Plan,
+  type Problem,
+} from '../plan.ts';
 import { undoneProblem } from '../stops/repeats.ts';
 import { Attempts, converge } from './converge.ts';
 import { warn } from './notices.ts';
@@ -14,16 +21,17 @@ import { emptyReport, mergeReports, type Report, type Task } from './task.ts';
 
 /** One job, split so that the deciding half is pure. */
 export interface Concern<Observed, Subject = Key, Planned extends Plan = Plan> {
+  /** Set if metrics count its statuses. */
+  name?: string;
   /** Whether its writes wait for `settle`. That wait is kept by key, so only one concern of a key may have it. */
   settles?: boolean;
-  /** The key whose change brings a look at this subject. Without it, no timer is set. */
+  /** The key whose change brings a reconcile of this subject. Without it, no timer is set. */
   keyOf?(subject: Subject): Key;
   /** Reads outputs before inputs. Everything that the plan needs goes in the result, time and settings too. */
   observe(context: Context, subject: Subject, hadConflict?: boolean): Promise<Observed>;
   /** `failedWrites`: those of this reconcile that were refused or failed. They are not tried again. */
   plan(observed: Observed, failedWrites: readonly FailedWrite[]): Planned;
-  /** What metrics and notifications keep of a look. Pure, like `plan`. */
-  tally?(plan: Planned, observed: Observed, subject: Subject): Tally;
+
   /** Work outside the cluster, once all of the plan's writes have landed. */
   act?(context: Context, plan: Planned): Promise<Report>;
 }
@@ -33,7 +41,11 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
   readonly attempts: Attempts;
   readonly reports: Report[] = [];
   private readonly key?: Key;
-  private lastLook: Pick<Finished, 'tally' | 'observedAt' | 'paused'> = { observedAt: 0, paused: false };
+  private last: Pick<Reconciled, 'plan' | 'observedAt' | 'paused'> = {
+    plan: nothingToDo(),
+    observedAt: 0,
+    paused: false,
+  };
 
   constructor(
     private readonly context: Context,
@@ -41,7 +53,7 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
     private readonly subject: Subject,
   ) {
     this.attempts = new Attempts(context, (write, stored) => {
-      if (!write.internal && !context.config.dryRun) context.repeats.note(write, stored, Date.now());
+      if (!write.internal && !context.config.dryRun) context.member.repeats.note(write, stored, Date.now());
     });
     this.key = concern.keyOf?.(subject);
   }
@@ -49,7 +61,7 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
   async run(): Promise<void> {
     const { context, attempts, key } = this;
     for (;;) {
-      const plan = await converge(context, attempts, () => this.look());
+      const plan = await converge(context, attempts, () => this.round());
       const waits = plan.holdsWrites && !(context.timer && key);
       const acting = attempts.failed.size === 0 ? this.concern.act?.(context, plan) : undefined;
       await Promise.all([
@@ -62,19 +74,20 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
   }
 
   /** The plan, with only the writes that may be made now. */
-  private async look(): Promise<Planned> {
+  private async round(): Promise<Planned> {
     const { context, concern, attempts } = this;
+    // Else the objects of two rounds would be in memory at once.
+    this.last.plan = nothingToDo();
     const observedAt = Date.now();
     const observed = await concern.observe(context, this.subject, attempts.conflicts > 0);
     const plan = concern.plan(observed, [...attempts.failed.values()]);
-    const tally = context.signals && concern.tally?.(plan, observed, this.subject);
-    this.lastLook = { tally, observedAt, paused: false };
+    this.last = { plan, observedAt, paused: false };
     const allowed = plan.writes.filter((write) => attempts.isOpen(write) && this.isAllowed(write));
-    const heldUntil = allowed.map((write) => context.repeats.heldUntil(write, observedAt));
+    const heldUntil = allowed.map((write) => context.member.repeats.heldUntil(write, observedAt));
     const open = allowed.filter((_, index) => heldUntil[index] === undefined);
     if ((open.length > 0 || plan.holdsWrites) && !context.config.dryRun && (await context.paused())) {
       context.log.info('everything is paused: nothing is written');
-      this.lastLook.paused = true;
+      this.last.paused = true;
       return { ...plan, writes: [], statuses: [], requeueAt: undefined, holdsWrites: false };
     }
     const times = this.dueTimes(plan, open, observedAt);
@@ -92,7 +105,7 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
   }
 
   private dueTimes({ key = this.key, later = [] }: Plan, open: Write[], now: number): number[] {
-    const { debouncer } = this.context;
+    const { debouncer } = this.context.member;
     if (!this.concern.settles || !key) return open.map(() => 0);
     if (this.key && formatKey(this.key) !== formatKey(key))
       debouncer.move(formatKey(this.key), formatKey(key));
@@ -133,7 +146,13 @@ class Reconcile<Observed, Subject, Planned extends Plan> {
       .filter(({ object }) => context.allows(object.metadata.namespace));
     report.problems = warningsIn(problems);
     const wrote = this.attempts.written.length > 0;
-    await context.signals?.finished(context, { ...this.lastLook, key, wrote, problems });
+    await context.reporter?.reconciled(context, {
+      ...this.last,
+      concern: this.concern.name,
+      key,
+      wrote,
+      problems,
+    });
 
     if (report.problems.length === 0 || (await context.paused())) return;
     await pLimit(context.config.concurrency).map(report.problems, (notice) =>

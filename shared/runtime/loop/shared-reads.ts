@@ -1,5 +1,3 @@
-import type { Context } from '../context.ts';
-
 interface Read<Value> {
   startedAt: number;
   result: Promise<Value>;
@@ -8,17 +6,11 @@ interface Read<Value> {
 
 /** Lets the tasks of one invocation share a costly read, such as that of every Pod in a namespace. */
 export class SharedReads<Value> {
-  private readonly byInvocation = new WeakMap<AbortSignal, Map<string, Read<Value>>>();
+  private readonly reads = new Map<string, Read<Value>>();
 
   /** The result of a read that started no sooner than `since`, by `performance.now()`. One read of an id runs at a time. */
-  async startedSince(
-    { signal }: Context,
-    id: string,
-    since: number,
-    read: () => Promise<Value>,
-  ): Promise<Value> {
-    const reads = this.byInvocation.get(signal) ?? new Map<string, Read<Value>>();
-    this.byInvocation.set(signal, reads);
+  async startedSince(id: string, since: number, read: () => Promise<Value>): Promise<Value> {
+    const { reads } = this;
     for (let last = reads.get(id); last; last = reads.get(id)) {
       if (last.startedAt >= since) return last.result;
       if (last.isDone) break;

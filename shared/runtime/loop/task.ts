@@ -1,15 +1,21 @@
 import pLimit from 'p-limit';
 import type { Sweep } from '../../events/event.ts';
-import type { Notice } from '../../kube/objects/notice.ts';
+import type { EventReason, Notice } from '../../kube/objects/notice.ts';
 import { messageOf } from '../../kube/values/input-error.ts';
 import type { Context } from '../context.ts';
 import type { Requeue } from '../delivery/timers.ts';
-import type { Controller } from '../module.ts';
+
+export interface Written {
+  write: string;
+  summary: string;
+  /** Of the Event that announced it. */
+  reason?: EventReason;
+}
 
 /** What a reconcile, or many, came to. */
 export interface Report {
   /** Each write that was made, or that a dry run would make. */
-  written: { write: string; summary: string }[];
+  written: Written[];
   problems: Notice[];
   /** Transient failures: the event must come again. */
   failures: string[];
@@ -74,10 +80,17 @@ export async function runTasks(
 /** The rest of the time is for the tasks that have started. */
 const SHARE_FOR_STARTING = 0.6;
 
+export interface Sweepable {
+  /** How many tasks of one delivery run at once. */
+  concurrency?: number;
+  /** All work there could be, orphans included; in one namespace, if given. */
+  sweep(context: Context, namespace?: string): Promise<Task[]>;
+}
+
 /** One slice of a sweep. If time runs out, the result says where the next slice starts. */
 export async function runSweep(
   context: Context,
-  controller: Controller,
+  controller: Sweepable,
   { after, namespace }: Sweep,
 ): Promise<Progress> {
   const stopAt = Date.now() + (context.deadline - Date.now()) * SHARE_FOR_STARTING;

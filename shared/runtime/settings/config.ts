@@ -60,10 +60,8 @@ export const coreSettings = {
     .describe('auto: text on a terminal, else JSON.'),
   stateNamespace: textSetting
     .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be the name of a namespace')
-    .optional()
-    .describe(
-      'Where notifications are kept, and the versions and records of staged ReplicatedConfigMaps. Default: leaseNamespace.',
-    ),
+    .default('default')
+    .describe('Where we keep our Leases, and the versions and records of staged ReplicatedConfigMaps.'),
   timers: flagSetting
     .default(true)
     .describe('Whether `run` keeps timers for events from others. Without them it sleeps short waits.'),

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import type * as z from 'zod';
-import { formatPath, isRecord, stringAt } from '../../kube/values/fields.ts';
+import { formatPath, isPlainObject, stringAt } from '../../kube/values/fields.ts';
 import { InputError, messageOf } from '../../kube/values/input-error.ts';
 import { decodeText } from '../../kube/values/text.ts';
 import { parseYaml } from '../../kube/yaml/read.ts';
@@ -36,7 +36,8 @@ type Written = [key: string, { value: unknown; origin: string }];
 
 function fromFile(keys: string[], file: string): Written[] {
   const document = parseYaml(readUserFile(file), file) ?? {};
-  if (!isRecord(document)) throw new InputError(`${file}: must be a map of settings, such as "settle: 2s"`);
+  if (!isPlainObject(document))
+    throw new InputError(`${file}: must be a map of settings, such as "settle: 2s"`);
   return Object.entries(document).map(([key, value]) => {
     if (keys.includes(key)) return [key, { value, origin: `${file}: ${key}` }];
     const meant = keys.find((known) => known.toLowerCase() === key.toLowerCase().replace(/[-_ ]/g, ''));
@@ -67,6 +68,12 @@ export function readConfig(
   defaults: (config: Config) => [key: string, value: unknown][] = () => [],
 ): Config {
   const keys = Object.keys(schema.shape);
+  // Passing over it would move our Leases to another namespace without a word.
+  if (env[variableOf('leaseNamespace')])
+    throw new InputError(
+      `${variableOf('leaseNamespace')} is not a setting`,
+      `set ${variableOf('stateNamespace')}`,
+    );
   const layers = [
     ...(file ? fromFile(keys, file) : []),
     ...fromEnvironment(keys, env),

@@ -20,7 +20,6 @@ export const PLAN_SETTINGS = [
   'maxRollouts',
   'rolloutInterval',
   'stateNamespace',
-  'leaseNamespace',
 ] satisfies (keyof Config)[];
 
 /** No tenant can write there, and every cluster has it. With several installations, it is that of the last to start. */

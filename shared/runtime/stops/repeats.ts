@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { LRUCache } from 'lru-cache';
 import { sameContent } from '../../kube/objects/content.ts';
 import { formatKey } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
@@ -10,8 +11,9 @@ import { problem, type Problem } from '../plan.ts';
 const MOST_REPEATS = 12;
 /** A write that is stored with other content will have no more effect the next time, so it counts as this many. */
 const REWRITTEN = 4;
-/** Is held back before the create that follows it, so that no object is left deleted. */
+/** A delete that precedes a create counts as this many, so that it is stopped first and no object stays deleted. */
 const MAKES_ROOM = 6;
+const MOST_COUNTED = 20_000;
 const WINDOW_MS = 60_000;
 const LONGEST_BACKOFF_MS = 3_600_000;
 
@@ -55,8 +57,7 @@ function weightOf(write: Write, stored: KubeObject | undefined): number {
  * is then held back for a minute, and for twice as long each time. Each instance counts for itself.
  */
 export class Repeats {
-  private readonly counts = new Map<string, Count>();
-  private tidiedAt = 0;
+  private readonly counts = new LRUCache<string, Count>({ max: MOST_COUNTED });
   private lastUntil = 0;
 
   /** Undefined if it may be made. */
@@ -68,7 +69,6 @@ export class Repeats {
   }
 
   note(write: Write, stored: KubeObject | undefined, now: number): void {
-    this.tidy(now);
     this.count(signatureOf(write), weightOf(write, stored), now);
     // A webhook that stamps the pod template on each write rolls the pods, and outdates the records that we just wrote.
     const signature =
@@ -77,7 +77,9 @@ export class Repeats {
   }
 
   private count(signature: string, times: number, now: number): void {
-    const count = this.counts.get(signature) ?? { times: 0, since: now, backOffMs: WINDOW_MS, until: 0 };
+    const known = this.counts.get(signature);
+    const isRecent = known && now <= Math.max(known.since, known.until) + 2 * WINDOW_MS;
+    const count = isRecent ? known : { times: 0, since: now, backOffMs: WINDOW_MS, until: 0 };
     this.counts.set(signature, count);
     if (now - count.since > WINDOW_MS) Object.assign(count, { times: 0, since: now });
     count.times += times;
@@ -88,13 +90,6 @@ export class Repeats {
       backOffMs: Math.min(2 * count.backOffMs, LONGEST_BACKOFF_MS),
     });
     this.lastUntil = Math.max(this.lastUntil, count.until);
-  }
-
-  private tidy(now: number): void {
-    if (now - this.tidiedAt < WINDOW_MS) return;
-    this.tidiedAt = now;
-    for (const [signature, { since, until }] of this.counts)
-      if (now > Math.max(since, until) + 2 * WINDOW_MS) this.counts.delete(signature);
   }
 }
 

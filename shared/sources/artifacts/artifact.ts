@@ -7,36 +7,62 @@ import { InputError } from '../../kube/values/input-error.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import { readSpec, type ArtifactSpec, type Match } from './spec.ts';
 
+/** Why a reference became current. Each is also the reason of the Event that tells of it. */
+export const MOVE_CAUSES = ['Pinned', 'Pushed', 'Held'] as const;
+
+const time = z.string().meta({ format: 'date-time' });
+const int64 = z.int().meta({ format: 'int64' });
+
 const entrySchema = z.object({
-  sequence: z.int(),
-  reference: z.string(),
-  cause: z.enum(['Pinned', 'Pushed', 'Held']),
-  since: z.string(),
-  by: z.string().optional(),
+  sequence: int64.describe('The number that `kube-ripple rollback --to` takes.'),
+  reference: z.string().describe('The image.'),
+  cause: z.enum(MOVE_CAUSES).describe('Why it became current.'),
+  since: time.describe('When it became current.'),
+  by: z.string().optional().describe('The field manager that pinned or held it.'),
 });
+
 const notedPushSchema = z.object({
-  reference: z.string(),
-  tag: z.string(),
-  time: z.string(),
-  seen: z.string().optional(),
+  reference: z.string().describe('The image.'),
+  tag: z.string().describe('The tag that it was pushed to.'),
+  time: time.describe('When it was pushed, by the clock of the sender.'),
+  seen: time.optional().describe('When we first heard of it.'),
 });
 
-const statusSchema = z.object({
-  reference: z.string().optional(),
-  sequence: z.int().default(0),
-  latest: z.string().optional(),
-  ranBefore: z.string().optional(),
-  history: z.array(entrySchema).default([]),
-  pushes: z.array(notedPushSchema).default([]),
-  ignorePushesUntil: z.string().optional(),
-  passedOver: z.array(z.object({ tag: z.string(), why: z.string() })).default([]),
-  resolved: z.string().optional(),
-  retryAfter: z.string().optional(),
+const passedOverSchema = z.object({
+  tag: z.string().describe('The tag that was pushed.'),
+  why: z.string().describe('Why it was not taken.'),
 });
 
-export type HistoryEntry = z.infer<typeof entrySchema>;
+export const artifactStatusSchema = z.object({
+  reference: z.string().optional().describe('The image that workloads are bound to.'),
+  sequence: int64.default(0).describe('Rises each time the reference changes.'),
+  latest: z
+    .string()
+    .optional()
+    .describe('What the spec asks for. It differs from the reference during a hold or a pause.'),
+  ranBefore: z
+    .string()
+    .optional()
+    .describe('What the workloads ran before the first reference, if they all ran the same.'),
+  history: z.array(entrySchema).default([]).describe('The references so far, newest first.'),
+  pushes: z
+    .array(notedPushSchema)
+    .default([])
+    .describe('The best pushes that spec.follow matches, best first.'),
+  ignorePushesUntil: time
+    .optional()
+    .describe('The last push that an earlier spec followed. One that is no newer is late.'),
+  passedOver: z
+    .array(passedOverSchema)
+    .default([])
+    .describe('The last pushes that spec.follow did not take, newest first.'),
+  resolved: z.string().optional().describe('The pinned tag with its digest, under spec.resolveDigest.'),
+  retryAfter: time.optional().describe('Until when the registry has asked not to be called.'),
+});
+
+export type ReferenceEntry = z.infer<typeof entrySchema>;
 export type NotedPush = z.infer<typeof notedPushSchema>;
-export type ArtifactStatus = z.infer<typeof statusSchema>;
+export type ArtifactStatus = z.infer<typeof artifactStatusSchema>;
 
 /** An Artifact, read. */
 export interface Artifact extends ArtifactSpec {
@@ -49,7 +75,7 @@ export function isImageOf(repository: string | undefined, reference: string | un
 }
 
 export function readArtifact(object: KubeObject): Artifact {
-  return { object, ...readSpec(object), status: statusSchema.parse(object.status ?? {}) };
+  return { object, ...readSpec(object), status: artifactStatusSchema.parse(object.status ?? {}) };
 }
 
 export function oldestFirst(artifacts: Artifact[]): Artifact[] {
@@ -106,8 +132,8 @@ export function withStatus(object: KubeObject, fields: Record<string, unknown>):
   return { ...object, status: Object.fromEntries(present) };
 }
 
-/** During a hold, each further rollback goes one release further back, and never to the one that was fled. */
-function previous({ object, status }: Artifact, history: HistoryEntry[]): string | undefined {
+/** During a hold, each further rollback goes one release further back, and never to the one that was rolled back. */
+function previous({ object, status }: Artifact, history: ReferenceEntry[]): string | undefined {
   const hold = annotation(object, HOLD);
   const released = [
     ...new Set(history.filter(({ cause }) => cause !== 'Held').map(({ reference }) => reference)),

@@ -25,13 +25,13 @@ const ruleSchema = z.object({
 /** The image fields of one workload that follow one Artifact. */
 export interface Claim {
   artifact: Artifact;
-  /** What our records on the workload call it. */
+  /** What our marks on the workload call it. */
   id: string;
   fields: Reference[];
 }
 
 /** Artifacts of one repository have ids of their own as far as their `match` differs. */
-export function recordId({ repository = '', match }: Artifact): string {
+export function imageId({ repository = '', match }: Artifact): string {
   return sourceId('image', match ? `${repository}#${digest(match, 6)}` : repository);
 }
 
@@ -50,7 +50,7 @@ function fieldsFor(artifact: Artifact, workload: KubeObject, images: Reference[]
       (containers?.some((name) => matchesGlob(name, containerOf(workload, field))) ?? true),
   );
   // What we wrote stays ours, though a hold or a digest may fit no pattern.
-  const stamped = readStamp(workload)[recordId(artifact)];
+  const stamped = readStamp(workload)[imageId(artifact)];
   const where = (fits: (tag: string | undefined) => boolean): Reference[] =>
     fields.filter(({ value }) => value === stamped || fits(parseImage(value)?.tag));
   if (tags !== undefined) return where((tag) => matchesGlob(tags, tag ?? 'latest'));
@@ -75,6 +75,6 @@ export function claimsOn(workload: KubeObject, artifacts: Artifact[]): Claim[] {
         free.filter((field) => field.path.join() === path.join()),
       );
       free = free.filter((field) => !fields.includes(field));
-      return fields.length > 0 ? [{ artifact, id: recordId(artifact), fields }] : [];
+      return fields.length > 0 ? [{ artifact, id: imageId(artifact), fields }] : [];
     });
 }

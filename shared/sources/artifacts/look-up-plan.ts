@@ -24,7 +24,7 @@ import {
 } from './artifact.ts';
 import { ripeAt, withPush } from './push-plan.ts';
 
-/** What one look at the registry found for one Artifact. */
+/** What one look-up in the registry found for one Artifact. */
 export interface Finding {
   tags?: { askedAt: number; value: string[] };
   image?: { askedAt: number; tag: string; digest: string };
@@ -33,7 +33,7 @@ export interface Finding {
 
 export interface ObservedLookUp {
   artifact?: Artifact;
-  /** Undefined: nothing was asked, and what the status says of the last look stays. */
+  /** Undefined: nothing was asked, and what the status says of the last look-up stays. */
   finding?: Finding;
   /** Whether the Artifact is looked up at all. */
   applies: boolean;

@@ -3,7 +3,7 @@ import { locate, type LookUpFault } from '../../registries/client/address.ts';
 import { beatOf, Repository } from '../../registries/client/answers.ts';
 import { pullSecretsOf, readLogins } from '../../registries/client/logins.ts';
 import { highestTag } from '../../registries/tag-rule.ts';
-import { tallyAs } from '../../reporting/metrics/tally.ts';
+import type { ImagePush } from '../../registries/webhooks/published.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Concern } from '../../runtime/loop/reconcile.ts';
 import type { Config } from '../../runtime/settings/config.ts';
@@ -20,7 +20,7 @@ import {
   type Finding,
   type ObservedLookUp,
 } from './look-up-plan.ts';
-import { follows, planPush, type ImagePush, type ObservedPush } from './push-plan.ts';
+import { follows, planPush, type ObservedPush } from './push-plan.ts';
 
 /** A new spec gets an answer of its own, unless one is this recent. */
 const FRESH_MS = 1000;
@@ -47,7 +47,7 @@ export async function openRepository(
   if (!(base instanceof URL)) return base;
   const names = await secretsFor(context, artifact);
   const logins = await readLogins(context, repository, { namespace: object.metadata.namespace, names });
-  if (logins.length > 0 || pullSecret === undefined) return new Repository(base, logins, context.config);
+  if (logins.length > 0 || pullSecret === undefined) return new Repository(base, logins, context);
   return {
     reason: 'LoginRefused',
     message: `spec.pullSecret: no Secret ${pullSecret} with a login for ${repository} can be read`,
@@ -111,7 +111,7 @@ export const lookUp: Concern<ObservedLookUp> = {
     return { artifact, applies, ...(applies && (await observeLookUp(context, artifact))), now: Date.now() };
   },
   plan: planLookUp,
-  tally: tallyAs('look-up'),
+  name: 'look-up',
 };
 
 /** The push with its digest, where the registry tells it. Undefined if the registry has no such tag. */

@@ -1,7 +1,6 @@
 import { keyOf } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { ARTIFACTS, NAMESPACES } from '../../kube/objects/resources.ts';
-import { tallyAs } from '../../reporting/metrics/tally.ts';
 import { reconcileTask, type Concern } from '../../runtime/loop/reconcile.ts';
 import type { Task } from '../../runtime/loop/task.ts';
 import { WORKLOADS } from '../../workloads/kinds.ts';
@@ -49,7 +48,7 @@ export const artifactStatus: Concern<ObservedArtifacts, string> = {
     return { ...facts, namespace, workloads: workloads.flat() };
   },
   plan: planArtifacts,
-  tally: tallyAs('artifacts'),
+  name: 'artifacts',
 };
 
 export function statusTask(namespace: string): Task {

@@ -7,20 +7,13 @@ import {
   whyPassedOver,
   type TagRule,
 } from '../../registries/tag-rule.ts';
+import type { ImagePush } from '../../registries/webhooks/published.ts';
 import { nothingToDo, type Plan } from '../../runtime/plan.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import { isImageOf, withStatus, type Artifact, type ArtifactStatus, type NotedPush } from './artifact.ts';
 
 const KEPT_PUSHES = 20;
 const KEPT_PASSED_OVER = 5;
-
-/** An image that was pushed to a tag. */
-export interface ImagePush {
-  reference: string;
-  tag: string;
-  /** By the sender's clock, in epoch milliseconds; undefined if it did not say. */
-  pushedAt?: number;
-}
 
 export interface ObservedPush {
   artifact?: Artifact;
@@ -44,7 +37,7 @@ export function ripeAt({ minAge, status }: Artifact, { reference, seen, time }: 
   return minAge && reference !== status.latest ? Date.parse(seen ?? time) + minAge : 0;
 }
 
-/** The worst goes. If that is still needed, a young one does, or a stream of pushes would let none come of age. */
+/** Drops the worst. If only that one has waited out `minAge`, drops a newer one: else a stream of pushes would let none through. */
 function trimmed(artifact: Artifact, pushes: NotedPush[], now: number): NotedPush[] {
   if (pushes.length <= KEPT_PUSHES) return pushes;
   const best = pushes.slice(0, KEPT_PUSHES);
@@ -82,7 +75,7 @@ export function withPush(artifact: Artifact, push: ImagePush, now: number): Note
   return pushes.includes(noted) ? pushes : undefined;
 }
 
-/** Why the Artifact leaves a push to its repository. Only where that takes more than a glance at the rule. */
+/** Why the Artifact ignores a push to its repository. Only for semver and regexp, where the reason is not obvious. */
 export function whyLeft({ repository, rule }: Artifact, { reference, tag }: ImagePush): string | undefined {
   const explains = rule?.by === 'semver' || rule?.by === 'regexp';
   return explains && isImageOf(repository, reference) && !isAttachment(tag)

@@ -1,6 +1,6 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, HOLD, isPaused } from '../../kube/objects/metadata.ts';
+import { annotation, HOLD } from '../../kube/objects/metadata.ts';
 import { sentence, type Fault } from '../../kube/values/input-error.ts';
 import {
   compareTags,
@@ -10,6 +10,7 @@ import {
   type TagRule,
 } from '../../registries/tag-rule.ts';
 import { earliest, resumeCommand } from '../../runtime/plan.ts';
+import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import {
   isImageOf,
@@ -17,7 +18,7 @@ import {
   resolvedPin,
   winnerFor,
   type Artifact,
-  type HistoryEntry,
+  type ReferenceEntry,
 } from './artifact.ts';
 import { follows, ranked, ripeAt, stillPassedOver } from './push-plan.ts';
 import { referenceFault } from './spec.ts';
@@ -60,7 +61,7 @@ export interface Resolution extends Fault {
   reference?: string;
   /** What they would run with no hold and no pause. */
   latest?: string;
-  cause: HistoryEntry['cause'];
+  cause: ReferenceEntry['cause'];
   /** When a better push has waited out `minAge`. */
   until?: number;
 }
@@ -142,7 +143,7 @@ function asSpecified(artifact: Artifact, observed: ObservedArtifacts): Specified
   return { latest, ...(rule ? asFollowed(artifact, rule, observed) : { reason: 'InvalidSpec', ...fault }) };
 }
 
-function restrained(artifact: Artifact, observed: ObservedArtifacts): Resolution {
+function withHoldAndPause(artifact: Artifact, observed: ObservedArtifacts): Resolution {
   const { object, repository, status } = artifact;
   const specified = asSpecified(artifact, observed);
   const free: Resolution = {
@@ -152,11 +153,11 @@ function restrained(artifact: Artifact, observed: ObservedArtifacts): Resolution
   };
   const frozen = { ...free, reference: ofRepository(artifact, status.reference) };
   const resume = resumeCommand(object);
-  const paused = [object, observed.namespace].find(isPaused);
-  if (paused) return { ...frozen, reason: 'Paused', message: 'paused', fix: resumeCommand(paused) };
+  const pause = pauseOn(object, observed.namespace);
+  if (pause) return { ...frozen, reason: 'Paused', message: 'paused', fix: pause.fix };
   const hold = annotation(object, HOLD);
   if (hold === undefined || repository === undefined) return free;
-  // Who wrote a hold wanted things to stop, so a bad one does not let pushes through.
+  // Whoever wrote a hold wanted things to stop, so a bad one does not let pushes through.
   const fault = referenceFault(`annotation ${HOLD}`, hold, repository);
   if (fault)
     return { ...frozen, reason: 'InvalidHold', ...fault, fix: `${fault.fix ?? ''}, or run: ${resume}` };
@@ -165,7 +166,7 @@ function restrained(artifact: Artifact, observed: ObservedArtifacts): Resolution
 }
 
 export function resolveArtifact(artifact: Artifact, observed: ObservedArtifacts): Resolution {
-  const resolution = restrained(artifact, observed);
+  const resolution = withHoldAndPause(artifact, observed);
   const winner = winnerFor(artifact.repository, observed.artifacts, artifact.match) ?? artifact;
   if (winner === artifact) return resolution;
   const message = `spec.name: workloads follow the older Artifact ${winner.object.metadata.name}, which names the same repository`;

@@ -1,14 +1,14 @@
 import { conditionsOf, timestamp, withCondition } from '../../kube/objects/conditions.ts';
 import { authorName, lastAuthor } from '../../kube/objects/history.ts';
 import { isTerminating } from '../../kube/objects/kube-object.ts';
-import { HOLD } from '../../kube/objects/metadata.ts';
+import { asksForCopies, asksForStages, HOLD, withMetadata } from '../../kube/objects/metadata.ts';
 import type { EventReason } from '../../kube/objects/notice.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import { patchIfChanged, type Patch } from '../../kube/objects/write.ts';
 import { sentence } from '../../kube/values/input-error.ts';
-import { earliest, problem, type Plan, type Status } from '../../runtime/plan.ts';
+import { asCondition, earliest, problem, type Plan, type Status } from '../../runtime/plan.ts';
 import { parseImage } from '../../workloads/references/image.ts';
-import { planRestraints } from '../keep-plan.ts';
+import { planKept } from '../keep-plan.ts';
 import { resolvedPin, withStatus, type Artifact, type ArtifactStatus } from './artifact.ts';
 import { follows, stillPassedOver } from './push-plan.ts';
 import {
@@ -21,8 +21,8 @@ import {
 } from './reference-plan.ts';
 
 const LISTED_WORKLOADS = 100;
-/** How the summary of a write starts when it moves the reference. */
-export const NEW_REFERENCE = 'now ';
+/** On a staged or copied Artifact. GKE may not log a status write, so this one tells other functions of a new reference. */
+const OFFERED = 'kube-ripple.dev/offered';
 
 /** The one image of the repository that workloads run, as a hold can name it. */
 function soleImage(artifact: Artifact, workloads: WorkloadImages[]): string | undefined {
@@ -88,12 +88,11 @@ function statusPatch(artifact: Artifact, resolution: Resolution, observed: Obser
   const { reason, latest, fix = '' } = resolution;
   const message =
     reason === 'Paused' || reason === 'Held' ? `${resolution.message} until: ${fix}` : sentence(resolution);
-  const observedGeneration = object.metadata.generation;
-  const ready = faultOf(resolution) || resolution.reference === undefined ? 'False' : 'True';
-  const condition = { type: 'Ready', status: ready, reason, message, observedGeneration };
+  const isReady = !faultOf(resolution) && resolution.reference !== undefined;
+  const condition = asCondition('Ready', isReady, { reason, message }, object);
   const move = moved(artifact, resolution, observed);
   const desired = withStatus(object, {
-    observedGeneration,
+    observedGeneration: object.metadata.generation,
     latest,
     ...move,
     ...withoutUnfollowedPushes(artifact),
@@ -103,7 +102,7 @@ function statusPatch(artifact: Artifact, resolution: Resolution, observed: Obser
       (one, other) => Number(other.type === 'Ready') - Number(one.type === 'Ready'),
     ),
   });
-  const news = move.reference && NEW_REFERENCE + move.reference;
+  const news = move.reference && `now ${move.reference}`;
   return patchIfChanged({
     resource: ARTIFACTS,
     subresource: 'status',
@@ -111,6 +110,17 @@ function statusPatch(artifact: Artifact, resolution: Resolution, observed: Obser
     desired,
     summary: news ?? 'bring the status up to date',
     announce: news ? { object, reason: resolution.cause, message: news } : undefined,
+  });
+}
+
+function offerPatch({ object, status }: Artifact): Patch[] {
+  if (status.reference === undefined || !(asksForStages(object) || asksForCopies(object))) return [];
+  const desired = withMetadata(object, { annotations: { [OFFERED]: String(status.sequence) } });
+  return patchIfChanged({
+    resource: ARTIFACTS,
+    object,
+    desired,
+    summary: 'offer its reference to its rollout and copies',
   });
 }
 
@@ -144,12 +154,17 @@ export function planArtifacts(observed: ObservedArtifacts): Plan {
     .map((artifact) => ({ artifact, resolution: resolveArtifact(artifact, observed) }));
   return {
     writes: resolved.flatMap(({ artifact, resolution }) =>
-      [...planRestraints(ARTIFACTS, artifact.object), ...statusPatch(artifact, resolution, observed)].slice(
-        0,
-        1,
-      ),
+      [
+        ...planKept(ARTIFACTS, artifact.object),
+        ...statusPatch(artifact, resolution, observed),
+        ...offerPatch(artifact),
+      ].slice(0, 1),
     ),
-    statuses: resolved.map(({ artifact, resolution }) => statusOf(artifact, resolution)),
+    statuses: resolved.map(({ artifact, resolution }) => ({
+      ...statusOf(artifact, resolution),
+      role: 'source',
+      value: artifact.status.reference,
+    })),
     requeueAt: earliest(resolved.map(({ resolution }) => resolution.until)),
   };
 }

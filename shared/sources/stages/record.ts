@@ -1,8 +1,7 @@
 import * as z from 'zod';
-import { unlessForbidden } from '../../kube/client/http/api-error.ts';
 import { timestamp } from '../../kube/objects/conditions.ts';
 import { keyOf, sameResource, type Key } from '../../kube/objects/key.ts';
-import type { KubeObject } from '../../kube/objects/kube-object.ts';
+import type { Identity, KubeObject } from '../../kube/objects/kube-object.ts';
 import {
   ARTIFACTS,
   CONFIG_MAPS,
@@ -13,62 +12,102 @@ import {
 } from '../../kube/objects/resources.ts';
 import type { Patch, Write } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
-import { stateNamespaceOf, type Context } from '../../runtime/context.ts';
+import type { Context } from '../../runtime/context.ts';
 import type { Config } from '../../runtime/settings/config.ts';
 
-const valueSchema = z.object({
-  version: z.string().optional(),
-  keys: z.string().optional(),
-  image: z.string().optional(),
-  sequence: z.int().optional(),
+const sourceValueSchema = z.object({
+  version: z.string().optional().describe('A version of the source, in this namespace.'),
+  keys: z.string().optional().describe('The key list that shapes its copies.'),
+  image: z.string().optional().describe("An Artifact's reference."),
+  sequence: z.int().optional().describe("The Artifact's sequence for that reference."),
 });
-/** What a rollout carries: an image and its sequence, or a version and the key list that shapes its copies. */
+
+const valueSchema = sourceValueSchema.extend({
+  sources: z
+    .record(z.string(), sourceValueSchema)
+    .optional()
+    .describe('For sources that move as one: the value of each, by Kind/name.'),
+});
+
+/** What a rollout carries: an image and its sequence, a version and its key list, or one of those for each of several sources. */
 export type Value = z.infer<typeof valueSchema>;
 
 const names = z.array(z.string()).default([]);
-const explanationSchema = z.object({ reason: z.string(), message: z.string() });
+export const explanationSchema = z.object({
+  reason: z.string().describe('One word.'),
+  message: z.string().describe('What happened.'),
+});
 export type Explanation = z.infer<typeof explanationSchema>;
 
-const specSchema = z.object({
-  stable: valueSchema.optional(),
-  candidate: valueSchema.optional(),
-  rejected: z.array(valueSchema).default([]),
-  admitted: names,
-  superseded: names,
-  unbound: names,
-  run: z.int().default(0),
-  approvals: names,
-  policy: z.object({ name: z.string(), spec: z.unknown() }).optional(),
-  progress: z
-    .object({
-      startedAt: z.string(),
-      stages: z.array(z.object({ name: z.string(), batches: z.array(z.int()) })).optional(),
-      stage: z.int().optional(),
-      isLastBatch: z.boolean().optional(),
-      admittedAt: z.string().optional(),
-      healthySince: z.string().optional(),
-      paused: z.boolean().optional(),
-      resumedAt: z.string().optional(),
-    })
-    .optional(),
-  baselines: z.record(z.string(), z.string()).default({}),
-  halted: explanationSchema.optional(),
-  history: z
-    .array(
-      explanationSchema.extend({
-        run: z.int(),
-        value: valueSchema,
-        result: z.enum(['Complete', 'RolledBack', 'Superseded']),
-        endedAt: z.string(),
-      }),
-    )
-    .default([]),
-  orphanedAt: z.string().optional(),
-});
-/** Every decision about one source. It is in `spec` because a restore drops status. `crd.ts` explains each field. */
-export type RolloutSpec = z.infer<typeof specSchema>;
+const time = z.string().meta({ format: 'date-time' });
+const ATOMIC = { 'x-kubernetes-map-type': 'atomic' };
 
-export interface Rollout {
+export const stageSizesSchema = z.object({
+  name: z.string().describe('Its name.'),
+  batches: z.array(z.int()).describe('How many of its targets are admitted after each batch.'),
+});
+
+const progressSchema = z.object({
+  startedAt: time.describe('When it began.'),
+  stages: z
+    .array(stageSizesSchema)
+    .optional()
+    .describe('The stages that had targets when they were last counted.'),
+  stage: z.int().optional().describe('The stage of the last batch, from 0.'),
+  isLastBatch: z.boolean().optional().describe('Whether every target was admitted by then.'),
+  admittedAt: time.optional().describe('When the last batch was admitted.'),
+  healthySince: time.optional().describe('Since when all that is admitted has been healthy.'),
+  paused: z.boolean().optional().describe('Whether a pause has stopped the deadline.'),
+  resumedAt: time.optional().describe('When the deadline started again.'),
+});
+
+const runSchema = explanationSchema.extend({
+  run: z.int().describe('Its number.'),
+  value: valueSchema.describe('Its candidate.'),
+  result: z.enum(['Complete', 'RolledBack', 'Superseded']).describe('How it ended.'),
+  endedAt: time.describe('When.'),
+});
+
+export const rolloutSpecSchema = z.object({
+  stable: valueSchema.optional().describe('What a target gets unless it is admitted.'),
+  candidate: valueSchema.optional().describe('What is being rolled out.'),
+  rejected: z
+    .array(valueSchema)
+    .default([])
+    .describe('The last ten values that failed. They are not tried again unasked.'),
+  admitted: names.describe('The targets that get the candidate: namespaces, or workloads as Kind/name.'),
+  superseded: names.describe('The targets that keep an earlier candidate until they are admitted.'),
+  unbound: names.describe(
+    'The workloads that read the source by its own name when it opted in. They are bound once admitted.',
+  ),
+  run: z.int().default(0).describe('Counts the candidates.'),
+  approvals: names.describe('Each is RUN/STAGE, so that it holds for one candidate.'),
+  policy: z
+    .object({
+      name: z.string().describe('Its name.'),
+      spec: z.unknown().meta({ type: 'object', 'x-kubernetes-preserve-unknown-fields': true, ...ATOMIC }),
+    })
+    .optional()
+    .describe('The policy as it was when this run began.'),
+  progress: progressSchema.optional().describe('Where this run is.'),
+  baselines: z
+    .record(z.string(), z.string())
+    .default({})
+    .meta({
+      description: 'Digests of how each admitted workload was before, to tell who is to blame.',
+      ...ATOMIC,
+    }),
+  halted: explanationSchema.optional().describe('Why nothing more is admitted.'),
+  history: z.array(runSchema).default([]).describe('The last twenty runs, newest first.'),
+  orphanedAt: time
+    .optional()
+    .describe('When the source, or its annotation, was found missing. `grace` counts from here.'),
+});
+
+/** Every decision about one source. It is in `spec` because a restore drops status.  */
+export type RolloutSpec = z.infer<typeof rolloutSpecSchema>;
+
+export interface RolloutRecord {
   object: KubeObject;
   spec: RolloutSpec;
 }
@@ -77,7 +116,7 @@ export const PHASES = ['Progressing', 'Waiting', 'Halted', 'RolledBack', 'Comple
 export type Phase = (typeof PHASES)[number];
 
 export const STAGEABLE = [CONFIG_MAPS, SECRETS, REPLICATED_CONFIG_MAPS, ARTIFACTS];
-export const EMPTY_SPEC = specSchema.parse({});
+export const EMPTY_SPEC = rolloutSpecSchema.parse({});
 const KEPT_HISTORY = 20;
 /** Each keeps a version from being pruned. */
 const KEPT_REJECTIONS = 10;
@@ -93,7 +132,7 @@ export function rolloutKey(config: Config, source: Key): Key {
     .map(prefixOf)
     .join();
   return keyOf(STAGED_ROLLOUTS, {
-    namespace: source.namespace ?? stateNamespaceOf(config),
+    namespace: source.namespace ?? config.stateNamespace,
     name: prefix + source.name,
   });
 }
@@ -110,25 +149,22 @@ export function sourceOfRollout({ namespace, name }: { namespace?: string; name:
 }
 
 /** A record that cannot be read has decided nothing, so every target stays. */
-export function toRollout(object: KubeObject): Rollout {
-  return { object, spec: specSchema.safeParse(object.spec).data ?? EMPTY_SPEC };
+export function toRolloutRecord(object: KubeObject): RolloutRecord {
+  return { object, spec: rolloutSpecSchema.safeParse(object.spec).data ?? EMPTY_SPEC };
 }
 
-/** Unless it is `required`, a refusal counts as no record: roles from before staged rollouts must keep working. */
-export async function readRollout(
+export async function readRolloutRecord(
   { cluster, config }: Pick<Context, 'cluster' | 'config'>,
   source: Key,
-  required: boolean,
-): Promise<Rollout | undefined> {
-  const reading = cluster.get(rolloutKey(config, source));
-  const object = await (required ? reading : reading.catch(unlessForbidden));
-  return object && toRollout(object);
+): Promise<RolloutRecord | undefined> {
+  const object = await cluster.get(rolloutKey(config, source));
+  return object && toRolloutRecord(object);
 }
 
 /** The write that stores `spec`, if it differs. It is set whole, since a patch may have only 10,000 steps. */
 export function storeSpec(
   key: Key,
-  record: Rollout | undefined,
+  record: RolloutRecord | undefined,
   spec: RolloutSpec,
   intent: Pick<Patch, 'summary' | 'announce' | 'onBehalfOf'>,
 ): Write[] {
@@ -144,13 +180,18 @@ export function storeSpec(
     : [{ ...intent, verb: 'patch', resource: key, object, desired: { ...object, spec } }];
 }
 
-/** The values that targets may be given, or that an edit is compared with. */
-export function valuesOf({ stable, candidate, rejected }: RolloutSpec): Value[] {
-  return [stable ?? [], candidate ?? [], rejected].flat();
+/** One source's part of a value. A lone source is a group of one, and its values name no source. */
+export function partOf(value: Value | undefined, source: Identity): Value | undefined {
+  return value?.sources ? value.sources[`${source.kind}/${source.name}`] : value;
 }
 
-export function describeValue({ version, image }: Value): string {
-  return version ?? image ?? '';
+/** The versions of a source that targets may be given, or that an edit is compared with. */
+export function versionsNamedBy({ stable, candidate, rejected }: RolloutSpec, source: Identity): string[] {
+  return [stable, candidate, ...rejected].flatMap((value) => partOf(value, source)?.version ?? []);
+}
+
+export function describeValue({ version, image, sources = {} }: Value): string {
+  return version ?? image ?? Object.values(sources).map(describeValue).join(' with ');
 }
 
 export function approvalOf({ run }: RolloutSpec, stage: string): string {

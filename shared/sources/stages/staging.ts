@@ -1,17 +1,16 @@
-import { isDeepStrictEqual } from 'node:util';
-import { contentOf, wholeContent } from '../../kube/objects/content.ts';
-import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import {
-  annotation,
-  asksForStages,
-  HOLD,
-  policyNameOf,
-  REPLICATE_KEYS,
-} from '../../kube/objects/metadata.ts';
+import { identify, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { asksForStages, policyNameOf } from '../../kube/objects/metadata.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
 import { resumeCommand, type Assessment } from '../../runtime/plan.ts';
 import type { Version } from '../versions/version.ts';
-import { EMPTY_SPEC, wasRolledBack, type Rollout, type RolloutSpec, type Value } from './record.ts';
+import {
+  EMPTY_SPEC,
+  partOf,
+  wasRolledBack,
+  type RolloutRecord,
+  type RolloutSpec,
+  type Value,
+} from './record.ts';
 
 /** On a copy that became versioned only because its source is staged: workloads are first bound with its next content. */
 export const AWAITS_ADMISSION = 'kube-ripple.dev/awaits-admission';
@@ -44,25 +43,28 @@ export interface Offer {
 }
 
 /** A record outlives an annotation that a replace has dropped. Only "off" opts out at once. */
-export function isStaged(source: KubeObject, record: Rollout | undefined): boolean {
+export function isStaged(source: KubeObject, record: RolloutRecord | undefined): boolean {
   return asksForStages(source) || (record !== undefined && policyNameOf(source) !== false);
 }
 
-function stagingOf(
+/** `isCurrent`: whether the source has this value now. */
+export function stagingOf(
   source: KubeObject,
-  record: Rollout | undefined,
-  isSource: (value: Value) => boolean,
+  record: RolloutRecord | undefined,
+  { isCurrent, hold }: Pick<Staging, 'hold'> & { isCurrent: (value: Value) => boolean },
 ): Staging {
   const spec = record?.spec ?? EMPTY_SPEC;
   const values = { stable: [spec.stable], candidate: [spec.candidate], rejected: spec.rejected };
   const [found] = (['stable', 'candidate', 'rejected'] as const).flatMap((sourceIs) =>
-    values[sourceIs].flatMap((sourceValue) =>
-      sourceValue && isSource(sourceValue) ? { sourceIs, sourceValue } : [],
-    ),
+    values[sourceIs].flatMap((sourceValue) => {
+      const own = partOf(sourceValue, identify(source));
+      return own && isCurrent(own) ? { sourceIs, sourceValue } : [];
+    }),
   );
   return {
     source,
     spec,
+    hold,
     ...(found ?? { sourceIs: 'unknown' }),
     admitted: new Set(spec.admitted),
     superseded: new Set(spec.superseded),
@@ -72,35 +74,6 @@ function stagingOf(
 /** Only a version of this very source counts, whatever a record names. */
 export function versionOfValue(versions: Version[], value: Value | undefined): Version | undefined {
   return versions.find(({ name }) => name === value?.version);
-}
-
-/** Versions get new numbers when content comes back, so values are compared by content. */
-export function configStaging(source: KubeObject, versions: Version[], record: Rollout | undefined): Staging {
-  const [keys, content, hold] = [
-    annotation(source, REPLICATE_KEYS),
-    wholeContent(source),
-    annotation(source, HOLD),
-  ];
-  const staging = stagingOf(source, record, (value) => {
-    const version = versionOfValue(versions, value);
-    return (
-      version !== undefined && value.keys === keys && isDeepStrictEqual(contentOf(version.object), content)
-    );
-  });
-  if (!hold) return staging;
-  return {
-    ...staging,
-    hold: { value: versions.some(({ name }) => name === hold) ? { version: hold, keys } : undefined },
-  };
-}
-
-/** `current` is what the Artifact's status stands at, which follows a hold a moment after it is set. */
-export function imageStaging(source: KubeObject, current: Value, record: Rollout | undefined): Staging {
-  const staging = stagingOf(source, record, ({ image }) => image === current.image);
-  const hold = annotation(source, HOLD);
-  return hold === undefined
-    ? staging
-    : { ...staging, hold: { value: hold === current.image ? current : undefined } };
 }
 
 function lagOf({ source, spec, sourceIs }: Staging): Offer['lag'] {
@@ -120,7 +93,7 @@ function lagOf({ source, spec, sourceIs }: Staging): Offer['lag'] {
  */
 export function offerTo(staging: Staging, names: string[]): Offer {
   const { source, spec, sourceIs, hold } = staging;
-  const { stable, candidate } = spec;
+  const [stable, candidate] = [spec.stable, spec.candidate].map((value) => partOf(value, identify(source)));
   if (hold) {
     const lag = {
       state: 'held',

@@ -8,9 +8,9 @@ import {
   keyChanges,
   keyFields,
   lastAuthor,
-  recordedChanges,
+  historyOn,
   type Authorship,
-  type ChangeRecord,
+  type HistoryEntry,
 } from '../../kube/objects/history.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { HOLD, type Entries } from '../../kube/objects/metadata.ts';
@@ -20,14 +20,14 @@ import type { Version } from './version.ts';
 /** How far an audit log's time may be from the one in managedFields, which is cut to the second. */
 const SAME_WRITE_MS = 2000;
 
-/** Who gave the source its content. `heard`: the write that the feed has told of, which may not be that one. */
+/** Who gave the source its content. `heard` is the write that the feed reported, which may be another one. */
 function contentAuthor(
   source: KubeObject,
   previous: Version | undefined,
   heard: Authorship | undefined,
 ): Authorship | undefined {
   const keys = differingKeys(previous && contentOf(previous.object), contentOf(source));
-  const since = Date.parse(recordedChanges(previous?.object)[0]?.at ?? '') || 0;
+  const since = Date.parse(historyOn(previous?.object)[0]?.at ?? '') || 0;
   const owner = lastAuthor(source, keyFields(keys.filter((key) => !key.startsWith('-'))));
   // Nobody owns a key that was removed. An apply leaves its time behind all the same; an edit leaves nothing.
   const last = owner ?? lastAuthor(source, [['data'], ['binaryData']]);
@@ -44,14 +44,14 @@ export function versionHistory(
   next: Pick<Version, 'name' | 'sequence'> & { object?: KubeObject },
 ): Entries {
   const [previous] = family.versions;
-  const earlier = recordedChanges(previous?.object);
+  const earlier = historyOn(previous?.object);
   const wasHeld = earlier[0]?.cause === 'rollback';
   const cause = heldAt(family) ? 'rollback' : wasHeld && next.object ? 'resume' : undefined;
   const { by, at } =
     (cause === 'rollback'
       ? lastAuthor(source, [['metadata', 'annotations', HOLD]])
       : contentAuthor(source, previous, family.heard)) ?? {};
-  const record: ChangeRecord = {
+  const record: HistoryEntry = {
     n: next.sequence,
     // An edit that was made during a hold takes effect when that ends.
     at: timestamp(at && !wasHeld ? at : family.now),

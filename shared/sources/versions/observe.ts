@@ -7,13 +7,7 @@ import { asksForStages } from '../../kube/objects/metadata.ts';
 import { CONFIG_MAPS, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../kube/objects/resources.ts';
 import { labelValue } from '../../kube/values/digest.ts';
 import { valueAt } from '../../kube/values/fields.ts';
-import {
-  CLUSTER_SOURCE_PREFIX,
-  isClusterState,
-  stateNamespaceOf,
-  type Context,
-} from '../../runtime/context.ts';
-import { SharedReads } from '../../runtime/loop/shared-reads.ts';
+import { CLUSTER_SOURCE_PREFIX, isClusterState, type Context } from '../../runtime/context.ts';
 import type { Config } from '../../runtime/settings/config.ts';
 import { namesInUse } from '../../workloads/references/uses.ts';
 import { versionsIn, withContents } from './contents.ts';
@@ -27,7 +21,7 @@ import type { Version } from './version.ts';
 export function familyKey(config: Config, source: Key): Key {
   if (!sameResource(source, REPLICATED_CONFIG_MAPS)) return source;
   return keyOf(CONFIG_MAPS, {
-    namespace: stateNamespaceOf(config),
+    namespace: config.stateNamespace,
     name: CLUSTER_SOURCE_PREFIX + source.name,
   });
 }
@@ -83,7 +77,6 @@ export async function readFamily(
 
 /** A read that is older than this is not shared. */
 export const SHARED_FOR_MS = 60_000;
-const takenNames = new SharedReads<string[]>();
 
 /**
  * The names of versions that something in the namespace has, or refers to. The sources of one invocation were there
@@ -97,9 +90,8 @@ async function namesInNamespace(
 ): Promise<string[]> {
   const { cluster, config } = context;
   const since = performance.now() - (hadConflict ? 0 : SHARED_FOR_MS);
-  const all = await takenNames.startedSince(
-    context,
-    `${source.kind} ${key.namespace ?? ''}`,
+  const all = await context.sharedReads.startedSince(
+    `taken ${source.kind} ${key.namespace ?? ''}`,
     since,
     async () => {
       // A kind that cannot be listed holds up pruning, and not the source's first version.
@@ -154,7 +146,7 @@ export async function observeSource(
     ? namesInTheWay(cluster, family, scheme)
     : namesInNamespace(context, key, source, hadConflict));
   if (taken.length === 0) return observed;
-  // A name may have been taken by a racing invocation's version of this very content. Then ours would be a twin.
+  // A name may have been taken by a racing invocation's version of this very content. Then ours would duplicate it.
   const again = await readFamily(context, key, readLeanVersions);
   return { ...observed, ...again, taken };
 }

@@ -1,6 +1,7 @@
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, APP, asksForStages, label, parseFlag } from '../../kube/objects/metadata.ts';
+import { annotation, APP, asksForStages, label } from '../../kube/objects/metadata.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
+import { parseFlag } from '../../kube/values/text.ts';
 import {
   KAPP,
   KAPP_VERSIONED,

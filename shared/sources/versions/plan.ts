@@ -1,15 +1,14 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import type { Authorship } from '../../kube/objects/history.ts';
-import { isTerminating, placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, HOLD, isPaused, withMetadata } from '../../kube/objects/metadata.ts';
+import { identify, isTerminating, placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { annotation, HOLD, withMetadata } from '../../kube/objects/metadata.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
-import { restoreOf, type Restore } from '../../kube/objects/restore.ts';
 import type { Write } from '../../kube/objects/write.ts';
 import { stringAt } from '../../kube/values/fields.ts';
 import {
   CURRENT,
   earliest,
-  pausedBy,
+  lastWrittenAt,
   problem,
   resumeCommand,
   type Assessment,
@@ -17,13 +16,15 @@ import {
   type Problem,
   type Status,
 } from '../../runtime/plan.ts';
-import { planRestraints } from '../keep-plan.ts';
+import { stopOn, type Stop } from '../../runtime/stops/stop-plan.ts';
+import { planKept } from '../keep-plan.ts';
 import { currentVersion, heldAt, wantedVersion, type Family } from './family.ts';
 import { versionHistory } from './history-plan.ts';
-import { retentionOf, schemeFault, schemeOf } from './opt-in.ts';
+import { asksForVersions, retentionOf, schemeFault, schemeOf } from './opt-in.ts';
 import { restoredAt, surplusVersions } from './retention.ts';
 import { nextVersionName, type Scheme } from './scheme.ts';
 import {
+  HELD,
   HIGHEST_SEQUENCE,
   newVersion,
   RELEASED_SEQUENCE,
@@ -50,22 +51,15 @@ export interface ObservedFamily extends Family {
  * A restore into a Namespace that still exists shows only in its objects. Until the source and its current version are
  * both there, a version that we made or marked could take the place of the backup's.
  */
-function awaitedRestore({
-  key,
-  source,
-  versions,
-  namespace,
-  graceMs,
-  now,
-}: ObservedFamily): Restore | undefined {
-  const ofNamespace = restoreOf(namespace, graceMs, now);
+function awaitedRestore({ key, source, versions, graceMs, now }: ObservedFamily): Stop | undefined {
   const isWhole = source && (!schemeOf(source) || versions.some(({ supersededAt }) => !supersededAt));
-  if (ofNamespace ?? isWhole) return ofNamespace;
+  if (isWhole) return undefined;
   const objects = [source ?? [], versions.map(({ object }) => object)].flat();
   const last = objects.reduce((time, object) => Math.max(time, restoredAt(object)), 0);
   const until = last + graceMs;
   if (last === 0 || until <= now) return undefined;
   return {
+    state: 'behind',
     reason: 'Restoring',
     until,
     message: `${key.name} comes from a backup, so the rest of it is awaited until ${timestamp(until)}`,
@@ -73,16 +67,13 @@ function awaitedRestore({
   };
 }
 
+function stopOf(observed: ObservedFamily): Stop | undefined {
+  return stopOn({ ...observed, objects: [observed.source] }) ?? awaitedRestore(observed);
+}
+
 /** Whether the family is to be left exactly as it is. */
 function isStopped(observed: ObservedFamily): boolean {
-  const { source, namespace } = observed;
-  return (
-    !namespace ||
-    isTerminating(namespace) ||
-    isPaused(namespace) ||
-    isPaused(source) ||
-    awaitedRestore(observed) !== undefined
-  );
+  return !observed.namespace || isTerminating(observed.namespace) || stopOf(observed) !== undefined;
 }
 
 export function nextName(
@@ -129,7 +120,12 @@ export function planCurrent(observed: ObservedFamily): Write[] {
     const released =
       heldAt(observed) && (annotation(wanted.object, RELEASED_SEQUENCE) ?? String(wanted.sequence));
     const history = versionHistory(observed, source, { ...wanted, sequence });
-    const annotations = { [SUPERSEDED_AT]: undefined, [RELEASED_SEQUENCE]: released, ...history };
+    const annotations = {
+      [SUPERSEDED_AT]: undefined,
+      [RELEASED_SEQUENCE]: released,
+      [HELD]: released && 'true',
+      ...history,
+    };
     const changes = { labels: { [SEQUENCE]: String(sequence) }, annotations };
     const summary = heldAt(observed) ? `held at ${wanted.name}` : `${wanted.name} is current again`;
     const announce: Notice = { object: source, reason: 'VersionRestored', message: summary };
@@ -199,39 +195,45 @@ function planTidying(observed: ObservedFamily): Pick<Plan, 'writes' | 'requeueAt
   };
 }
 
-/** The source's status, and then that of the version that it has or is due to get. */
+/** Of the version that the source has, or is due to get. */
+function versionStatus(
+  observed: ObservedFamily,
+  source: KubeObject,
+  own: Assessment,
+  write?: Write,
+): Status[] {
+  const scheme = schemeOf(source);
+  if (!scheme) return [];
+  const [wanted, stop] = [wantedVersion(observed), stopOf(observed)];
+  const object =
+    wanted?.object ??
+    placeholder(source.kind, { ...observed.key, name: heldAt(observed) ?? nextName(observed, scheme) });
+  const node = {
+    object,
+    role: 'version',
+    parent: identify(source),
+    changedAt: lastWrittenAt([source]),
+  } as const;
+  if (currentVersion(observed))
+    return [{ ...node, ...(heldAt(observed) ? { state: 'held', reason: 'Held' } : CURRENT) }];
+  if (stop?.reason === 'Restoring') return [{ ...node, ...stop }];
+  const message = wanted ? 'it is not marked as the current one yet' : 'it has not been made yet';
+  const state = own.state === 'blocked' && !write ? 'blocked' : 'behind';
+  return [{ ...node, state, reason: 'AwaitingVersion', message, write }];
+}
+
 function statusesOf(observed: ObservedFamily, write: Write | undefined): Status[] {
-  const { source, namespace, key } = observed;
-  if (!source) return [];
-  const paused = [source, namespace].find(isPaused);
-  const held = heldAt(observed);
-  const faults = paused
-    ? [{ object: source, ...pausedBy(paused) }]
-    : isStopped(observed)
-      ? []
-      : problemsOf(observed);
+  const { source } = observed;
+  if (!source || !asksForVersions(source)) return [];
+  const [held, stop] = [heldAt(observed), stopOf(observed)];
+  const faults = stop?.reason === 'Paused' ? [stop] : isStopped(observed) ? [] : problemsOf(observed);
   const state: Assessment = held
     ? { state: 'held', reason: 'Held', message: `it was rolled back to ${held}`, fix: resumeCommand(source) }
     : CURRENT;
-  const own = faults.length > 0 ? faults : [{ object: source, ...state }];
-  const scheme = schemeOf(source);
-  if (!scheme) return own;
-  const wanted = wantedVersion(observed);
-  const object =
-    wanted?.object ?? placeholder(source.kind, { ...key, name: held ?? nextName(observed, scheme) });
-  if (currentVersion(observed)) return [...own, { object, state: state.state, reason: state.reason }];
-  const restore = awaitedRestore(observed);
-  if (restore) return [...own, { object, state: 'behind', ...restore }];
-  const message = wanted ? 'it is not marked as the current one yet' : 'it has not been made yet';
+  const [own = state, ...more] = faults;
   return [
-    ...own,
-    {
-      object,
-      state: faults.length > 0 && !write ? 'blocked' : 'behind',
-      reason: 'AwaitingVersion',
-      message,
-      write,
-    },
+    ...[own, ...more].map((one): Status => ({ ...one, object: source, role: 'source' })),
+    ...versionStatus(observed, source, own, write),
   ];
 }
 
@@ -249,9 +251,9 @@ export function planVersions(observed: ObservedFamily): Plan {
   const rest = isTidyable(observed) ? planTidying(observed) : { writes };
   return {
     statuses: [...statusesOf(observed, writes[0]), ...unreadableProblem(observed)],
-    requeueAt: awaitedRestore(observed)?.until,
+    requeueAt: stopOf(observed)?.until,
     failures: observed.unreadable === undefined ? undefined : [observed.unreadable],
     ...rest,
-    writes: [...planRestraints(observed.key, observed.source), ...rest.writes],
+    writes: [...planKept(observed.key, observed.source), ...rest.writes],
   };
 }

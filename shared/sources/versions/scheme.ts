@@ -1,6 +1,7 @@
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, parseFlag } from '../../kube/objects/metadata.ts';
+import { annotation } from '../../kube/objects/metadata.ts';
 import { shorten } from '../../kube/values/digest.ts';
+import { parseFlag } from '../../kube/values/text.ts';
 
 export const KAPP_VERSIONED = 'kapp.k14s.io/versioned';
 export const KAPP_NUM_VERSIONS = 'kapp.k14s.io/num-versions';

@@ -16,6 +16,9 @@ export const SUPERSEDED_AT = 'kube-ripple.dev/superseded-at';
 /** An annotation on a version that a hold made current: the sequence that it had before, which is its place in history. */
 export const RELEASED_SEQUENCE = 'kube-ripple.dev/released-sequence';
 
+/** Beside that one: the hold reaches the source's copies too. */
+export const HELD = 'kube-ripple.dev/held';
+
 /** The API server accepts a token Secret only if it names its account. */
 const REQUIRED_ANNOTATIONS = ['kubernetes.io/service-account.name', 'kubernetes.io/service-account.uid'];
 

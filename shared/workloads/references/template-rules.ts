@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { groupOf, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { EACH, isRecord, pathsMatching, valueAt, type Pattern } from '../../kube/values/fields.ts';
+import { EACH, isPlainObject, pathsMatching, valueAt, type Pattern } from '../../kube/values/fields.ts';
 
 const stepSchema = z.union(
   [z.string(), z.strictObject({ allIndexes: z.literal(true) }), z.strictObject({ index: z.int().min(0) })],
@@ -34,7 +34,7 @@ export function caseless<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z
     Object.keys(shape).find((known) => known.toLowerCase() === key.toLowerCase()) ?? key;
   return z.preprocess(
     (value) =>
-      isRecord(value)
+      isPlainObject(value)
         ? Object.fromEntries(Object.entries(value).map(([key, inner]) => [spelled(key), inner]))
         : value,
     z.strictObject(shape),

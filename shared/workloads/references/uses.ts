@@ -1,7 +1,7 @@
 import type { Cluster } from '../../kube/client/cluster.ts';
 import type { ResourceId } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { isRecord, valueAt } from '../../kube/values/fields.ts';
+import { isPlainObject, valueAt } from '../../kube/values/fields.ts';
 import { OTHER_USERS, referrerResources } from '../kinds.ts';
 import { readStamp, sourceId } from '../marks.ts';
 import { explicitRefsOf } from './explicit-refs.ts';
@@ -11,7 +11,7 @@ import type { TemplateRule } from './template-rules.ts';
 /** A ControllerRevision keeps its owner's template under `data`. */
 function asReferrer(object: KubeObject): KubeObject {
   const data = valueAt(object, ['data']);
-  if (object.kind !== 'ControllerRevision' || !isRecord(data)) return object;
+  if (object.kind !== 'ControllerRevision' || !isPlainObject(data)) return object;
   return { ...data, apiVersion: 'apps/v1', kind: 'StatefulSet', metadata: object.metadata };
 }
 
@@ -38,7 +38,7 @@ export async function namesInUse(
     for await (const object of cluster.scan(resource, { namespace })) {
       const references = new ObjectReferences(asReferrer(object), rules).to(like);
       for (const { value } of references) names.add(value);
-      // After a re-apply only our record names the version, and `bind` is about to put it back.
+      // After a re-apply only our mark names the version, and `bind` is about to put it back.
       for (const [id, value] of Object.entries(readStamp(object)))
         if (id.startsWith(sourceId(like.kind, ''))) names.add(value);
       // An explicit ref that cannot be read may still mean a version: every word in it counts.

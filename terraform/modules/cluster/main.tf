@@ -3,15 +3,10 @@ locals {
   roles  = toset(concat(keys(var.users), [for binding in local.in_namespaces : binding.role]))
   labels = { "app.kubernetes.io/name" = "kube-ripple", "app.kubernetes.io/managed-by" = "terraform" }
 
-  # By namespace. Where the two are one, all functions hold Leases there.
-  operators = setintersection(keys(var.users), ["requeue", "playbook"])
-  lease_holders = merge(
-    { for namespace in [var.lease_namespace] : namespace => local.operators if length(local.operators) > 0 },
-    { for namespace in compact([var.notify_namespace]) : namespace => toset(keys(var.users)) },
-  )
+  lease_holders = var.notifies ? toset(keys(var.users)) : setintersection(keys(var.users), ["requeue", "playbook"])
   in_namespaces = concat(
     [for namespace in var.deploy_namespaces : { role = "deploy-objects", namespace = namespace, functions = toset(["deploy"]) }],
-    [for namespace, functions in local.lease_holders : { role = "leases", namespace = namespace, functions = functions }],
+    [for functions in [local.lease_holders] : { role = "leases", namespace = var.state_namespace, functions = functions } if length(functions) > 0],
   )
 
   rules = { for role in local.roles : role => flatten([

@@ -23,15 +23,15 @@ variable "deploy_namespaces" {
   type        = set(string)
 }
 
-variable "lease_namespace" {
-  description = "Where requeue and playbook keep their Leases."
+variable "state_namespace" {
+  description = "Where the functions keep their Leases."
   type        = string
 }
 
-variable "notify_namespace" {
-  description = "Where every function keeps its notifications, as Leases. Null: there are none."
-  type        = string
-  default     = null
+variable "notifies" {
+  description = "Whether there are notifications, which every function keeps as Leases."
+  type        = bool
+  default     = false
 }
 
 variable "crds" {

@@ -94,7 +94,7 @@ export async function start(clusterOptions, { config: given = {}, watches, ...op
       ...given,
       watches: watchesFile,
       deliverTo: `${url}/{function}`,
-      leaseNamespace: NAMESPACE,
+      stateNamespace: NAMESPACE,
     };
     const kubeconfigOf = (name) => cluster.kubeconfigOf(NAMESPACE, `kube-ripple-${name}`);
     const functions = objects

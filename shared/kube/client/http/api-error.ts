@@ -24,6 +24,8 @@ const DENIED_BY_RBAC = /is forbidden: User "[^"]*" cannot \w+ resource/;
 /** GKE keeps everybody out of the namespaces that it manages, in words like RBAC's. No role would help. */
 const DENIED_BY_GKE = /GKE Warden(?: authz \[denied by [\w-]+\])?/;
 const QUOTA_NOT_READY = /status unknown for quota/;
+const REFUSER = /exceeded quota: [\w.-]+|webhook "[\w.-]+"|ValidatingAdmissionPolicy '[\w.-]+'/;
+
 /** The parts of a refusal that the API server words itself, from names and numbers. */
 const FREE_OF_VALUES =
   /exceeded quota: [\w.-]+|namespace \S+ because it is being terminated|admission webhook "[\w.-]+" denied the request|failed calling webhook "[\w.-]+"|ValidatingAdmissionPolicy '[\w.-]+'|namespaces "[\w.-]+" not found|User "[^"]*" cannot \w+ resource "secrets"/;
@@ -52,6 +54,8 @@ function withoutDumps({ message = '', details }: Status): string {
 export class ApiError extends Error {
   override readonly name = 'ApiError';
   readonly reason: string;
+  /** The quota, webhook or policy that refused. The API server names it only in its message. */
+  readonly refuser?: string;
   /** Whether the same request may succeed later with nothing changed by the object's author. */
   readonly transient: boolean;
 
@@ -65,6 +69,7 @@ export class ApiError extends Error {
     const message = parsed.message ?? '';
     const detail = options.aboutSecret ? withoutValues(parsed) : withoutDumps(parsed).slice(0, 800);
     super(`the API server answered ${status}${detail ? `: ${detail}` : ''}`);
+    this.refuser = REFUSER.exec(detail)?.[0];
     this.reason = parsed.reason ?? `Status${status}`;
     const lacksRole = DENIED_BY_RBAC.test(message) && !DENIED_BY_GKE.test(message);
     this.transient =

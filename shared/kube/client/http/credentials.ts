@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { Agent, type RequestOptions } from 'node:https';
+import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
-import { isRecord, stringAt, valueAt } from '../../values/fields.ts';
+import { setAt, stringAt } from '../../values/fields.ts';
 import { InputError, messageOf } from '../../values/input-error.ts';
 import { googleAccessToken } from './google-identity.ts';
 
@@ -12,7 +12,8 @@ export interface Credentials {
   server: string;
   /** The context's namespace: the default of commands. */
   namespace: string;
-  /** Headers, TLS material and an agent, as of now. */
+  proxyUrl?: string;
+  /** Headers and TLS material, as of now. */
   authorize(): Promise<RequestOptions>;
 }
 
@@ -54,6 +55,23 @@ function loadKubeConfig(explicit: string | undefined): KubeConfig {
   return inCluster;
 }
 
+/** A KubeConfig of the current context alone, in the form that client-node needs. */
+function narrowed(
+  config: KubeConfig,
+  cluster: NonNullable<ReturnType<KubeConfig['getCurrentCluster']>>,
+): KubeConfig {
+  const user = structuredClone(config.getCurrentUser() ?? { name: '' });
+  // client-node hands the issuer as it is to a library that takes only a URL, so no OIDC token could be refreshed.
+  const issuerPath = ['authProvider', 'config', 'idp-issuer-url'];
+  const issuer = stringAt(user, issuerPath) ?? '';
+  if (URL.canParse(issuer)) setAt(user, issuerPath, new URL(issuer));
+  // It refuses plain HTTP, as behind `kubectl proxy`, unless TLS checks are said to be off.
+  const skipTLSVerify = cluster.skipTLSVerify || cluster.server.startsWith('http:');
+  const chosen = new KubeConfig();
+  chosen.loadFromClusterAndUser({ ...cluster, skipTLSVerify }, user);
+  return chosen;
+}
+
 function fromKubeConfig(choice: ClusterChoice): Credentials {
   const config = loadKubeConfig(choice.kubeconfig);
   if (choice.context) config.setCurrentContext(choice.context);
@@ -65,18 +83,14 @@ function fromKubeConfig(choice: ClusterChoice): Credentials {
     const names = config.contexts.map(({ name }) => name).join(', ') || 'there are none';
     throw new InputError(`the kubeconfig has ${fault}; choose one with --context (${names})`);
   }
-  // client-node refuses plain HTTP, as behind `kubectl proxy`, unless TLS checks are said to be off.
-  if (cluster.server.startsWith('http:')) Object.assign(cluster, { skipTLSVerify: true });
-  // client-node hands the issuer as it is to a library that takes only a URL, so no OIDC token could be refreshed.
-  const oidc = valueAt(config.getCurrentUser(), ['authProvider', 'config']);
-  const issuer = stringAt(oidc, ['idp-issuer-url']) ?? '';
-  if (isRecord(oidc) && URL.canParse(issuer)) oidc['idp-issuer-url'] = new URL(issuer);
+  const chosen = narrowed(config, cluster);
   return {
     server: cluster.server,
+    proxyUrl: cluster.proxyUrl,
     namespace: config.getContextObject(config.currentContext)?.namespace ?? 'default',
     async authorize() {
       const options: RequestOptions = {};
-      await config.applyToHTTPSOptions(options);
+      await chosen.applyToHTTPSOptions(options);
       return options;
     },
   };
@@ -89,7 +103,7 @@ function fromGoogleIdentity(endpoint: string, ca: string | undefined): Credentia
     server: endpoint.includes('://') ? endpoint : `https://${endpoint}`,
     namespace: 'default',
     authorize: async () => ({
-      agent: new Agent({ ca: pem }),
+      ca: pem,
       headers: { Authorization: `Bearer ${await googleAccessToken()}` },
     }),
   };

@@ -35,7 +35,7 @@ export class Lanes {
     private readonly isHang: (error: unknown) => boolean,
   ) {}
 
-  /** The names of those that hang now, or did a moment ago. */
+  /** The lanes that hang now, or did a moment ago. */
   get slow(): string[] {
     return [...this.lanes].flatMap(([name, lane]) => (isSilent(lane) || hasFailed(lane) ? name : []));
   }

@@ -1,5 +1,7 @@
 import { Agent, type OutgoingHttpHeaders } from 'node:http';
-import { Agent as TlsAgent, type RequestOptions } from 'node:https';
+import { Agent as TlsAgent, type AgentOptions, type RequestOptions } from 'node:https';
+import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
+import { SocksProxyAgent } from 'socks-proxy-agent';
 import { createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import type { Credentials } from './credentials.ts';
@@ -10,6 +12,17 @@ export interface Authorized {
   agent: Agent;
   headers: OutgoingHttpHeaders;
   auth?: string | null;
+}
+
+function agentFor({ server, proxyUrl: proxy }: Credentials, tls: AgentOptions): Agent {
+  const isPlain = server.startsWith('http:');
+  const options = {
+    keepAlive: true,
+    ...Object.fromEntries(Object.entries(tls).filter(([, value]) => value !== undefined)),
+  };
+  if (!proxy) return isPlain ? new Agent(options) : new TlsAgent(options);
+  if (proxy.startsWith('socks')) return new SocksProxyAgent(proxy, options);
+  return new (isPlain ? HttpProxyAgent : HttpsProxyAgent)({ ...options, proxy });
 }
 
 /** Keeps credentials fresh and connections open. client-node alone would shake hands for every request. */
@@ -38,17 +51,21 @@ export class Session {
     for (const socket of Object.values(this.pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
   }
 
-  private adopt({ agent, headers, auth, ca, cert, key }: RequestOptions): Authorized {
-    if (!(agent instanceof Agent)) throw new Error('the kubeconfig gave no usable connection settings');
+  private adopt({
+    headers,
+    auth,
+    ca,
+    cert,
+    key,
+    servername,
+    rejectUnauthorized,
+  }: RequestOptions): Authorized {
     const identity = [ca, cert, key];
     if (!this.pool || !isDeepStrictEqual(this.pool.identity, identity)) {
       this.dropIdleConnections();
-      // Else the certificates are parsed for each connection, and made into a pool key for each request.
-      if (agent instanceof TlsAgent) {
-        const secureContext = createSecureContext(agent.options);
-        Object.assign(agent.options, { secureContext, ca: undefined, cert: undefined, key: undefined });
-      }
-      this.pool = { agent: Object.assign(agent, { keepAlive: true }), identity };
+      // With a context, the certificates are not parsed for each connection, nor made into a pool key for each request.
+      const tls = { secureContext: createSecureContext({ ca, cert, key }), servername, rejectUnauthorized };
+      this.pool = { agent: agentFor(this.credentials, tls), identity };
     }
     return { agent: this.pool.agent, headers: Object.fromEntries(Object.entries(headers ?? {})), auth };
   }

@@ -15,6 +15,7 @@ const ATTEMPTS = 4;
 const LONGEST_PAUSE_MS = 10_000;
 const MAX_IN_FLIGHT = 32;
 const LARGE_IN_FLIGHT = 4;
+const LARGE_ANSWERS = 2;
 /** How many writes of one kind to one namespace may be in flight. An admission webhook can make them all hang. */
 const LANE_WIDTH = 16;
 /** A write that takes longer is waiting for somebody's webhook, and no longer counts against the others. */
@@ -71,6 +72,7 @@ export class Transport {
   private readonly url: URL;
   private readonly limit = pLimit(SLOW_START.inFlight);
   private readonly largeLimit = pLimit(LARGE_IN_FLIGHT);
+  private readonly largeAnswers = pLimit(LARGE_ANSWERS);
   private slowStart?: NodeJS.Timeout;
 
   constructor(
@@ -170,7 +172,7 @@ export class Transport {
     try {
       const response = await this.open(request);
       if ((response.statusCode ?? 500) >= 300) throw await this.errorOf(request, response);
-      const text = await readBody(response, request.maxBytes);
+      const text = await readBody(response, request.maxBytes, this.largeAnswers);
       const body = parseJson(text);
       if (body === undefined) throw new Error('its answer is not JSON');
       return { body, size: text.length };

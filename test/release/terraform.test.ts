@@ -5,7 +5,6 @@ import { createFunctions, loadConfig } from '../../functions/catalog.ts';
 import { formatResource } from '../../shared/kube/objects/key.ts';
 import { identifies, knownResource } from '../../shared/kube/objects/resources.ts';
 import { DEFAULT_DEPENDENTS } from '../../shared/operators/watches/dependent-kinds.ts';
-import { stateNamespaceOf } from '../../shared/runtime/context.ts';
 import { createLog } from '../../shared/runtime/log.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/stops/pause-switch.ts';
 import { auditEntry } from '../support/audit-entry.ts';
@@ -69,7 +68,7 @@ test.each([
       ({ kind }) => kind === 'ConfigMap',
     );
     configs.push(loadConfig({ env: {}, file: scratchFile('config.yaml', data['config.yaml']) }));
-    expect(new Set(configs.map(stateNamespaceOf))).toEqual(new Set([expected]));
+    expect(new Set(configs.map(({ stateNamespace }) => stateNamespace))).toEqual(new Set([expected]));
   },
 );
 
@@ -89,8 +88,8 @@ describe('the sink filters', () => {
     const { service_config } = applied.resource(`google_cloudfunctions2_function.this["${name}"]`);
     const config = loadConfig({ env: service_config[0].environment_variables });
     const { controller } = (await createFunctions({ config, log: createLog(config) }, [name])).get(name);
-    expect(controller.predicates).not.toEqual([]);
-    for (const { resource } of controller.predicates) {
+    expect(controller.predicates()).not.toEqual([]);
+    for (const { resource } of controller.predicates()) {
       const known =
         knownResource(resource) ?? DEFAULT_DEPENDENTS.find((one) => identifies(resource, one)) ?? resource;
       const kind = resource.kind === 'App' ? 'apps.example.com' : formatResource(known);

@@ -9,7 +9,7 @@ const cluster = useCluster({ node: true });
 const receiver = useReceiver();
 const ALL = ['version', 'rollout', 'replicate', 'bind'];
 const SLACK_PATH = '/services/T0/B0/hush-hush';
-const LETTERS = ['leases.coordination.k8s.io', 'default', 'kube-ripple.dev/notification'];
+const NOTIFICATIONS = ['leases.coordination.k8s.io', 'default', 'kube-ripple.dev/notification'];
 
 let ripple;
 /** Each test has namespaces of its own, so that it can count everything. */
@@ -37,7 +37,7 @@ const posts = (path, among = receiver.taken) => among.filter((post) => post.path
 const told = (path) => () =>
   posts(path).map(({ headers, body }) => `${headers['ce-type'].slice(16)} ${body.reason}`);
 const owed = async () =>
-  (await cluster.list(...LETTERS)).filter((lease) => JSON.stringify(lease).includes('done\\":false'));
+  (await cluster.list(...NOTIFICATIONS)).filter((lease) => JSON.stringify(lease).includes('done\\":false'));
 
 /** A Secret that is copied to three namespaces, in two of which somebody else has that name. */
 async function contested(prefix) {
@@ -79,7 +79,7 @@ describe('metrics', () => {
     await expect.poll(objects({ state: 'blocked' })).toHaveLength(1);
     await cluster.delete('secrets', hub, 'tls');
     await expect.poll(objects()).toEqual([]);
-    expect(await cluster.list(...LETTERS)).toEqual([]);
+    expect(await cluster.list(...NOTIFICATIONS)).toEqual([]);
   });
 
   test('a deleted workload is no longer counted, by its event or else by a sweep', async () => {
@@ -197,9 +197,9 @@ describe('notifications', () => {
     expect(warnings).toHaveLength(1);
     const settings = await cluster.get('configmaps', 'kube-public', 'kube-ripple-settings');
     expect(
-      JSON.stringify([ripple.logs, settings, await cluster.list(...LETTERS), await page()]),
+      JSON.stringify([ripple.logs, settings, await cluster.list(...NOTIFICATIONS), await page()]),
     ).not.toContain('hush');
-    await cluster.kubectl(`delete leases -n default -l ${LETTERS[2]}`);
+    await cluster.kubectl(`delete leases -n default -l ${NOTIFICATIONS[2]}`);
   });
 
   test('a problem outlives a crash with its id, is not told again by a settled sweep, and is when it comes back', async () => {
@@ -225,14 +225,14 @@ describe('notifications', () => {
 
     // Kubernetes Events expire after an hour.
     await cluster.kubectl(`delete events -n ${hub} --all`);
-    const letters = await cluster.list(...LETTERS);
+    const notifications = await cluster.list(...NOTIFICATIONS);
     await restart();
     await ripple.sweep([...ALL, ...ALL]);
-    expect([await cluster.list(...LETTERS), receiver.taken.length]).toEqual([letters, 1]);
+    expect([await cluster.list(...NOTIFICATIONS), receiver.taken.length]).toEqual([notifications, 1]);
 
     for (const shop of shops.slice(1)) await cluster.delete('secrets', shop, 'tls');
     await ripple.sweep(ALL);
-    expect(await cluster.list(...LETTERS)).toEqual([]);
+    expect(await cluster.list(...NOTIFICATIONS)).toEqual([]);
     const accepting = { annotations: { 'kube-ripple.dev/accept-from': hub } };
     await cluster.create(secret(await cluster.namespace(`${hub}-new`, accepting), 'tls'));
     await ripple.sweep(ALL);

@@ -18,7 +18,7 @@ import { useCluster } from '../support/world.ts';
 // One release goes through its life here, so the tests run in order.
 const cluster = useCluster({ install: false });
 const NAMESPACE = 'kube-ripple';
-const FIRST_CHART = join(ROOT, 'test/release/0.1.0/chart.tgz');
+const FIRST_CHART = join(ROOT, 'test/release/format-1/chart.tgz');
 const ROLES = 'clusterroles.rbac.authorization.k8s.io';
 
 const release = (args, values) =>
@@ -174,14 +174,14 @@ test('as one pod, it admits, follows an edit and passes doctor with one account'
   );
 });
 
-test('upgrades from release 0.1.0 with --reuse-values, keeps its Secrets, and can then be made the recommended install', async () => {
+test('upgrades from release 0.1.0 with its values, keeps its Secrets, and can then be made the recommended install', async () => {
   await release(['uninstall', 'kube-ripple']);
   await release(['install', 'kube-ripple', FIRST_CHART], EVERYTHING);
   const secrets = () =>
     Promise.all(['token', 'admit-tls'].map(async (name) => (await ours('secrets', name)).data));
   const replicas = async () => (await ours('deployments.apps', 'admit')).spec.replicas;
   const before = await secrets();
-  await release(['upgrade', 'kube-ripple', CHART, '--reuse-values']);
+  await release(['upgrade', 'kube-ripple', CHART, '--reset-then-reuse-values']);
   expect([await secrets(), await replicas()]).toEqual([before, 1]);
   await release(['upgrade', 'kube-ripple', CHART, '--reuse-values'], RECOMMENDED);
   expect([await secrets(), await replicas()]).toEqual([before, 2]);

@@ -2,9 +2,9 @@ import { describe, expect, test } from 'vitest';
 import { loadConfig } from '../../functions/catalog.ts';
 import { slackMessage } from '../../shared/events/out/notification.ts';
 import { receiversOf } from '../../shared/events/out/receiver.ts';
-import { Ledger } from '../../shared/reporting/metrics/store.ts';
-import { Signals } from '../../shared/reporting/reporter.ts';
-import { tallyRollout } from '../../shared/rollouts/plans/news.ts';
+import { StatusStore } from '../../shared/reporting/metrics/store.ts';
+import { FunctionReporter } from '../../shared/reporting/reporter.ts';
+import { rolloutNews } from '../../shared/rollouts/plans/news.ts';
 import { problem } from '../../shared/runtime/plan.ts';
 import { EMPTY_SPEC } from '../../shared/sources/stages/record.ts';
 import { scratchFile } from '../support/commands.ts';
@@ -20,18 +20,18 @@ const web = (state, more = {}) => ({
   ...more,
 });
 
-describe('the ledger', () => {
-  /** Each look is `[seconds, standing]`. */
-  function after(...looks) {
-    const ledger = new Ledger();
+describe('the store of statuses', () => {
+  /** Each finding is `[seconds, sample]`. */
+  function after(...findings) {
+    const store = new StatusStore();
     const seconds = [];
-    ledger.onHealthy = (_, one) => seconds.push(one);
-    for (const [at, standing] of looks)
-      ledger.record({ concern: 'test', standings: [standing] }, SHOP, at * 1000, at * 1000);
-    return { ...ledger.entries()[0], seconds };
+    store.onHealthy = (_, one) => seconds.push(one);
+    for (const [at, sample] of findings)
+      store.update({ concern: 'test', samples: [sample] }, SHOP, at * 1000, at * 1000);
+    return { ...store.entries()[0], seconds };
   }
 
-  test('a look that read earlier and ended later does not bring a mended problem back', () => {
+  test('a reconcile that read earlier and ended later does not bring a mended problem back', () => {
     expect(after([20, web('current')], [10, web('blocked')]).state).toBe('current');
   });
 
@@ -51,7 +51,9 @@ describe('the ledger', () => {
       100,
     ],
     ["not from the future of another's clock", [[100, web('behind', { changedAt: 200_000 })]], 100],
-  ])('being behind counts %s', (_, looks, since) => expect(after(...looks).behindSince).toBe(since * 1000));
+  ])('being behind counts %s', (_, findings, since) =>
+    expect(after(...findings).behindSince).toBe(since * 1000),
+  );
 
   const rolled = (editedAt, healthyAt) => web('current', { roll: { id: 'a', editedAt, healthyAt } });
   test.each([
@@ -74,7 +76,7 @@ describe('the ledger', () => {
       [],
     ],
     ['not again after a restart', [[400, rolled(100_000, 130_000)]], []],
-  ])('a roll is timed %s', (_, looks, seconds) => expect(after(...looks).seconds).toEqual(seconds));
+  ])('a roll is timed %s', (_, findings, seconds) => expect(after(...findings).seconds).toEqual(seconds));
 });
 
 test.each([
@@ -85,10 +87,13 @@ test.each([
   ],
   ['a pause of everything', { paused: true }, 'Paused'],
 ])('what %s keeps behind counts as blocked', async (_, facts, reason) => {
-  const signals = new Signals({ config: loadConfig({ env: {} }) }, 'bind', {});
-  const tally = { concern: 'test', standings: [web('behind')] };
-  await signals.finished({ allows: () => true }, { key: SHOP, tally, observedAt: 1, problems: [], ...facts });
-  expect(signals.entries()).toMatchObject([{ state: 'blocked', reason }]);
+  const reporter = new FunctionReporter({ config: loadConfig({ env: {} }) }, 'bind', {});
+  const plan = { statuses: [{ object: deployment('shop', 'web'), state: 'behind', reason: 'Any' }] };
+  await reporter.reconciled(
+    { allows: () => true },
+    { concern: 'test', key: SHOP, plan, observedAt: 1, problems: [], ...facts },
+  );
+  expect(reporter.entries()).toMatchObject([{ state: 'blocked', reason }]);
 });
 
 describe('the news of a rollout', () => {
@@ -104,10 +109,7 @@ describe('the news of a rollout', () => {
   });
   function newsOf(spec, step = {}) {
     const record = { object: { metadata: { uid: 'u' } }, spec: { ...EMPTY_SPEC, ...spec } };
-    return tallyRollout(
-      { step: { phase: 'Complete', message: '', ...step }, statuses: [] },
-      { source, record, now: NOW },
-    ).news;
+    return rolloutNews(source, record, { phase: 'Complete', message: '', ...step }, NOW);
   }
   const running = { run: 2, candidate: { version: 'v2' } };
 

@@ -1,41 +1,33 @@
 import * as z from 'zod';
-import {
-  changesBindings,
-  overrides,
-  planAdmission,
-  withRecordsOf,
-} from '../../shared/binding/admission/plan.ts';
-import { readBindingInputs } from '../../shared/binding/inputs.ts';
-import { modeOf } from '../../shared/binding/mode.ts';
-import { BIND_MANAGER, handedBack } from '../../shared/binding/plans/hand-back.ts';
-import { admittedWithHistory } from '../../shared/binding/plans/history.ts';
-import { bindObject } from '../../shared/binding/plans/workload.ts';
-import { DryRunCluster } from '../../shared/kube/client/dry-run-cluster.ts';
-import { keyOf } from '../../shared/kube/objects/key.ts';
+import { DryRunCluster } from '../../kube/client/dry-run-cluster.ts';
+import { keyOf } from '../../kube/objects/key.ts';
 import {
   describeObject,
   isTerminating,
   kubeObjectSchema,
   objectMetaSchema,
   type KubeObject,
-} from '../../shared/kube/objects/kube-object.ts';
-import { isPaused } from '../../shared/kube/objects/metadata.ts';
-import { NAMESPACES } from '../../shared/kube/objects/resources.ts';
-import { restoreOf } from '../../shared/kube/objects/restore.ts';
-import { operationsBetween } from '../../shared/kube/objects/write.ts';
-import { describeIssues, messageOf, sentence } from '../../shared/kube/values/input-error.ts';
-import type { Context } from '../../shared/runtime/context.ts';
-import { warn } from '../../shared/runtime/loop/notices.ts';
-import { reconcile, type Concern } from '../../shared/runtime/loop/reconcile.ts';
-import { mergeReports } from '../../shared/runtime/loop/task.ts';
-import type { WebhookFunction } from '../../shared/runtime/module.ts';
-import { currentVersion } from '../../shared/sources/versions/family.ts';
-import { observeSource } from '../../shared/sources/versions/observe.ts';
-import { schemeOf } from '../../shared/sources/versions/opt-in.ts';
-import { planCurrent, type ObservedFamily } from '../../shared/sources/versions/plan.ts';
-import { pauseOn } from '../../shared/workloads/gate.ts';
-import { kindOf } from '../../shared/workloads/kinds.ts';
-import { ObjectReferences } from '../../shared/workloads/references/references.ts';
+} from '../../kube/objects/kube-object.ts';
+import { NAMESPACES } from '../../kube/objects/resources.ts';
+import { operationsBetween } from '../../kube/objects/write.ts';
+import { sentence } from '../../kube/values/input-error.ts';
+import type { Context } from '../../runtime/context.ts';
+import { warn } from '../../runtime/loop/notices.ts';
+import { reconcile, type Concern } from '../../runtime/loop/reconcile.ts';
+import { mergeReports } from '../../runtime/loop/task.ts';
+import { pauseOn, stopOn } from '../../runtime/stops/stop-plan.ts';
+import { currentVersion } from '../../sources/versions/family.ts';
+import { observeSource } from '../../sources/versions/observe.ts';
+import { schemeOf } from '../../sources/versions/opt-in.ts';
+import { planCurrent, type ObservedFamily } from '../../sources/versions/plan.ts';
+import { kindOf } from '../../workloads/kinds.ts';
+import { ObjectReferences } from '../../workloads/references/references.ts';
+import { readBindingInputs } from '../inputs.ts';
+import { modeOf } from '../mode.ts';
+import { BIND_MANAGER, handedBack } from '../plans/hand-back.ts';
+import { admittedWithHistory } from '../plans/history.ts';
+import { bindObject } from '../plans/workload.ts';
+import { changesBindings, overrides, planAdmission, withMarksOf } from './plan.ts';
 
 /** With `generateName`, an object has no name yet. */
 const admittedSchema = kubeObjectSchema.extend({
@@ -58,21 +50,6 @@ export const reviewSchema = z.object({
 
 export type AdmissionRequest = z.infer<typeof reviewSchema>['request'];
 
-/** Always allows: `admit` binds, and never judges. */
-function allow(uid: string, operations: unknown[], warnings: string[]): object {
-  const patch = Buffer.from(JSON.stringify(operations)).toString('base64');
-  return {
-    apiVersion: 'admission.k8s.io/v1',
-    kind: 'AdmissionReview',
-    response: {
-      uid,
-      allowed: true,
-      ...(warnings.length > 0 && { warnings }),
-      ...(operations.length > 0 && { patchType: 'JSONPatch', patch }),
-    },
-  };
-}
-
 /** The making half of `version`. Pruning has no place in somebody else's write. */
 const catchingUp: Concern<ObservedFamily> = {
   observe: observeSource,
@@ -82,7 +59,7 @@ const catchingUp: Concern<ObservedFamily> = {
 function isOursToBind({ config, allows }: Context, request: AdmissionRequest, object: KubeObject): boolean {
   const { namespace, subResource, oldObject } = request;
   if (!namespace || !allows(namespace) || subResource) return false;
-  if (isPaused(object) || isTerminating(object)) return false;
+  if (pauseOn(object) || isTerminating(object)) return false;
   // These cannot restart, and one that a controller made has its owner's bindings already.
   const runsOnce = kindOf(object)?.binding === 'fixed';
   const { name } = modeOf(object, config);
@@ -103,13 +80,16 @@ async function admit(
     return written;
   }
   const old = oldObject ?? undefined;
-  const object = withRecordsOf(old, written);
+  const object = withMarksOf(old, written);
   const [found, paused, inNamespace] = await Promise.all([
     readBindingInputs(context, namespace, [object], true),
     context.paused(),
     context.cluster.getMetadata(keyOf(NAMESPACES, { name: namespace })),
   ]);
-  if (paused || pauseOn(object, inNamespace) || restoreOf(inNamespace, context.config.grace, Date.now()))
+  if (
+    paused ||
+    stopOn({ objects: [object], namespace: inNamespace, graceMs: context.config.grace, now: Date.now() })
+  )
     return written;
   // Else a new image would start with the old config, and roll again a moment later.
   const ahead = found.families.filter((family) => schemeOf(family.source) && !currentVersion(family));
@@ -136,7 +116,7 @@ async function admit(
   });
 }
 
-async function operationsFor(
+export async function operationsFor(
   live: Context,
   request: AdmissionRequest,
   warnings: string[],
@@ -157,22 +137,4 @@ async function operationsFor(
     `${context.config.dryRun ? 'would bind' : 'bound'} ${what} as it was written`,
   );
   return live.config.dryRun ? [] : operations;
-}
-
-export function create(): WebhookFunction {
-  return {
-    // The API server presents no token. A forged review can do no more than an event can: hurry a version along.
-    async answer(context, { body }) {
-      const review = reviewSchema.safeParse(body);
-      if (!review.success)
-        return { status: 400, body: { error: `not an AdmissionReview: ${describeIssues(review.error)}` } };
-      const { request } = review.data;
-      const warnings: string[] = [];
-      const operations = await operationsFor(context, request, warnings).catch((error: unknown) => {
-        context.log.warn(`let a write through unbound: ${messageOf(error)}`);
-        return [];
-      });
-      return { status: 200, body: allow(request.uid, operations, context.config.dryRun ? [] : warnings) };
-    },
-  };
 }

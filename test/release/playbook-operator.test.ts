@@ -65,7 +65,7 @@ async function operator(tasks, files = {}, entry = { playbook: 'playbooks/till.y
         cwd: scratchFolder(),
         args: ['--functions=requeue,playbook', ...args],
         env: { WATCH_NAMESPACE: namespace, TMPDIR: scratchFolder(), POD_NAME: '', ...env },
-        config: { ansiblePlaybook, playbookArtifacts, leaseNamespace: namespace, ...config },
+        config: { ansiblePlaybook, playbookArtifacts, stateNamespace: namespace, ...config },
       });
       onTestFinished(() => ripple.stop());
       return ripple;

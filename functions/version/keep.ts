@@ -6,21 +6,21 @@ import type { Patch } from '../../shared/kube/objects/write.ts';
 import { reconcileTask, type Concern } from '../../shared/runtime/loop/reconcile.ts';
 import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
-import { planRestraints } from '../../shared/sources/keep-plan.ts';
+import { planKept } from '../../shared/sources/keep-plan.ts';
 
 const keeping: Concern<Patch[]> = {
-  observe: async ({ cluster }, key) => planRestraints(key, await cluster.getMetadata(key)),
+  observe: async ({ cluster }, key) => planKept(key, await cluster.getMetadata(key)),
   plan: (writes) => ({ writes, statuses: [] }),
 };
 
-export function restraintsTask(key: Key): Task {
-  return reconcileTask(`restraints/${formatKey(key)}`, keeping, key);
+export function keepTask(key: Key): Task {
+  return reconcileTask(`keep/${formatKey(key)}`, keeping, key);
 }
 
-export function restraintPredicates(config: Config): Predicate[] {
+export function keepPredicates(config: Config): Predicate[] {
   return [...configResources(config), REPLICATED_CONFIG_MAPS, NAMESPACES].map((resource) =>
     whenChanged(resource, (object) =>
-      planRestraints(resource, object).length > 0 ? object.metadata.resourceVersion : undefined,
+      planKept(resource, object).length > 0 ? object.metadata.resourceVersion : undefined,
     ),
   );
 }

@@ -1,0 +1,27 @@
+import type { Key } from '../kube/objects/key.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import type { InputError } from '../kube/values/input-error.ts';
+import type { Config } from '../runtime/settings/config.ts';
+import type { Source } from '../sources/source.ts';
+import type { RolloutRecord, RolloutSpec } from '../sources/stages/record.ts';
+import type { Staging } from '../sources/stages/staging.ts';
+import type { Target } from './targets/target.ts';
+
+export interface ObservedRollout extends Partial<Pick<Source, 'staging' | 'latest' | 'fault' | 'earlier'>> {
+  key: Key;
+  recordKey: Key;
+  record?: RolloutRecord;
+  source?: KubeObject;
+  namespace?: KubeObject;
+  /** The policy that the source names now, as it is written. */
+  policy?: RolloutSpec['policy'] | InputError;
+  targets: Target[];
+  /** False if only the admitted targets were read, or none. */
+  hasAllTargets: boolean;
+  /** When `resume --all` last ended a pause of everything. */
+  resumedAt?: number;
+  settings: Pick<Config, 'grace' | 'healthInterval'>;
+  now: number;
+}
+
+export type ObservedStaged = ObservedRollout & { source: KubeObject; staging: Staging };

@@ -1,0 +1,48 @@
+import type { EventReason } from '../../kube/objects/notice.ts';
+import type { Fault } from '../../kube/values/input-error.ts';
+import { CURRENT, type Assessment } from '../../runtime/plan.ts';
+import type { Phase, RolloutSpec } from '../../sources/stages/record.ts';
+
+/** What one reconcile of a rollout decides. */
+export interface RolloutStep extends Fault {
+  phase: Phase;
+  reason: string;
+  /** The record as it should be, if it is to change. */
+  spec?: RolloutSpec;
+  /** An Event on the source: once for a change of the record, else a Warning for as long as it holds. */
+  event?: EventReason;
+  stage?: string;
+
+  requeueAt?: number;
+}
+
+export const progressing = (reason: string, message: string): RolloutStep => ({
+  phase: 'Progressing',
+  reason,
+  message,
+});
+
+export const waiting = (reason: string, fault: Fault): RolloutStep => ({
+  phase: 'Waiting',
+  reason,
+  message: fault.message,
+  fix: fault.fix,
+});
+
+const STATE_OF_PHASE = {
+  Progressing: 'behind',
+  Waiting: 'behind',
+  Halted: 'blocked',
+  RolledBack: 'blocked',
+  Complete: 'current',
+} as const;
+
+/** The reason is that of its Warning, if it has one. Alerts go by it. */
+export function assessStep({ phase, reason, event, message, fix }: RolloutStep): Assessment {
+  const words = { message, fix };
+  if (reason === 'Held') return { state: 'held', reason, ...words };
+  if (reason === 'Paused') return { state: 'blocked', reason, ...words };
+  if (event && phase !== 'Progressing') return { state: 'blocked', reason: event, ...words };
+  const state = reason === 'Reverted' ? 'current' : STATE_OF_PHASE[phase];
+  return { state, reason: state === 'current' ? CURRENT.reason : 'Staged', ...words };
+}

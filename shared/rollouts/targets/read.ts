@@ -1,0 +1,137 @@
+import { honoursPeers } from '../../compat/replicators.ts';
+import { COPY_FROM, homeOf, originOf, pullLabel, PULLS } from '../../copies/marks.ts';
+import { copiedResource, readNamespaces, readOccupants } from '../../copies/observe.ts';
+import { asksToPush } from '../../copies/rule.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
+import { byNamespace, readByNamespace } from '../../kube/client/read-many.ts';
+import { hasContent } from '../../kube/objects/content.ts';
+import { sameResource, type Key } from '../../kube/objects/key.ts';
+import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { ARTIFACTS } from '../../kube/objects/resources.ts';
+import type { Context } from '../../runtime/context.ts';
+import type { Source } from '../../sources/source.ts';
+import type { Value } from '../../sources/stages/record.ts';
+import { kindAndName, type Staging } from '../../sources/stages/staging.ts';
+import { healthOf, WORKLOADS } from '../../workloads/kinds.ts';
+import { readRunningIn } from '../../workloads/running.ts';
+import { configReading } from './config.ts';
+import { imageReading } from './images.ts';
+import type { Holder, Reader, Target } from './target.ts';
+
+/** Each reader of the source's own namespace as a target of its own. */
+function workloadTargets(namespace: KubeObject, readers: Reader[]): Target[] {
+  return readers.map((reader) => ({
+    name: kindAndName(reader.object),
+    namespace,
+    readers: [reader],
+    isWritten: true,
+    isGated: reader.isBound,
+    holds: reader.holds,
+  }));
+}
+
+/** Fills in the health of every reader that gives evidence. */
+export async function readHealth(cluster: Cluster, targets: Target[]): Promise<void> {
+  const readers = targets.flatMap((target) => target.readers).filter(({ isAffected }) => isAffected);
+  const running = await readRunningIn(
+    cluster,
+    new Set(readers.map(({ object }) => object.metadata.namespace)),
+  );
+  for (const reader of readers)
+    reader.health = healthOf(reader.object, running(reader.object.metadata.namespace));
+}
+
+/** A namespace may have a copy and objects that pull. */
+function joined(one: Target | undefined, other: Target): Target {
+  if (!one) return other;
+  return {
+    ...one,
+    readers: [...one.readers, ...other.readers],
+    isWritten: one.isWritten && other.isWritten,
+    holds: (value) => one.holds(value) && other.holds(value),
+  };
+}
+
+/** Our copies, and the objects that have been filled from the source. */
+async function readCopies(context: Context, key: Key, source: Source): Promise<Holder[]> {
+  const { cluster, config, allows } = context;
+  const home = homeOf(key);
+  const occupants = await readOccupants(context, key, { labelSelector: `${COPY_FROM}=${home}` });
+  const copies = [...occupants.values()].flatMap(({ origin, object }) => (origin === home ? object : []));
+  const pullers =
+    honoursPeers(config.compat) && !sameResource(key, ARTIFACTS)
+      ? await cluster.list(copiedResource(key), { labelSelector: `${PULLS}=${pullLabel(key)}` })
+      : [];
+  const holderOf = (object: KubeObject): Holder => ({
+    object,
+    holds(value) {
+      const content = source.contentOf(value);
+      // An object that pulls may have keys of its own besides.
+      const keys =
+        originOf(object) === undefined
+          ? Object.keys({ ...content?.data, ...content?.binaryData })
+          : undefined;
+      return hasContent(object, content, keys);
+    },
+  });
+  const filled = pullers
+    .filter(({ metadata }) => allows(metadata.namespace))
+    .map(holderOf)
+    .filter(({ holds }) => [source.latest, ...source.earlier].some(holds));
+  return [...copies.map(holderOf), ...filled];
+}
+
+/** The targets with these names, or all: namespaces if the source is copied, and else its workloads. */
+export async function readTargets(
+  context: Context,
+  key: Key,
+  source: Source & { staging: Staging },
+  names?: ReadonlySet<string>,
+): Promise<Target[]> {
+  const { cluster, config } = context;
+  const copies = await readCopies(context, key, source);
+  const isCopied =
+    copies.length > 0 || key.namespace === undefined || asksToPush(source.object, config.compat);
+  const holders: (Holder | { object: KubeObject; holds?: undefined })[] = [
+    ...copies,
+    ...(key.namespace ? [{ object: source.object }] : []),
+  ].filter(({ object }) => !names || !isCopied || names.has(object.metadata.namespace ?? ''));
+  const places = new Set(holders.map(({ object }) => object.metadata.namespace));
+  const reading = sameResource(key, ARTIFACTS)
+    ? await imageReading(context, source.staging, places)
+    : configReading(
+        context,
+        key,
+        source,
+        holders.map(({ object }) => object.metadata.name),
+      );
+  const workloads = new Map<string | undefined, KubeObject[]>();
+  const keep = (object: KubeObject): KubeObject | undefined =>
+    !isTerminating(object) && reading.mayRead(object) ? object : undefined;
+  const [namespaces] = await Promise.all([
+    readNamespaces(context, places),
+    ...WORKLOADS.map((resource) =>
+      readByNamespace(cluster, { resource, namespaces: places }, keep, workloads),
+    ),
+  ]);
+  const readersOf = await reading.readersAmong(workloads);
+  const living = byNamespace(namespaces.filter((namespace) => !isTerminating(namespace)));
+  const targets = new Map<string, Target>();
+  for (const { object, holds } of holders) {
+    const [namespace] = living.get(object.metadata.namespace) ?? [];
+    if (!namespace) continue;
+    const [readers, { name }] = [readersOf(object), namespace.metadata];
+    if (!isCopied) return workloadTargets(namespace, readers);
+    if (!holds && readers.length === 0) continue;
+    const target = {
+      name,
+      namespace,
+      readers,
+      isGated: holds !== undefined || readers.every(({ isBound }) => isBound),
+      isWritten: holds?.(source.staging.spec.candidate) ?? true,
+      holds: holds ?? ((value: Value) => readers.every((reader) => reader.holds(value))),
+    };
+    targets.set(name, joined(targets.get(name), target));
+  }
+  return [...targets.values()];
+}
