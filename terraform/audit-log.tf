@@ -15,7 +15,7 @@ locals {
   # Subresources are most of the noise. But an owner cares that a dependent was scaled or changed state, and
   # workloads follow an Artifact's status.
   name_pattern = { for name, kinds in local.followed : name => { for kind in kinds : kind =>
-    name == "requeue" || kind == "artifacts.kube-ripple.dev" ? "(/[^/]+(/(scale|status))?)?" : "(/[^/]+)?"
+    name == "requeue" || (kind == "artifacts.kube-ripple.dev" && name != "replicate") ? "(/[^/]+(/(scale|status))?)?" : "(/[^/]+)?"
   } }
 
   pause_pattern = "${local.kind_patterns[local.names.pauseSwitch.resource]}/${replace(local.names.pauseSwitch.name, ".", "[.]")}"

@@ -12,8 +12,8 @@ const FRAMEWORK = '@google-cloud/functions-framework';
 const shakeClientNode = {
   name: 'shake-client-node',
   setup(bundler) {
-    bundler.onResolve({ filter: /^\.\/.*\.js$/ }, ({ path, importer, resolveDir }) =>
-      dirname(importer) === clientNode ? { path: join(resolveDir, path), sideEffects: false } : undefined,
+    bundler.onResolve({ filter: /^\.\.?\/.*\.js$/ }, ({ path, importer, resolveDir }) =>
+      importer.startsWith(clientNode) ? { path: join(resolveDir, path), sideEffects: false } : undefined,
     );
   },
 };
