@@ -3,8 +3,9 @@ import { crdManifests } from '../../functions/catalog.ts';
 import { conditionsOf } from '../../shared/kube/objects/conditions.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
-import { CRDS } from '../../shared/kube/objects/resources.ts';
+import { CRDS, NAMESPACES } from '../../shared/kube/objects/resources.ts';
 import type { Context } from '../../shared/runtime/context.ts';
+import { mustWrite } from '../../shared/runtime/loop/converge.ts';
 
 async function isServed({ cluster }: Context, crd: KubeObject): Promise<boolean> {
   const live = await cluster.get(keyOf(CRDS, crd.metadata));
@@ -15,7 +16,7 @@ async function isServed({ cluster }: Context, crd: KubeObject): Promise<boolean>
   return conditions.some(({ type, status }) => type === 'Established' && status === 'True');
 }
 
-export async function installCrds(context: Context): Promise<void> {
+async function installCrds(context: Context): Promise<void> {
   for (const object of await crdManifests()) {
     const write = {
       verb: 'apply',
@@ -31,4 +32,18 @@ export async function installCrds(context: Context): Promise<void> {
   for (const crd of await crdManifests()) {
     while (!(await isServed(context, crd))) await sleep(50, undefined, { signal: context.signal });
   }
+}
+
+/** True if it was missing. */
+export function createNamespace(context: Context, name: string): Promise<boolean> {
+  return mustWrite(context, async () => {
+    if (await context.cluster.getMetadata(keyOf(NAMESPACES, { name }))) return undefined;
+    const object = { apiVersion: 'v1', kind: 'Namespace', metadata: { name } };
+    return { verb: 'create', resource: NAMESPACES, object, summary: `create the namespace ${name}` };
+  });
+}
+
+export async function install(context: Context): Promise<void> {
+  await createNamespace(context, context.config.stateNamespace);
+  await installCrds(context);
 }

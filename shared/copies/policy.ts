@@ -1,13 +1,13 @@
-import { sameResource, type ResourceId } from '../kube/objects/key.ts';
+import { type ResourceId, sameResource } from '../kube/objects/key.ts';
 import type { NameTest } from '../kube/objects/name-patterns.ts';
-import { ARTIFACTS, configResources, type ApiResource } from '../kube/objects/resources.ts';
+import { type ApiResource, ARTIFACTS, configResources } from '../kube/objects/resources.ts';
 import { globMatcher } from '../kube/values/globs.ts';
-import { listSetting, textSetting } from '../kube/values/setting.ts';
+import { namespaceGlobs } from '../kube/values/setting.ts';
 import type { Config, Settings } from '../runtime/settings/config.ts';
 import { ACCEPT_FROM, ACCEPT_IMAGES_FROM } from './marks.ts';
 
 export const replicationSettings = {
-  trustedSources: listSetting(textSetting)
+  trustedSources: namespaceGlobs
     .default([])
     .describe('Globs of the namespaces whose sources every namespace accepts copies from.'),
 };

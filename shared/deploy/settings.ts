@@ -1,10 +1,16 @@
 import { durationSchema } from '../kube/values/duration.ts';
-import { countSetting, listSetting, originSetting, textSetting } from '../kube/values/setting.ts';
+import {
+  countSetting,
+  listSetting,
+  namespaceGlobs,
+  originSetting,
+  textSetting,
+} from '../kube/values/setting.ts';
 import type { Settings } from '../runtime/settings/config.ts';
 
 /** The config keys of the `deploy` function. The command acts with its user's own rights and needs none of them. */
 export const manifestSettings = {
-  deployNamespaces: listSetting(textSetting)
+  deployNamespaces: namespaceGlobs
     .default([])
     .describe('Globs of the namespaces that the deploy function may write to. Empty: the function is off.'),
   deployClusterKinds: listSetting(textSetting)

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { durationSchema } from '../kube/values/duration.ts';
-import { countSetting, listSetting, textSetting } from '../kube/values/setting.ts';
+import { countSetting, namespaceGlobs, textSetting } from '../kube/values/setting.ts';
 import type { Settings } from '../runtime/settings/config.ts';
 
 const LABEL = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
@@ -22,12 +22,12 @@ export const ownershipSettings = {
     .describe('How many reconcile requests for one owner may follow each other before it is slowed.'),
 
   installation: textSetting
-    .regex(LABEL, 'must be lower-case notifications, digits and -')
+    .regex(LABEL, 'must be lower-case letters, digits and -')
     .optional()
     .describe(
       'A name that keeps its Leases apart from those of other installations that watch the same kind.',
     ),
-  watchNamespace: listSetting(textSetting)
+  watchNamespace: namespaceGlobs
     .default([])
     .describe('The namespaces whose owners are reconciled. Default: those in `WATCH_NAMESPACE`, else all.'),
   ansibleArgs: z

@@ -1,5 +1,11 @@
 import { durationSchema } from '../kube/values/duration.ts';
-import { countSetting, listSetting, originSetting, textSetting } from '../kube/values/setting.ts';
+import {
+  countSetting,
+  listSetting,
+  namespaceGlobs,
+  originSetting,
+  textSetting,
+} from '../kube/values/setting.ts';
 import type { Settings } from '../runtime/settings/config.ts';
 
 const SHORTEST_POLL_MS = 1000;
@@ -35,7 +41,7 @@ export const artifactSettings = {
   )
     .default([])
     .describe('HOST or HOST/PATH: repositories that any namespace may look up with our Google identity.'),
-  trustedImageSources: listSetting(textSetting)
+  trustedImageSources: namespaceGlobs
     .default([])
     .describe('Globs of the namespaces whose Artifacts every namespace accepts copies from.'),
   pollInterval: pollSchema

@@ -95,7 +95,7 @@ test('it warns of an outdated CRD, a pause, and a kind in the config that is not
 
 test("it checks the rights of the chart's accounts, and commands take the chart's settings", async () => {
   const hub = await cluster.namespace('hub');
-  await cluster.kubectl('create namespace kube-ripple');
+
   const objects = await renderChart({ config: { trustedSources: [hub] } });
   await cluster.apply(objects.filter(({ kind }) => /Role|ServiceAccount|ConfigMap/.test(kind)));
   await expect

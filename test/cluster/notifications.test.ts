@@ -9,7 +9,7 @@ const cluster = useCluster({ node: true });
 const receiver = useReceiver();
 const ALL = ['version', 'rollout', 'replicate', 'bind'];
 const SLACK_PATH = '/services/T0/B0/hush-hush';
-const NOTIFICATIONS = ['leases.coordination.k8s.io', 'default', 'kube-ripple.dev/notification'];
+const NOTIFICATIONS = ['leases.coordination.k8s.io', 'kube-ripple', 'kube-ripple.dev/notification'];
 
 let ripple;
 /** Each test has namespaces of its own, so that it can count everything. */
@@ -199,7 +199,7 @@ describe('notifications', () => {
     expect(
       JSON.stringify([ripple.logs, settings, await cluster.list(...NOTIFICATIONS), await page()]),
     ).not.toContain('hush');
-    await cluster.kubectl(`delete leases -n default -l ${NOTIFICATIONS[2]}`);
+    await cluster.kubectl(`delete leases -n kube-ripple -l ${NOTIFICATIONS[2]}`);
   });
 
   test('a problem outlives a crash with its id, is not told again by a settled sweep, and is when it comes back', async () => {

@@ -87,7 +87,7 @@ test('a sweep finds what events missed, and then neither it nor a repeated event
 
   const state = async () => [
     sink.requests.length,
-    await cluster.list(LEASES, 'default'),
+    await cluster.list(LEASES, 'kube-ripple'),
     await cluster.list('events', namespace),
   ];
   const before = await state();
@@ -99,7 +99,7 @@ test('a sweep finds what events missed, and then neither it nor a repeated event
   await cluster.delete('tills.shop.io', namespace, 'main');
   await ripple.sweep('requeue');
   expect(causes().at(-1)).toBe('delete owner');
-  expect(JSON.stringify(await cluster.list(LEASES, 'default'))).not.toContain(owner.metadata.uid);
+  expect(JSON.stringify(await cluster.list(LEASES, 'kube-ripple'))).not.toContain(owner.metadata.uid);
 });
 
 test('a sink that is down makes the event come again, and then gets the request', async () => {
@@ -122,7 +122,7 @@ test('a dry run says whom it would wake, and sends and stores nothing', async ()
     .poll(() => dry.logs.some(({ message }) => /^would wake Till .*\/dry/.test(message)))
     .toBe(true);
   expect(sink.causesFor(owner)).toEqual([]);
-  expect((await cluster.names(LEASES, 'default')).filter((name) => name.includes('-dry-'))).toEqual([]);
+  expect((await cluster.names(LEASES, 'kube-ripple')).filter((name) => name.includes('-dry-'))).toEqual([]);
 });
 
 test('a sink that is a Pub/Sub topic gets the CloudEvent as a message', async () => {

@@ -41,6 +41,14 @@ test.each([
   ['settle: 5', 'config.yaml: settle: must be a duration with a unit'],
   ['settle: 5m', 'settle: must be at most 1m'],
   ['dry-run: true', 'unknown key "dry-run"; did you mean "dryRun"?'],
+  ['trustedSource: [hub]', 'did you mean "trustedSources"?'],
+  ['namepsaces: [hub]', 'did you mean "namespaces"?'],
+  ['leaseNamespace: ops', 'unknown key "leaseNamespace"; did you mean "stateNamespace"?'],
+  ['trustedSources: hub certs', 'trustedSources[0]: "hub certs" holds a space; separate names with commas'],
+  ['namespaces: ["!kube-system"]', 'namespaces[0]: "!kube-system" cannot leave a namespace out'],
+  ['trustedImageSources: [Hub]', 'trustedImageSources[0]: "Hub" matches no namespace'],
+  ['deployNamespaces: [shop-.*]', 'deployNamespaces[0]: "shop-.*" matches no namespace'],
+  ['notify: [{to: "env:A", namespaces: "a b"}]', 'notify[0].namespaces[0]: "a b" holds a space'],
   ['dryRun: perhaps', 'dryRun: must be true or false'],
   ['compat: [reloder]', 'compat[0]'],
   ['referrers: [Widget]', 'referrers[0]: must be plural.group'],
@@ -69,6 +77,21 @@ test.each(['["a", "b-*"]', '[a, b-*]', '- a\n- b-*', 'a, b-*'])(
     expect(loadConfig({ env: { RIPPLE_NAMESPACES: text } }).namespaces).toEqual(['a', 'b-*']);
   },
 );
+
+test.each([
+  ['RIPPLE_LEASE_NAMESPACE', 'RIPPLE_STATE_NAMESPACE'],
+  ['RIPPLE_DRYRUN', 'RIPPLE_DRY_RUN'],
+  ['RIPPLE_NAMESPACE', 'RIPPLE_NAMESPACES'],
+  ['RIPPLE_CONFGI', 'RIPPLE_CONFIG'],
+])('the variable %s is refused, and the message names %s', (written, meant) => {
+  expect(() => loadConfig({ env: { [written]: 'a' } })).toThrow(`${written} is not a setting; set ${meant}`);
+});
+
+test('variables that only share our prefix are left alone', () => {
+  const names = ['PORT', 'SERVICE_HOST', 'SERVICE_PORT', 'PORT_8080_TCP', 'NOTIFY_0', 'DEBUG'];
+  const env = Object.fromEntries(names.map((name) => [`RIPPLE_${name}`, '1']));
+  expect(loadConfig({ env })).toEqual(loadConfig({ env: {} }));
+});
 
 test('JSON in a variable meets the same limits as YAML', () => {
   const env = { RIPPLE_WATCHES: '['.repeat(500) + ']'.repeat(500) };

@@ -1,15 +1,17 @@
 import type { Command } from 'commander';
 import { crdManifests } from '../../../functions/catalog.ts';
 import { withContext } from '../../../shared/runtime/context.ts';
-import { clusterCommand, connect, withExamples, type ClusterFlags } from '../cluster-command.ts';
-import { installCrds } from '../crds.ts';
+import { clusterCommand, type ClusterFlags, connect, withExamples } from '../cluster-command.ts';
+import { install } from '../crds.ts';
 import { print } from '../terminal.ts';
 
 export function addInstall(program: Command): void {
-  const command = clusterCommand(program, 'install', 'apply the CRDs and wait until they are served');
+  const command = clusterCommand(program, 'install', 'apply the CRDs, and make the state namespace');
   withExamples(command, { 'Install into another context': 'kube-ripple install --context staging' }).action(
     async (flags: ClusterFlags) => {
-      await withContext(connect(flags, { dryRun: false }), installCrds);
+      const runtime = connect(flags, { dryRun: false });
+      await withContext(runtime, install);
+      print(`namespace/${runtime.config.stateNamespace} holds our state`);
       for (const { metadata } of await crdManifests())
         print(`customresourcedefinition/${metadata.name} is served`);
     },

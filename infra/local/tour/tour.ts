@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { loadConfig } from '../../../functions/catalog.ts';
 import { ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
 import { createRuntime, withContext } from '../../../shared/runtime/context.ts';
-import { installCrds } from '../../cli/crds.ts';
+import { install } from '../../cli/crds.ts';
 import { paint, print } from '../../cli/terminal.ts';
 import { serve } from '../../server/serve.ts';
 import { ControlPlane } from '../control-plane.ts';
@@ -50,7 +50,7 @@ export async function runTour(
     loadConfig({ env: {}, flags: { watches, namespaces, token, logLevel: 'warn' } }),
     choice,
   );
-  await withContext(runtime, installCrds);
+  await withContext(runtime, install);
   await kubectl('apply', '-f', 'examples/app-service/crd.yaml');
   await kubectl('wait', '--for=condition=Established', '-f', 'examples/app-service/crd.yaml');
   plane?.startControllers();

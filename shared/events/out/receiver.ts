@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { digest } from '../../kube/values/digest.ts';
 import { globMatcher } from '../../kube/values/globs.ts';
 import { InputError } from '../../kube/values/input-error.ts';
-import { listSetting, textSetting } from '../../kube/values/setting.ts';
+import { namespaceGlobs } from '../../kube/values/setting.ts';
 import { addressSchema, isTopic } from './destination.ts';
 
 /** In place of an address that is a secret, as a Slack URL is. */
@@ -27,7 +27,7 @@ const fieldsSchema = z
         )
         .default('cloudevents')
         .describe('`cloudevents`, or `slack` for an incoming webhook.'),
-      namespaces: listSetting(textSetting)
+      namespaces: namespaceGlobs
         .default([])
         .describe('Globs of the namespaces whose objects it hears of. Empty: everything.'),
     },

@@ -29,3 +29,14 @@ export const originSetting = textSetting
     error: 'must be a host, such as api.github.com, or scheme://host:port, with no path and no wildcard',
   })
   .transform((text) => new URL(text).origin);
+
+/** Text that no namespace can match would switch the setting off without a word. */
+export const namespaceGlobs = listSetting(
+  textSetting.superRefine((glob, context) => {
+    const refuse = (message: string): void => context.addIssue({ code: 'custom', message });
+    if (/^!(?!\()/.test(glob)) refuse(`"${glob}" cannot leave a namespace out; list those that are in`);
+    else if (/\s/.test(glob)) refuse(`"${glob}" holds a space; separate names with commas`);
+    else if (!/^[a-z0-9*?[\]{}(),|!^@+-]+$/.test(glob))
+      refuse(`"${glob}" matches no namespace; write a name in lower case, or a glob such as team-*`);
+  }),
+);

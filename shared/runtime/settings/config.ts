@@ -2,11 +2,17 @@ import * as z from 'zod';
 import { addressSchema } from '../../events/out/destination.ts';
 import { receiverSchema } from '../../events/out/receiver.ts';
 import { durationSchema } from '../../kube/values/duration.ts';
-import { countSetting, flagSetting, listSetting, textSetting } from '../../kube/values/setting.ts';
+import {
+  countSetting,
+  flagSetting,
+  listSetting,
+  namespaceGlobs,
+  textSetting,
+} from '../../kube/values/setting.ts';
 
 /** The config keys that belong to no one function. */
 export const coreSettings = {
-  namespaces: listSetting(textSetting)
+  namespaces: namespaceGlobs
     .default([])
     .describe('Globs of the namespaces in which we act. Empty: all of them.'),
   dryRun: flagSetting.default(false).describe('Log every write that would happen, and make none.'),
@@ -60,8 +66,8 @@ export const coreSettings = {
     .describe('auto: text on a terminal, else JSON.'),
   stateNamespace: textSetting
     .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be the name of a namespace')
-    .default('default')
-    .describe('Where we keep our Leases, and the versions and records of staged ReplicatedConfigMaps.'),
+    .default('kube-ripple')
+    .describe('Our own namespace, for Leases and for the state of staged ReplicatedConfigMaps.'),
   timers: flagSetting
     .default(true)
     .describe('Whether `run` keeps timers for events from others. Without them it sleeps short waits.'),

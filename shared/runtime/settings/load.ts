@@ -2,9 +2,10 @@ import { readFileSync } from 'node:fs';
 import type * as z from 'zod';
 import { formatPath, isPlainObject, stringAt } from '../../kube/values/fields.ts';
 import { InputError, messageOf } from '../../kube/values/input-error.ts';
+import { nearestName } from '../../kube/values/nearest.ts';
 import { decodeText } from '../../kube/values/text.ts';
 import { parseYaml } from '../../kube/yaml/read.ts';
-import { variableOf, type Config } from './config.ts';
+import { type Config, variableOf } from './config.ts';
 
 const FAULTS: Record<string, string> = {
   ENOENT: 'no such file',
@@ -24,6 +25,8 @@ export function readUserFile(path: string): string {
 /** Text, whatever it starts with. A watches.yaml may be valid YAML only once its variables are filled in. */
 const VERBATIM = ['token', 'ingestToken', 'githubToken', 'watchesText'];
 
+const RENAMED = new Map([['leaseNamespace', 'stateNamespace']]);
+
 export interface ConfigSources {
   /** Default: `RIPPLE_CONFIG`. */
   file?: string;
@@ -40,13 +43,26 @@ function fromFile(keys: string[], file: string): Written[] {
     throw new InputError(`${file}: must be a map of settings, such as "settle: 2s"`);
   return Object.entries(document).map(([key, value]) => {
     if (keys.includes(key)) return [key, { value, origin: `${file}: ${key}` }];
-    const meant = keys.find((known) => known.toLowerCase() === key.toLowerCase().replace(/[-_ ]/g, ''));
+    const meant = RENAMED.get(key) ?? nearestName(key, keys);
     const advice = meant ? `did you mean "${meant}"?` : `the keys are ${keys.join(', ')}`;
     throw new InputError(`${file}: unknown key "${key}"; ${advice}`);
   });
 }
 
+/** Only near misses: a Service named `ripple` gives every pod variables with our prefix. */
+function refuseSlips(keys: string[], env: NodeJS.ProcessEnv): void {
+  const known = new Map([...keys.map((key) => [key, key] as const), ['config', 'config'], ...RENAMED]);
+  for (const variable of Object.keys(env)) {
+    // RIPPLE_NOTIFY_0 holds a receiver's address.
+    const [, name] = /^RIPPLE_(\D+)$/.exec(variable) ?? [];
+    const meant = name && env[variable] && known.get(nearestName(name, known.keys()) ?? '');
+    if (meant && variableOf(meant) !== variable)
+      throw new InputError(`${variable} is not a setting`, `set ${variableOf(meant)}`);
+  }
+}
+
 function fromEnvironment(keys: string[], env: NodeJS.ProcessEnv): Written[] {
+  refuseSlips(keys, env);
   return keys.flatMap((key): Written[] => {
     const origin = variableOf(key);
     const text = env[origin]?.trim();
@@ -68,12 +84,6 @@ export function readConfig(
   defaults: (config: Config) => [key: string, value: unknown][] = () => [],
 ): Config {
   const keys = Object.keys(schema.shape);
-  // Passing over it would move our Leases to another namespace without a word.
-  if (env[variableOf('leaseNamespace')])
-    throw new InputError(
-      `${variableOf('leaseNamespace')} is not a setting`,
-      `set ${variableOf('stateNamespace')}`,
-    );
   const layers = [
     ...(file ? fromFile(keys, file) : []),
     ...fromEnvironment(keys, env),

@@ -87,14 +87,13 @@ export async function start(clusterOptions, { config: given = {}, watches, ...op
       ...(await valuesFor(cluster, given, watchesFile)),
       ingest: { enabled: true },
     });
-    await cluster.kubectl(['create', 'namespace', NAMESPACE]);
+
     await cluster.apply(objects.filter(({ kind }) => /Role|ServiceAccount/.test(kind)));
 
     const config = {
       ...given,
       watches: watchesFile,
       deliverTo: `${url}/{function}`,
-      stateNamespace: NAMESPACE,
     };
     const kubeconfigOf = (name) => cluster.kubeconfigOf(NAMESPACE, `kube-ripple-${name}`);
     const functions = objects
