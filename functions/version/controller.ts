@@ -1,11 +1,12 @@
+import { makeSalt } from '../../shared/binding/salt.ts';
 import type { Change } from '../../shared/events/change.ts';
-import { authoredState, namespaceStops, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
+import { authoredState, namespaceStops, type Predicate, whenChanged } from '../../shared/events/predicate.ts';
 import type { Authorship } from '../../shared/kube/objects/history.ts';
-import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../shared/kube/objects/key.ts';
+import { formatKey, type Key, keyOf, type ResourceId, sameResource } from '../../shared/kube/objects/key.ts';
 import { asksForStages } from '../../shared/kube/objects/metadata.ts';
 import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
 import { targetOf } from '../../shared/kube/objects/write.ts';
-import { isClusterState, type Context } from '../../shared/runtime/context.ts';
+import { type Context, isClusterState } from '../../shared/runtime/context.ts';
 import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
 import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { EventFunction } from '../../shared/runtime/module.ts';
@@ -96,6 +97,7 @@ export function create(config: Config): EventFunction {
         ...keepPredicates(config),
       ],
       parallelDeliveries: 4,
+      onFirstSweep: makeSalt,
       tasksFor: async (context, changes) =>
         (await Promise.all(changes.map((change) => tasksOf(context, change)))).flat(),
       sweep,

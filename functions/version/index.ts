@@ -25,13 +25,15 @@ export const versionModule: Module = {
     ...may('list patch', [NAMESPACES]),
   ],
   create: async ({ config }) => (await import('./controller.ts')).create(config),
-  async uninstall({ cluster, config }, { keepPinned }) {
+  async uninstall(context, { keepPinned }) {
+    const { cluster, config } = context;
     const unheld = (object: KubeObject): KubeObject => withKept(object, { [HOLD]: undefined });
     const unmarked = (object: KubeObject): KubeObject =>
       withMetadata(object, { annotations: { [FIRST_UID]: undefined } });
     const writes = [
       ...(keepPinned ? [] : await patchEvery(cluster, configResources(config), 'end its hold', unheld)),
       ...(await patchEvery(cluster, [NAMESPACES], 'remove our mark', unmarked)),
+      ...(await (await import('../../shared/binding/salt.ts')).removeSalt(context)),
     ];
     return { writes, tidies: writes.length };
   },

@@ -5,22 +5,21 @@ import { keyOf } from '../kube/objects/key.ts';
 import { identify, type KubeObject } from '../kube/objects/kube-object.ts';
 import { asksForStages } from '../kube/objects/metadata.ts';
 import {
+  type ApiResource,
   ARTIFACTS,
   configKind,
   configResources,
   SECRETS,
   STAGED_ROLLOUTS,
-  type ApiResource,
 } from '../kube/objects/resources.ts';
 import { labelValue } from '../kube/values/digest.ts';
 import type { Context } from '../runtime/context.ts';
-import { PAUSE_SWITCH } from '../runtime/stops/pause-switch.ts';
 import { readArtifact } from '../sources/artifacts/artifact.ts';
 import { toSource } from '../sources/source.ts';
 import { rolloutName, toRolloutRecord, versionsNamedBy } from '../sources/stages/record.ts';
 import { isStaged, kindAndName, type Staging } from '../sources/stages/staging.ts';
 import { versionsIn, withContents } from '../sources/versions/contents.ts';
-import { heldAt, type Family } from '../sources/versions/family.ts';
+import { type Family, heldAt } from '../sources/versions/family.ts';
 import { parseVersionName, VERSION_OF } from '../sources/versions/scheme.ts';
 import type { Version } from '../sources/versions/version.ts';
 import { readBinding, readStamp, sourceId } from '../workloads/marks.ts';
@@ -28,6 +27,7 @@ import { imageReferences, ObjectReferences } from '../workloads/references/refer
 import type { BindingInputs } from './decisions/decision.ts';
 import { restartsForPlainConfig } from './decisions/restart.ts';
 import { modeOf } from './mode.ts';
+import { saltKey } from './salt.ts';
 
 /** More names than this would make too long a URL. */
 const NAMES_IN_A_SELECTOR = 50;
@@ -180,15 +180,15 @@ export async function readBindingInputs(
   const restartsForSecrets =
     sources.families.some(({ source }) => source?.kind === SECRETS.kind) &&
     objects.some((object) => modeOf(object, context.config).name === 'restart');
-  const crd = restartsForSecrets
-    ? await context.cluster.getMetadata(PAUSE_SWITCH).catch(unlessForbidden)
+  const salt = restartsForSecrets
+    ? await context.cluster.getMetadata(saltKey(context.config)).catch(unlessForbidden)
     : undefined;
   return {
     artifacts: sources.artifacts,
     families: await Promise.all(
       sources.families.map((family) => reader.withNeededContents(family, stagings)),
     ),
-    clusterSalt: crd?.metadata.uid,
+    clusterSalt: salt?.metadata.uid,
     recentSince: Date.now() - context.config.grace,
     stagings,
     templateRules,

@@ -87,9 +87,9 @@ describe('references', () => {
   const jobTemplate = { spec: { template: { spec: { ...pod, restartPolicy: 'Never' } } } };
 
   test.each([
-    ['deployments.apps', { apiVersion: 'apps/v1', kind: 'Deployment', spec }, 16],
-    ['statefulsets.apps', { apiVersion: 'apps/v1', kind: 'StatefulSet', spec }, 16],
-    ['daemonsets.apps', { apiVersion: 'apps/v1', kind: 'DaemonSet', spec }, 16],
+    ['deployments.apps', { apiVersion: 'apps/v1', kind: 'Deployment', spec }, 15],
+    ['statefulsets.apps', { apiVersion: 'apps/v1', kind: 'StatefulSet', spec }, 15],
+    ['daemonsets.apps', { apiVersion: 'apps/v1', kind: 'DaemonSet', spec }, 15],
     [
       'cronjobs.batch',
       {
@@ -97,7 +97,7 @@ describe('references', () => {
         kind: 'CronJob',
         spec: { schedule: '* * * * *', suspend: true, jobTemplate },
       },
-      16,
+      15,
     ],
     [
       'rollouts.argoproj.io',
@@ -106,7 +106,7 @@ describe('references', () => {
         kind: 'Rollout',
         spec: { ...spec, fromTheFuture: { kept: true } },
       },
-      16,
+      15,
     ],
     [
       'serviceaccounts',

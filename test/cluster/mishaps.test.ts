@@ -1,4 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { contentOf } from '../../shared/kube/objects/content.ts';
+import { digest } from '../../shared/kube/values/digest.ts';
 import { ApiProxy } from '../support/api-proxy.ts';
 import { artifact, ARTIFACTS } from '../support/artifacts.ts';
 import { configOf, podSpec } from '../support/bindings.ts';
@@ -295,6 +297,28 @@ describe('restart follows what the pods would get', () => {
       await cluster.create(login(namespace, a)[0]);
       expect(await restarts()).toBe(expected);
     }
+  });
+
+  test('nothing that may be read without the right to read Secrets salts their digests', async () => {
+    const login = (namespace) => [secret(namespace, 'login', { a: 'hunter2' }, VERSIONED)];
+    const { namespace } = await restarting({ envFrom: [{ secretRef: { name: 'login' } }] }, login);
+    const source = await cluster.get('secrets', namespace, 'login');
+    const { metadata } = await cluster.get('deployments.apps', namespace, 'web');
+    const confirmed = (salts) =>
+      salts
+        .flatMap((salt) => [salt, `${salt} ${namespace} secret/login`])
+        .filter((salt) => JSON.stringify(metadata.labels).includes(digest([salt, contentOf(source)], 12)));
+    const uidsIn = async (...resources) =>
+      JSON.stringify(await Promise.all(resources.map((one) => cluster.list(one)))).match(
+        /(?<="uid":")[^"]+/g,
+      );
+    expect(await reasons(namespace, 'login', 'Normal')).toEqual(['VersionCreated']);
+    expect(confirmed(await uidsIn('secrets'))).toHaveLength(2);
+    expect(
+      confirmed(
+        await uidsIn('events', 'namespaces', 'configmaps', 'customresourcedefinitions.apiextensions.k8s.io'),
+      ),
+    ).toEqual([]);
   });
 
   test('a pull secret restarts nothing', async () => {

@@ -112,7 +112,7 @@ describe.each([
       const upgrade = { value: '2', image: 'example.com/web:2' };
       await apply(upgrade);
       const upgraded = await boundTo(namespace, 'conf-ver-2');
-      expect(podSpec(upgraded).imagePullSecrets).toEqual([{ name: 'pull-ver-1' }, { name: 'other' }]);
+      expect(podSpec(upgraded).imagePullSecrets).toEqual([{ name: 'pull' }, { name: 'other' }]);
       counts.push(await replicaSets(namespace));
       if (admits) expect(counts).toEqual([1, 1, 2]);
       else expect(counts[0]).toBeLessThanOrEqual(2);
@@ -129,7 +129,7 @@ describe.each([
       await apply({ ...upgrade, env: [], pullSecrets: [] });
       const stripped = await boundTo(namespace, 'conf-ver-3');
       expect(variables(stripped)).toEqual({});
-      if (tool !== 'kubectl apply') expect(podSpec(stripped).imagePullSecrets).toEqual([{ name: 'other' }]);
+      expect(podSpec(stripped).imagePullSecrets).toEqual([{ name: 'other' }]);
     },
   );
 

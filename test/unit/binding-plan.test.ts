@@ -5,10 +5,11 @@ import { handedBack } from '../../shared/binding/plans/hand-back.ts';
 import { bindObject } from '../../shared/binding/plans/workload.ts';
 import { currentVersion, versionsAmong } from '../../shared/sources/versions/family.ts';
 import { planVersions } from '../../shared/sources/versions/plan.ts';
+import { newVersion } from '../../shared/sources/versions/version.ts';
 import { ObjectReferences } from '../../shared/workloads/references/references.ts';
 import { matcherSchema, matchesAny } from '../../shared/workloads/references/template-rules.ts';
 import { configOf, podSpec } from '../support/bindings.ts';
-import { configMap, deployment, secret, VERSIONED } from '../support/objects.ts';
+import { configMap, deployment, secret, VERSIONED, workload } from '../support/objects.ts';
 
 const key = { group: '', resource: 'configmaps', namespace: 'shop', name: 'conf' };
 const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop' } };
@@ -204,4 +205,38 @@ test('a field goes back to the manager of its list item, not to one that edited 
     edit,
   ]);
   expect(handedBack(returned)).toBeUndefined();
+});
+
+describe('a versioned pull secret', () => {
+  const family = (count) => {
+    const login = (number) => secret('shop', 'login', { a: String(number) }, VERSIONED);
+    const versions = [1, 2].slice(0, count).map((at) => newVersion(login(at), `login-ver-${at}`, at));
+    return {
+      key: { ...key, resource: 'secrets', name: 'login' },
+      source: login(count),
+      versions: versionsAmong(versions),
+    };
+  };
+  const pulling = (name, container = {}) =>
+    workload('Deployment', 'shop', 'web', { container, pod: { imagePullSecrets: [{ name }] } });
+  const reading = { envFrom: [{ secretRef: { name: 'login' } }] };
+
+  test('keeps its plain name and rolls nothing, also beside a variable that is bound', () => {
+    expect(bind(pulling('login'), family(2)).desired).toEqual(pulling('login'));
+    expect(podSpec(bind(pulling('login', reading), family(2)).desired)).toMatchObject({
+      containers: [{ envFrom: [{ secretRef: { name: 'login-ver-2' } }] }],
+      imagePullSecrets: [{ name: 'login' }],
+    });
+  });
+
+  test('that is bound already stays until it changes, and then gets its plain name', () => {
+    const stored = bind(pulling('login', reading), family(1)).desired;
+    stored.spec.template.spec = podSpec(pulling('login-ver-1'));
+    expect(bind(stored, family(1)).desired).toEqual(stored);
+    const { desired } = bind(stored, family(2));
+    expect([podSpec(desired), JSON.stringify(desired).includes('bound')]).toEqual([
+      podSpec(pulling('login')),
+      false,
+    ]);
+  });
 });

@@ -7,7 +7,7 @@ import { DEPLOYMENTS, SECRETS } from '../../shared/kube/objects/resources.ts';
 import { versionsAmong } from '../../shared/sources/versions/family.ts';
 import { newVersion } from '../../shared/sources/versions/version.ts';
 import { podSpec } from '../support/bindings.ts';
-import { secret, VERSIONED, workload } from '../support/objects.ts';
+import { deployment, secret, VERSIONED, workload } from '../support/objects.ts';
 
 const source = (value) => secret('shop', 'login', { value }, VERSIONED);
 const supplyOf = (family) => ({ families: [family], artifacts: [], templateRules: [], compat: [] });
@@ -30,7 +30,8 @@ const pulling = (names, options = {}) =>
     ...options,
   });
 const pulled = (object) => podSpec(object).imagePullSecrets.map(({ name }) => name);
-const boundTo = (count, object = pulling(['login'])) => bindObject(object, supplyOf(familyOf(count))).desired;
+const reading = deployment('shop', 'web', [], { container: { envFrom: [{ secretRef: { name: 'login' } }] } });
+const boundTo = (count, object = reading) => bindObject(object, supplyOf(familyOf(count))).desired;
 
 function plan(object, family, choices = {}) {
   const observed = {

@@ -3,13 +3,14 @@ import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { sentence } from '../../kube/values/input-error.ts';
 import { CURRENT } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
-import { currentVersion, heldAt, type Family } from '../../sources/versions/family.ts';
+import { currentVersion, type Family, heldAt } from '../../sources/versions/family.ts';
 import { asksForVersions, schemeFault } from '../../sources/versions/opt-in.ts';
 import { parseVersionName, stemOf } from '../../sources/versions/scheme.ts';
 import type { Version } from '../../sources/versions/version.ts';
-import { readBinding, sourceId, type LastBinding } from '../../workloads/marks.ts';
+import { kindOf } from '../../workloads/kinds.ts';
+import { type LastBinding, readBinding, sourceId } from '../../workloads/marks.ts';
 import type { ObjectReferences, Reference } from '../../workloads/references/references.ts';
-import { behindIfMoving, keysReadBy, ROLLED_BACK, type Choice, type Decision } from './decision.ts';
+import { behindIfMoving, type Choice, type Decision, keysReadBy, moves, ROLLED_BACK } from './decision.ts';
 
 /** How one workload refers to one family. */
 export interface Use {
@@ -19,6 +20,8 @@ export interface Use {
   fields: Reference[];
   /** Fields with a version that the author chose. */
   pins: Reference[];
+  /** Only pull secrets name it: an earlier release bound those. */
+  isOnlyPulledWith?: boolean;
 }
 
 export function useOf(workload: KubeObject, references: ObjectReferences, family: Family): Use | undefined {
@@ -28,13 +31,20 @@ export function useOf(workload: KubeObject, references: ObjectReferences, family
   const stem = stemOf(key.name);
   const isVersion = (value: string): boolean =>
     value.startsWith(stem) && parseVersionName(value)?.stem === stem;
-  const all = references.to(like, (value) => value === key.name || isVersion(value));
-  if (all.length === 0) return undefined;
+  const named = references.to(like, (value) => value === key.name || isVersion(value));
+  if (named.length === 0) return undefined;
   const id = sourceId(like.kind, key.name);
   const last = readBinding(workload, id);
   const isOurs = ({ value }: Reference): boolean =>
     value === key.name || value === last.stamped || last.wasLastBound(value);
-  return { id, last, fields: all.filter(isOurs), pins: all.filter((field) => !isOurs(field)) };
+  // Running pods gain nothing from a new pull secret, and the next pull needs the live one. So it keeps its plain name.
+  const isPulledWith = ({ path }: Reference): boolean =>
+    kindOf(workload) !== undefined && path.includes('imagePullSecrets');
+  const namesVersion = named.some((field) => isPulledWith(field) && field.value !== key.name);
+  const all = namesVersion ? named : named.filter((field) => !isPulledWith(field));
+  if (all.length === 0) return undefined;
+  const [fields, pins] = [all.filter(isOurs), all.filter((field) => !isOurs(field))];
+  return { id, last, fields, pins, isOnlyPulledWith: fields.every(isPulledWith) };
 }
 
 /** Why no version can be followed right now. */
@@ -97,5 +107,9 @@ export function decideConfig(family: Family, use: Use, offered = currentVersion(
       fix: `name ${family.key.name} to follow it`,
     };
   }
-  return behindIfMoving({ id, fields, value, ...follow(family, use, offered) });
+  const decision = { id, fields, value, ...follow(family, use, offered) };
+  const letsGo = use.isOnlyPulledWith && family.source && moves(decision);
+  return behindIfMoving(
+    letsGo ? { id, fields, value, ...CURRENT, target: family.key.name, forget: true } : decision,
+  );
 }

@@ -13,7 +13,7 @@ export interface BindingInputs {
   artifacts: Artifact[];
   /** Of the sources here that are staged, by `Kind/name`. */
   stagings?: ReadonlyMap<string, Staging>;
-  /** Known only to those who may read CRDs. It salts the digests of Secrets that must outlive their uid. */
+  /** See `saltKey`. Undefined for whoever may not read it. */
   clusterSalt?: string;
   /** Config that was made after this has appeared under our eyes, in epoch milliseconds. */
   recentSince?: number;

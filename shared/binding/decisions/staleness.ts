@@ -73,7 +73,7 @@ export interface Reading {
   isOptional: boolean;
 }
 
-/** A Secret's digests are salted with uids that those who may only read the workload do not have. */
+/** A Secret's digests are salted with the uids of Secrets, which we never show to those who may not read them. */
 export function see(
   workload: KubeObject,
   { id, source, keys, isOptional }: Reading,

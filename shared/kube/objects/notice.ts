@@ -1,4 +1,6 @@
+import { digest } from '../values/digest.ts';
 import type { KubeObject } from './kube-object.ts';
+import { SECRETS } from './resources.ts';
 
 /** The reasons of our Kubernetes Events. Users alert on them, and docs/reference.md explains each. */
 export const EVENT_REASONS = [
@@ -27,4 +29,9 @@ export interface Notice {
   action?: string;
   /** For an announcement: record it as a Warning. */
   warning?: boolean;
+}
+
+/** A Secret's uid salts digests of its values, and Events are read by people who may not read Secrets. */
+export function uidInEvents({ kind, metadata: { uid } }: KubeObject): string | undefined {
+  return kind === SECRETS.kind && uid ? digest(uid, 32) : uid;
 }

@@ -1,7 +1,7 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import { keyOf } from '../../kube/objects/key.ts';
 import { describeObject, type KubeObject } from '../../kube/objects/kube-object.ts';
-import type { Notice } from '../../kube/objects/notice.ts';
+import { type Notice, uidInEvents } from '../../kube/objects/notice.ts';
 import { EVENTS } from '../../kube/objects/resources.ts';
 import { digest, shorten } from '../../kube/values/digest.ts';
 import type { Context } from '../context.ts';
@@ -29,7 +29,13 @@ function eventFor({ object, reason, message, action }: Notice, type: string, occ
       namespace: namespace ?? 'default',
       labels: { [EVENT_LABEL]: reason },
     },
-    involvedObject: { apiVersion: object.apiVersion, kind: object.kind, namespace, name, uid },
+    involvedObject: {
+      apiVersion: object.apiVersion,
+      kind: object.kind,
+      namespace,
+      name,
+      uid: uidInEvents(object),
+    },
     type,
     reason,
     action,

@@ -2,11 +2,11 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { isPaused } from '../../kube/objects/metadata.ts';
-import type { Notice } from '../../kube/objects/notice.ts';
+import { type Notice, uidInEvents } from '../../kube/objects/notice.ts';
 import { FIRST_UID, graceAfterCreation, isRestoredNamespace } from '../../kube/objects/restore.ts';
 import { stringAt } from '../../kube/values/fields.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
-import { resumeCommand, type Assessment } from '../plan.ts';
+import { type Assessment, resumeCommand } from '../plan.ts';
 
 /** Why a write must wait. With no `until`, an event will tell when it may go. */
 export interface Stop extends Assessment {
@@ -36,7 +36,7 @@ function backOffUntil(
     .filter(
       (event) =>
         event.message === said.message &&
-        stringAt(event, ['involvedObject', 'uid']) === said.object.metadata.uid,
+        stringAt(event, ['involvedObject', 'uid']) === uidInEvents(said.object),
     )
     .map((event) => Date.parse(stringAt(event, ['firstTimestamp']) ?? ''))
     .sort((one, other) => one - other);
