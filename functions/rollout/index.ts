@@ -3,6 +3,7 @@ import { describeObject } from '../../shared/kube/objects/kube-object.ts';
 import {
   LEASES,
   NAMESPACES,
+  NODES,
   PODS,
   REPLICA_SETS,
   ROLLOUT_POLICIES,
@@ -24,8 +25,8 @@ export const rolloutModule: Module = {
   grants: [
     ...RECONCILE,
     ...may('get list', [...STAGEABLE, NAMESPACES]),
-    ...may('get', [ROLLOUT_POLICIES]),
-    ...may('list', [...WORKLOADS, REPLICA_SETS, PODS]),
+    ...may('get', [ROLLOUT_POLICIES, NODES]),
+    ...may('list', [...WORKLOADS, '$referrers', REPLICA_SETS, PODS]),
     ...may(MANAGE, [STAGED_ROLLOUTS]),
     ...may('patch', [STAGED_ROLLOUTS], STATUS),
   ],

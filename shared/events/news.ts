@@ -5,6 +5,7 @@ import type { KubeObject } from '../kube/objects/kube-object.ts';
 export const NEWS_TYPES = [
   'rollout.started',
   'rollout.waiting',
+  'rollout.rolling-back',
   'rollout.halted',
   'rollout.rolled-back',
   'rollout.completed',

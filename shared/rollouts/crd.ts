@@ -35,10 +35,7 @@ export const STAGED_ROLLOUT_CRD = defineCrd(STAGED_ROLLOUTS, {
       spec: rolloutSpecSchema.describe(
         'The decisions of the rollout function. Change them with the kube-ripple command.',
       ),
-      status: status
-        .partial()
-        .optional()
-        .describe('A report for people and for `kubectl wait`. Nothing is decided by it.'),
+      status: status.partial().optional().describe('A report for people and for `kubectl wait`. '),
     })
     .describe('How the changes of one source are rolling out. Its name is KIND-NAME.'),
   columns: [

@@ -1,5 +1,6 @@
 import type { Cluster } from '../kube/client/cluster.ts';
-import { keyOf, type Key } from '../kube/objects/key.ts';
+import { unlessForbidden } from '../kube/client/http/api-error.ts';
+import { type Key, keyOf } from '../kube/objects/key.ts';
 import { annotation, policyNameOf, ROLLOUT } from '../kube/objects/metadata.ts';
 import { NAMESPACES, ROLLOUT_POLICIES } from '../kube/objects/resources.ts';
 import { InputError, orFault } from '../kube/values/input-error.ts';
@@ -9,10 +10,12 @@ import { PAUSE_SWITCH, RESUMED_AT } from '../runtime/stops/pause-switch.ts';
 import { readSource } from '../sources/read.ts';
 import { readRolloutRecord, rolloutKey, type RolloutSpec, type Value } from '../sources/stages/record.ts';
 import { isStaged, type Staging } from '../sources/stages/staging.ts';
-import type { ObservedRollout } from './observation.ts';
-import { soakEnd } from './plans/batches.ts';
+import type { ObservedRollout, ObservedStaged } from './observation.ts';
+import { policyOf } from './plans/batches.ts';
 import { planRollout, type RolloutPlan } from './plans/rollout.ts';
-import { BUILT_IN_POLICIES, parsePolicy } from './policy.ts';
+import { hasPassed, judge, judgeSuperseded } from './plans/verdict.ts';
+import { BUILT_IN_POLICIES, checkPolicy } from './policy.ts';
+import { readDoubts, readRivals } from './targets/neighbours.ts';
 import { readHealth, readTargets } from './targets/read.ts';
 
 async function readPolicy(cluster: Cluster, name: string): Promise<RolloutSpec['policy'] | InputError> {
@@ -22,7 +25,7 @@ async function readPolicy(cluster: Cluster, name: string): Promise<RolloutSpec['
       `annotation ${ROLLOUT}: there is no RolloutPolicy "${name.slice(0, 80)}"`,
       'create it, or name the built-in "canary"',
     );
-  const policy = orFault(() => parsePolicy(name, spec));
+  const policy = orFault(() => checkPolicy(name, spec));
   return policy instanceof InputError ? policy : { name, spec };
 }
 
@@ -31,17 +34,41 @@ async function readResumedAt(cluster: Cluster): Promise<number | undefined> {
   return Date.parse((pauseSwitch && annotation(pauseSwitch, RESUMED_AT)) ?? '') || undefined;
 }
 
-/** Which targets the plan needs. During a soak that is only those that are admitted, which keeps polling cheap. */
+/** Which targets the plan needs. During a soak that is only those that have a change, which keeps polling cheap. */
 function targetsNeeded(
-  staging: Staging,
+  { spec, sourceIs, hold }: Staging,
   latest: Value | undefined,
-  now: number,
-): 'all' | 'admitted' | undefined {
-  const { spec, sourceIs, hold } = staging;
-  if (hold) return undefined;
+): 'all' | string[] | undefined {
+  if (hold) return spec.returning;
   if (!spec.stable || (latest && sourceIs === 'unknown')) return 'all';
-  if (!spec.candidate || spec.halted) return undefined;
-  return (soakEnd(spec) ?? Infinity) <= now ? 'all' : 'admitted';
+  if (!spec.candidate) return spec.returning;
+  if (spec.halted) return spec.halted.until === undefined ? undefined : spec.admitted;
+  return hasPassed(spec) ? 'all' : [...spec.admitted, ...spec.superseded];
+}
+
+/** The Pods, and what a verdict or the next batch must know besides. */
+async function readAround(context: Context, observed: ObservedStaged): Promise<void> {
+  const { record, staging, targets, hasAllTargets } = observed;
+  const { spec } = staging;
+  const isMixed = !spec.stable && !targets.every(({ holds }) => holds(observed.latest ?? {}));
+  if (spec.candidate ?? spec.returning ?? isMixed)
+    await readHealth(context.cluster, targets).catch(isMixed ? unlessForbidden : undefined);
+  const policy = policyOf(spec);
+  if (!record || !policy || spec.halted) return;
+  const failures = [...judge(observed, policy).failures, ...judgeSuperseded(observed, policy)];
+  await readDoubts(
+    context,
+    failures.map(({ reader }) => reader),
+    spec,
+  );
+  const due = targets
+    .filter(({ name }) => hasAllTargets && !staging.admitted.has(name))
+    .flatMap(({ readers }) => readers);
+  await readRivals(
+    context,
+    record,
+    due.filter(({ isAffected }) => isAffected),
+  ).catch(unlessForbidden);
 }
 
 /** The record first, so that a write to it is never based on anything older than the record itself. */
@@ -73,12 +100,12 @@ export async function observeRollout(
     key.namespace === undefined ? undefined : cluster.getMetadata(keyOf(NAMESPACES, { name: key.namespace })),
     isUnderWay ? readResumedAt(cluster) : undefined,
   ]);
-  const needed = withTargets ? targetsNeeded(staging, latest, now) : undefined;
-  const names = needed === 'all' ? undefined : staging.admitted;
+  const needed = withTargets ? targetsNeeded(staging, latest) : undefined;
+  const names = needed === 'all' ? undefined : new Set(needed);
   const targets = needed ? await readTargets(context, key, { ...source, staging }, names) : [];
-  if (isUnderWay) await readHealth(cluster, targets);
-  return {
+  const staged = {
     ...observed,
+    source: source.object,
     staging,
     latest,
     fault,
@@ -89,6 +116,8 @@ export async function observeRollout(
     hasAllTargets: needed === 'all',
     resumedAt,
   };
+  await readAround(context, staged);
+  return staged;
 }
 
 /** One staged source and its record. */

@@ -1,8 +1,10 @@
 import { Cron } from 'croner';
+import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
 import { labelSelectorSchema } from '../kube/objects/selector.ts';
+import { digest } from '../kube/values/digest.ts';
 import { durationSchema } from '../kube/values/duration.ts';
-import { parseInput } from '../kube/values/input-error.ts';
+import { InputError, parseInput } from '../kube/values/input-error.ts';
 
 const AMOUNT = 'must be a whole number, or a share such as "10%"';
 const SHARE = String.raw`\d+|(100|\d{1,2})\s*%`;
@@ -20,10 +22,19 @@ const amountSchema = z
   )
   .meta({ minimum: 0, pattern: String.raw`^\s*(${SHARE})\s*$` });
 
-const duration = durationSchema.meta({
-  type: 'string',
-  pattern: String.raw`^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h))+)\s*$`,
-});
+const DAY_MS = 86_400_000;
+/** Dates end somewhere, and nobody means more. */
+const LONGEST_MS = 366 * DAY_MS;
+
+/** A Go duration, which may also have days. */
+const duration = z
+  .union([z.string(), z.literal(0)], { error: 'must be a duration with a unit, such as 30s, 1h30m or 2d' })
+  .meta({ pattern: String.raw`^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h|d))+)\s*$`, minimum: 0, maximum: 0 })
+  .transform((written) =>
+    written === 0 ? written : written.replace(/^\s*(\d*\.?\d+)d/, (_, days) => `${Number(days) * 24}h`),
+  )
+  .pipe(durationSchema)
+  .transform((ms) => Math.min(ms, LONGEST_MS + 1));
 const longerThanZero = duration.refine((ms) => ms > 0, 'must be more than 0');
 
 export type Amount = z.output<typeof amountSchema>;
@@ -50,13 +61,10 @@ const stageSchema = z
       .optional()
       .describe('By the labels of a workload that reads the source.'),
     approval: z.boolean().default(false).describe('Wait for `kube-ripple approve` before the first batch.'),
-    batches: z
-      .array(batchSchema)
-      .default([])
-      .meta({
-        maxItems: 50,
-        description: 'How many of its targets have the change after each batch. Default: all at once.',
-      }),
+    batches: z.array(batchSchema).default([]).meta({
+      maxItems: 50,
+      description: 'How many of its targets have the change after each batch. Default: all at once.',
+    }),
     soak: duration.prefault('0').describe('How long each batch must stay healthy, such as 10m.'),
   })
   .describe('A target is in the first stage that matches it. The rest form a last stage.');
@@ -102,7 +110,7 @@ export const policySchema = z.object({
     }),
   deadline: longerThanZero
     .prefault('10m')
-    .describe('A workload that is not healthy this long after its patch has failed. Default: 10m.'),
+    .describe('How long new Pods may go without progress. Default: 10m.'),
   maxFailures: amountSchema
     .default(0)
     .describe('How many targets may fail, or which share of those admitted. Default: 0.'),
@@ -117,14 +125,61 @@ export const BUILT_IN_POLICIES = new Map([
   ['canary', { stages: [{ name: 'canary', batches: [1, '10%', '100%'], soak: '1m' }] }],
 ]);
 
-/** With a last stage that takes every other target. Throws an InputError that names the field. */
-export function parsePolicy(name: string, spec: unknown): RolloutPolicy {
-  const policy = parseInput(z.object({ spec: policySchema }), { spec }, `RolloutPolicy ${name}`).spec;
-  return { ...policy, stages: [...policy.stages, stageSchema.parse({ name: 'the rest' })] };
+const isShare = (amount: Amount): boolean => String(amount).endsWith('%');
+
+/** An abbreviation such as BST or IST stands for several zones, and the one that it gets is seldom the one meant. */
+const UNAMBIGUOUS_ZONE = /\/|^(UTC|GMT|[CEW]ET)$/i;
+
+/** What can be followed, but cannot be what its author meant. A run that began with such a policy goes on with it. */
+function slipsIn({ stages, windows, deadline }: RolloutPolicy): [field: string, message: string][] {
+  const durations = [
+    ['deadline', deadline] as const,
+    ...stages.map(({ soak }, at) => [`stages[${at}].soak`, soak] as const),
+    ...windows.map((window, at) => [`windows[${at}].duration`, window.duration] as const),
+  ];
+  const shrinks = (amount: Amount, at: number, all: Amount[]): boolean =>
+    all
+      .slice(0, at)
+      .some((before) => isShare(before) === isShare(amount) && countOf(before, 100) > countOf(amount, 100));
+  return [
+    ...durations.flatMap(([field, ms]): [string, string][] =>
+      ms > LONGEST_MS ? [[field, 'must be at most 366d']] : [],
+    ),
+    ...stages.flatMap(({ batches }, at): [string, string][] =>
+      batches.some(shrinks)
+        ? [[`stages[${at}].batches`, 'must grow, since each counts all that have the change by then']]
+        : [],
+    ),
+    ...windows.flatMap(({ timeZone }, at): [string, string][] =>
+      UNAMBIGUOUS_ZONE.test(timeZone)
+        ? []
+        : [[`windows[${at}].timeZone`, 'is ambiguous; write a place, such as Europe/London']],
+    ),
+  ];
 }
 
-/** Overlapping windows are stepped through; after this many, the wait is simply asked about again. */
-const MOST_STEPS = 200;
+/** Checking a schedule takes milliseconds, and each look at a rollout needs its policy several times. */
+const parsedPolicies = new LRUCache<string, RolloutPolicy>({ max: 50 });
+
+/** With a last stage that takes every other target. Throws an InputError that names the field. */
+export function parsePolicy(name: string, spec: unknown): RolloutPolicy {
+  const key = digest(spec);
+  const known = parsedPolicies.get(key);
+  if (known) return known;
+  const written = parseInput(z.object({ spec: policySchema }), { spec }, `RolloutPolicy ${name}`).spec;
+  const policy = { ...written, stages: [...written.stages, stageSchema.parse({ name: 'the rest' })] };
+  parsedPolicies.set(key, policy);
+  return policy;
+}
+
+/** The same for a policy that a run is to begin with. */
+export function checkPolicy(name: string, spec: unknown): void {
+  const [slip] = slipsIn(parsePolicy(name, spec));
+  if (slip) throw new InputError(`RolloutPolicy ${name}: spec.${slip.join(': ')}`);
+}
+
+/** Overlapping windows are stepped through. After so many looks at a schedule, the answer is only "not before". */
+const MOST_LOOKS = 200;
 
 function nextStart({ schedule, timeZone }: Window, after: number): number {
   return new Cron(schedule, { timezone: timeZone }).nextRun(new Date(after))?.getTime() ?? Infinity;
@@ -137,10 +192,11 @@ export function nextOpening(windows: Window[], now: number): number {
     windows.filter(({ kind }) => kind === 'deny'),
   ];
   let time = now;
-  for (let step = 0; step < MOST_STEPS && time < Infinity; step++) {
+  for (let looks = 0; looks < MOST_LOOKS && time < Infinity; looks += windows.length) {
     const at = time;
     // A window is open if it started within its duration.
-    const startOf = (window: Window): number => nextStart(window, at - window.duration);
+    const starts = new Map(windows.map((window) => [window, nextStart(window, at - window.duration)]));
+    const startOf = (window: Window): number => starts.get(window) ?? Infinity;
     const deniedUntil = Math.max(
       at,
       ...denies.map((window) => (startOf(window) <= at ? startOf(window) + window.duration : at)),

@@ -59,6 +59,7 @@ export interface Status extends Assessment {
   /** Of a rollout. */
   phase?: string;
   stages?: StageSummary[];
+  evidence?: string;
 }
 
 /** A status that is also told to the user, as a Warning Event on its object. */

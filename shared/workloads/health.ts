@@ -1,7 +1,7 @@
-import { conditionsOf, type Condition } from '../kube/objects/conditions.ts';
 import { isTerminating, type KubeObject } from '../kube/objects/kube-object.ts';
-import { annotation, label } from '../kube/objects/metadata.ts';
-import { listAt, numberAt, stringAt, valueAt } from '../kube/values/fields.ts';
+import { valueAt } from '../kube/values/fields.ts';
+import { counted } from '../kube/values/text.ts';
+import { conditionOf, isPodReady, isStranded, type PodHealth, RETRY_PATIENCE_MS } from './pods.ts';
 
 /** How the pods of a workload's newest revision are doing. `unknown`: there are none that could tell. */
 export interface Health {
@@ -18,27 +18,36 @@ export interface Health {
 export interface Running {
   pods: KubeObject[];
   replicaSets: KubeObject[];
+  /** When they were read. */
+  now: number;
 }
 
-export type HealthRule = (object: KubeObject, running: Running) => Health;
-
-const HEALTHY: Health = { state: 'healthy', reason: 'Ready', message: 'its pods are ready' };
-const REVISION = 'deployment.kubernetes.io/revision';
-/** Waiting reasons that need a change to end: crash loops, pull errors, missing config. */
-const STUCK = /^Err|Error$|BackOff$|^InvalidImageName$/;
-
-const progressing = (message: string): Health => ({ state: 'progressing', reason: 'Progressing', message });
-const unknown = (reason: string, message: string): Health => ({ state: 'unknown', reason, message });
-const failed = (reason: string, message: string): Health => ({ state: 'failed', reason, message });
-const UNOBSERVED = progressing('its controller has not seen its last change');
-const NO_REPLICAS = unknown('NoReplicas', 'it has no replicas');
-
-const count = (object: KubeObject, field: string): number => numberAt(object, ['status', field]) ?? 0;
-const replicasOf = (object: KubeObject): number => numberAt(object, ['spec', 'replicas']) ?? 1;
-
-function conditionOf(object: KubeObject, type: string): Condition | undefined {
-  return conditionsOf(object).find((condition) => condition.type === type);
+/** Why a workload's Pods cannot start, whatever they would run. */
+export interface Obstacle extends Pick<Health, 'reason' | 'message'> {
+  since: number;
 }
+
+/** A workload's Pods, and what its controller says. Health and a rollout's verdict are both made from this. */
+export interface Replicas {
+  /** How many are to have its newest template. */
+  wanted: number;
+  /** Those that have it, and the others. */
+  updated: PodHealth[];
+  outdated: PodHealth[];
+  /** Set if counting Pods does not tell. */
+  reported?: Health;
+  /** False while its controller still counts Pods that are old, unavailable or too many. */
+  isSettled?: boolean;
+  /** Set if the API server refuses its Pods. */
+  refusal?: Obstacle;
+}
+
+export type ReplicasRule = (object: KubeObject, running: Running) => Replicas;
+
+export const HEALTHY: Health = { state: 'healthy', reason: 'Ready', message: 'its pods are ready' };
+
+/** A Pod that is ready between its restarts is failing once it has had so many, the last of them just now. */
+const MANY_RESTARTS = 3;
 
 /** Argo's Rollouts hold the number as text. */
 export function isObserved(object: KubeObject): boolean {
@@ -49,148 +58,71 @@ export function isReady(pod: KubeObject): boolean {
   return conditionOf(pod, 'Ready')?.status === 'True';
 }
 
+export function isOwnedBy(owner: KubeObject | undefined, { metadata }: KubeObject): boolean {
+  return metadata.ownerReferences?.some(({ uid }) => uid === owner?.metadata.uid) === true;
+}
+
 export function ownedBy(owner: KubeObject | undefined, objects: KubeObject[]): KubeObject[] {
-  return objects.filter(
-    (one) =>
-      !isTerminating(one) && one.metadata.ownerReferences?.some(({ uid }) => uid === owner?.metadata.uid),
-  );
+  return objects.filter((one) => !isTerminating(one) && isOwnedBy(owner, one));
 }
 
-function stuckReason(pod: KubeObject): string | undefined {
-  const containers = ['initContainerStatuses', 'containerStatuses'].flatMap((field) =>
-    listAt(pod, ['status', field]),
-  );
-  return containers
-    .map((one) => stringAt(one, ['state', 'waiting', 'reason']) ?? '')
-    .find((reason) => STUCK.test(reason));
+export function obstacleOf({ updated, outdated, refusal }: Replicas): Obstacle | undefined {
+  const pod = updated.find(isStranded) ?? outdated.find(({ state }) => state === 'lost');
+  if (refusal || !pod) return refusal;
+  const { name, node = '', reason, since } = pod;
+  return {
+    reason,
+    since,
+    message:
+      pod.state === 'lost'
+        ? `Pod ${name} is on the node ${node}, which does not answer`
+        : `no node can take Pod ${name}`,
+  };
 }
 
-function failureAmong(pods: KubeObject[]): Health | undefined {
-  for (const pod of pods) {
-    const [reason, { name }] = [stuckReason(pod), pod.metadata];
-    if (reason) return { ...failed(reason, `Pod ${name} is in ${reason}`), pod: name };
-  }
-  return undefined;
+/** A Pod's trouble, in words. */
+export function troubleOf({ name, state, reason, restarts, isOomKilled }: PodHealth): Health {
+  const failure = { state: 'failed', pod: name } as const;
+  if (state === 'crashing' || state === 'retrying')
+    return {
+      ...failure,
+      reason,
+      message: `Pod ${name} is in ${reason}${isOomKilled ? ', out of memory' : ''}`,
+    };
+  return isOomKilled
+    ? { ...failure, reason: 'OOMKilled', message: `Pod ${name} was killed for lack of memory` }
+    : { ...failure, reason: 'Restarting', message: `Pod ${name} has restarted ${counted(restarts, 'time')}` };
 }
 
-function byCount(done: number, wanted: number, isWhole = true): Health {
-  return done >= wanted && isWhole
-    ? HEALTHY
-    : progressing(`${Math.min(done, wanted)} of ${wanted} new pods are ready`);
-}
-
-function onDelete(object: KubeObject, pods: KubeObject[], newest: KubeObject[]): Health | undefined {
-  if (stringAt(object, ['spec', 'updateStrategy', 'type']) !== 'OnDelete') return undefined;
-  return unknown(
-    'OnDelete',
-    `its strategy is OnDelete, and ${pods.length - newest.length} of its ${pods.length} pods are old`,
-  );
-}
-
-export const deploymentHealth: HealthRule = (object, { pods, replicaSets }) => {
-  const wanted = replicasOf(object);
-  if (wanted === 0) return NO_REPLICAS;
-  if (valueAt(object, ['spec', 'paused']) === true) return unknown('Paused', 'its rollouts are paused');
-  if (!isObserved(object)) return UNOBSERVED;
-  const newest = ownedBy(object, replicaSets).find(
-    (one) => annotation(one, REVISION) === annotation(object, REVISION),
-  );
-  const own = newest ? ownedBy(newest, pods) : [];
-  const failure = failureAmong(own);
-  if (failure) return failure;
-  const isWhole = ['replicas', 'availableReplicas'].every(
-    (field) => count(object, field) === count(object, 'updatedReplicas'),
-  );
-  const health = byCount(
-    Math.min(own.filter(isReady).length, count(object, 'updatedReplicas')),
-    wanted,
-    isWhole,
-  );
-  // The condition outlives the revision that it was about, which only its message names.
-  const { reason, message = '' } = conditionOf(object, 'Progressing') ?? {};
-  const timedOut =
-    reason === 'ProgressDeadlineExceeded' && newest && message.includes(`"${newest.metadata.name}"`);
-  return health !== HEALTHY && timedOut ? failed(reason, 'it has passed its progress deadline') : health;
-};
-
-export const statefulSetHealth: HealthRule = (object, running) => {
-  const wanted = replicasOf(object);
-  if (wanted === 0) return NO_REPLICAS;
-  if (!isObserved(object)) return UNOBSERVED;
-  const pods = ownedBy(object, running.pods);
-  const newest = pods.filter(
-    (pod) => label(pod, 'controller-revision-hash') === stringAt(object, ['status', 'updateRevision']),
-  );
-  const due = wanted - (numberAt(object, ['spec', 'updateStrategy', 'rollingUpdate', 'partition']) ?? 0);
-  if (due <= 0) return unknown('Partitioned', 'its partition keeps every pod as it is');
-  const isWhole = count(object, 'readyReplicas') >= wanted;
+function isFailing(pod: PodHealth, now: number): boolean {
+  const { state, since, restarts, crashedAt = 0 } = pod;
+  if (state === 'retrying') return now >= since + RETRY_PATIENCE_MS;
   return (
-    failureAmong(newest) ??
-    onDelete(object, pods, newest) ??
-    byCount(newest.filter(isReady).length, due, isWhole)
+    state === 'crashing' ||
+    (!isStranded(pod) && restarts >= MANY_RESTARTS && now < crashedAt + RETRY_PATIENCE_MS)
   );
-};
+}
 
-export const daemonSetHealth: HealthRule = (object, running) => {
-  if (!isObserved(object)) return UNOBSERVED;
-  const wanted = count(object, 'desiredNumberScheduled');
-  if (wanted === 0) return unknown('NoReplicas', 'no node runs it');
-  const pods = ownedBy(object, running.pods);
-  const generation = annotation(object, 'deprecated.daemonset.template.generation');
-  const newest = pods.filter((pod) => label(pod, 'pod-template-generation') === generation);
-  // After an undo, pods that were never replaced are up to date under an older generation. The controller counts those.
-  const done = Math.min(count(object, 'updatedNumberScheduled'), count(object, 'numberAvailable'));
-  return failureAmong(newest) ?? onDelete(object, pods, newest) ?? byCount(done, wanted);
-};
+function byCount(replicas: Replicas): Health {
+  const { wanted, updated, outdated, isSettled = true } = replicas;
+  const ready = updated.filter(isPodReady).length;
+  if (ready >= wanted && isSettled) return HEALTHY;
+  const obstacle = obstacleOf(replicas);
+  const lost = [...updated, ...outdated].filter(({ state }) => state === 'lost').length;
+  if (obstacle && ready > 0 && lost > 0 && ready + lost >= Math.max(wanted, updated.length + outdated.length))
+    return { ...HEALTHY, message: `its pods are ready, but ${obstacle.message}` };
+  const retrying = updated.find(({ state }) => state === 'retrying');
+  const cause = obstacle ?? (retrying && troubleOf(retrying));
+  const message = `${Math.min(ready, wanted)} of ${wanted} new pods are ready${cause ? `: ${cause.message}` : ''}`;
+  return { state: 'progressing', reason: obstacle?.reason ?? 'Progressing', message };
+}
 
-export const replicaSetHealth: HealthRule = (object, { pods }) => {
-  const wanted = replicasOf(object);
-  if (wanted === 0) return NO_REPLICAS;
-  if (!isObserved(object)) return UNOBSERVED;
-  return failureAmong(ownedBy(object, pods)) ?? byCount(count(object, 'availableReplicas'), wanted);
-};
-
-export const argoRolloutHealth: HealthRule = (object, { pods, replicaSets }) => {
-  if (replicasOf(object) === 0) return NO_REPLICAS;
-  const referenced = annotation(object, 'rollout.argoproj.io/workload-generation');
-  if (!isObserved(object) || referenced !== stringAt(object, ['status', 'workloadObservedGeneration']))
-    return UNOBSERVED;
-  if (valueAt(object, ['spec', 'paused']) === true) return unknown('Paused', 'its rollouts are paused');
-  const hash = stringAt(object, ['status', 'currentPodHash']);
-  const newest = ownedBy(object, replicaSets).find(
-    (one) => label(one, 'rollouts-pod-template-hash') === hash,
-  );
-  const phase = stringAt(object, ['status', 'phase']) ?? 'Progressing';
-  const byPhase = {
-    Healthy: HEALTHY,
-    Degraded: failed('Degraded', 'Argo Rollouts says that it is degraded'),
-  }[phase];
-  return failureAmong(newest ? ownedBy(newest, pods) : []) ?? byPhase ?? progressing(`its phase is ${phase}`);
-};
-
-export const cronJobHealth: HealthRule = () => unknown('RunsLater', 'its next Job gets the change');
-
-export const jobHealth: HealthRule = (object, running) => {
-  if (conditionOf(object, 'Complete')?.status === 'True')
-    return { ...HEALTHY, reason: 'Complete', message: 'it is complete' };
-  const pods = ownedBy(object, running.pods);
-  const { status, reason = 'Failed' } = conditionOf(object, 'Failed') ?? {};
-  const pod = pods.findLast((one) => stringAt(one, ['status', 'phase']) === 'Failed')?.metadata.name;
-  if (status === 'True')
-    return { ...failed(reason, `it has failed (${reason})${pod ? `, last in Pod ${pod}` : ''}`), pod };
-  if (valueAt(object, ['spec', 'suspend']) === true) return unknown('Paused', 'it is suspended');
-  // A Job may crash as often as its backoffLimit allows.
-  return (
-    failureAmong(pods.filter((one) => stuckReason(one) !== 'CrashLoopBackOff')) ??
-    progressing('it is running')
-  );
-};
-
-export const podHealth: HealthRule = (object) => {
-  const [phase, { name }] = [stringAt(object, ['status', 'phase']), object.metadata];
-  if (phase === 'Failed') return { ...failed('Failed', `Pod ${name} has failed`), pod: name };
-  return (
-    failureAmong([object]) ??
-    (phase === 'Succeeded' || isReady(object) ? HEALTHY : progressing('it is not ready'))
-  );
-};
+export function healthOfReplicas(replicas: Replicas, now: number): Health {
+  const failing = replicas.updated.find((pod) => isFailing(pod, now));
+  if (failing) return troubleOf(failing);
+  const { reported } = replicas;
+  const obstacle = reported?.state === 'failed' && obstacleOf(replicas);
+  return obstacle
+    ? { ...reported, message: `${reported.message}: ${obstacle.message}` }
+    : (reported ?? byCount(replicas));
+}

@@ -1,36 +1,35 @@
 import { isDeepStrictEqual } from 'node:util';
-import { sameResource, type ResourceId } from '../kube/objects/key.ts';
+import { type ResourceId, sameResource } from '../kube/objects/key.ts';
 import { groupOf, type KubeObject } from '../kube/objects/kube-object.ts';
 import {
+  type ApiResource,
+  ARGO_ROLLOUTS,
   CONTROLLER_REVISIONS,
   CRON_JOBS,
   DAEMON_SETS,
   DEPLOYMENTS,
   INGRESSES,
   JOBS,
+  type KindId,
   PODS,
   REPLICA_SETS,
   REPLICATION_CONTROLLERS,
-  ARGO_ROLLOUTS,
   SERVICE_ACCOUNTS,
   STATEFUL_SETS,
-  type ApiResource,
-  type KindId,
 } from '../kube/objects/resources.ts';
-import { valueAt, type Path } from '../kube/values/fields.ts';
+import { type Path, valueAt } from '../kube/values/fields.ts';
+import { type Health, healthOfReplicas, type Replicas, type ReplicasRule, type Running } from './health.ts';
 import {
-  argoRolloutHealth,
-  cronJobHealth,
-  daemonSetHealth,
-  deploymentHealth,
-  jobHealth,
-  podHealth,
-  replicaSetHealth,
-  statefulSetHealth,
-  type Health,
-  type HealthRule,
-  type Running,
-} from './health.ts';
+  argoRolloutReplicas,
+  cronJobReplicas,
+  daemonSetReplicas,
+  deploymentReplicas,
+  jobReplicas,
+  knativeServiceReplicas,
+  podReplicas,
+  replicaSetReplicas,
+  statefulSetReplicas,
+} from './replicas.ts';
 
 /** One kind of object that has a pod template. Everything else about workload kinds is derived from `KINDS`. */
 export interface Kind {
@@ -44,7 +43,7 @@ export interface Kind {
    * `revision`: never patched, but the versions that it names are in use.
    */
   binding: 'rolling' | 'fixed' | 'revision';
-  health: HealthRule;
+  replicas: ReplicasRule;
   /** A time that restarts its pods, for one that takes its template from another object. */
   restartField?: Path;
   /** Whether the shipped role of `deploy` may write it. */
@@ -56,7 +55,7 @@ const template = ['spec', 'template'];
 export const KINDS: readonly Kind[] = [
   {
     resource: DEPLOYMENTS,
-    health: deploymentHealth,
+    replicas: deploymentReplicas,
     shortName: 'deploy',
     template,
     binding: 'rolling',
@@ -64,7 +63,7 @@ export const KINDS: readonly Kind[] = [
   },
   {
     resource: STATEFUL_SETS,
-    health: statefulSetHealth,
+    replicas: statefulSetReplicas,
     shortName: 'sts',
     template,
     binding: 'rolling',
@@ -72,7 +71,7 @@ export const KINDS: readonly Kind[] = [
   },
   {
     resource: DAEMON_SETS,
-    health: daemonSetHealth,
+    replicas: daemonSetReplicas,
     shortName: 'ds',
     template,
     binding: 'rolling',
@@ -80,7 +79,7 @@ export const KINDS: readonly Kind[] = [
   },
   {
     resource: CRON_JOBS,
-    health: cronJobHealth,
+    replicas: cronJobReplicas,
     shortName: 'cj',
     template: ['spec', 'jobTemplate', ...template],
     binding: 'rolling',
@@ -89,15 +88,15 @@ export const KINDS: readonly Kind[] = [
   {
     resource: ARGO_ROLLOUTS,
     restartField: ['spec', 'restartAt'],
-    health: argoRolloutHealth,
+    replicas: argoRolloutReplicas,
     shortName: 'ro',
     template,
     binding: 'rolling',
   },
-  { resource: REPLICA_SETS, health: replicaSetHealth, template, binding: 'revision' },
-  { resource: REPLICATION_CONTROLLERS, health: replicaSetHealth, template, binding: 'revision' },
-  { resource: JOBS, health: jobHealth, template, binding: 'fixed', deployable: true },
-  { resource: PODS, health: podHealth, template: [], binding: 'fixed' },
+  { resource: REPLICA_SETS, replicas: replicaSetReplicas, template, binding: 'revision' },
+  { resource: REPLICATION_CONTROLLERS, replicas: replicaSetReplicas, template, binding: 'revision' },
+  { resource: JOBS, replicas: jobReplicas, template, binding: 'fixed', deployable: true },
+  { resource: PODS, replicas: podReplicas, template: [], binding: 'fixed' },
 ];
 
 const resourcesWith = (binding: Kind['binding']): ApiResource[] =>
@@ -119,9 +118,18 @@ export function podTemplatePath(object: KindId): Path | undefined {
   return kindOf(object)?.template;
 }
 
+/** `bind` patches one only if it is among the `referrers`. */
+export const KNATIVE_SERVICES: ResourceId = { group: 'serving.knative.dev', resource: 'services' };
+
 /** Undefined for an object that has no pods. Read it before what is running. */
+export function replicasOf(object: KubeObject, running: Running): Replicas | undefined {
+  const isKnative = object.kind === 'Service' && groupOf(object.apiVersion) === KNATIVE_SERVICES.group;
+  return (isKnative ? knativeServiceReplicas : kindOf(object)?.replicas)?.(object, running);
+}
+
 export function healthOf(object: KubeObject, running: Running): Health | undefined {
-  return kindOf(object)?.health(object, running);
+  const replicas = replicasOf(object, running);
+  return replicas && healthOfReplicas(replicas, running.now);
 }
 
 export function sameTemplate(one: KubeObject, other: KubeObject): boolean {

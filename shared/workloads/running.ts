@@ -31,7 +31,7 @@ function slim({ apiVersion, kind, metadata, spec, status }: KubeObject): KubeObj
     apiVersion,
     kind,
     metadata: { ...metadata, managedFields: undefined },
-    spec: accountPart(spec),
+    spec: { ...accountPart(spec), nodeName: stringAt(spec, ['nodeName']) },
     status,
   };
 }
@@ -45,7 +45,12 @@ export async function readRunningIn(
     readByNamespace(cluster, { resource: PODS, namespaces }, slim),
     readByNamespace(cluster, { resource: REPLICA_SETS, namespaces, metadataOnly: true }, slim),
   ]);
-  return (namespace) => ({ pods: pods.get(namespace) ?? [], replicaSets: replicaSets.get(namespace) ?? [] });
+  const now = Date.now();
+  return (namespace) => ({
+    now,
+    pods: pods.get(namespace) ?? [],
+    replicaSets: replicaSets.get(namespace) ?? [],
+  });
 }
 
 export async function readRunning(cluster: Cluster, namespace: string | undefined): Promise<Running> {

@@ -39,11 +39,13 @@ rollout:
   - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"artifacts.kube-ripple.dev","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"rolloutpolicies.kube-ripple.dev","subresource":"","verbs":["get"],"names":[]}
+  - {"resource":"nodes","subresource":"","verbs":["get"],"names":[]}
   - {"resource":"deployments.apps","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"statefulsets.apps","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"daemonsets.apps","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"cronjobs.batch","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"rollouts.argoproj.io","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"$referrers","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"replicasets.apps","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"pods","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"stagedrollouts.kube-ripple.dev","subresource":"","verbs":["get","list","create","patch","delete"],"names":[]}

@@ -8,9 +8,13 @@ const cluster = useCluster({ node: true });
 
 const reading = (name) => ({ container: { envFrom: [{ configMapRef: { name } }] } });
 
+/** As it would be a minute from now, when the states that the kubelet retries have lasted. */
 async function health(resource, namespace) {
   const object = await cluster.get(resource, namespace, 'web');
-  const { state, reason } = healthOf(object, await readRunning(cluster.live, namespace));
+  const { state, reason } = healthOf(object, {
+    ...(await readRunning(cluster.live, namespace)),
+    now: Date.now() + 61_000,
+  });
   return `${state} ${reason}`;
 }
 

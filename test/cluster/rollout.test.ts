@@ -75,9 +75,7 @@ describe('stages', () => {
     const [pod] = (await cluster.list('pods', shops[0])).filter(
       ({ metadata }) => !metadata.deletionTimestamp,
     );
-    await cluster.patch('pods', shops[0], `${pod.metadata.name}/status`, {
-      status: { conditions: [{ type: 'Ready', status: 'False' }] },
-    });
+    await cluster.node.blip(pod, 600_000);
     await command('approve', '--stage c');
     await settle(hub);
     expect([await phase(), await copies()]).toEqual(['Progressing AwaitingPods', ['two', 'two', 'one']]);
@@ -123,7 +121,7 @@ describe('the verdict', () => {
   test('readers of unchanged keys, idle and broken workloads neither pass nor fail, and go last', async () => {
     const idle = (shop) => ({ ...byKey(shop, 'mode'), spec: { ...byKey(shop, 'mode').spec, replicas: 0 } });
     const broken = (shop) =>
-      deployment(shop, 'web', ['conf'], { container: { image: 'example.com/app:missing' } });
+      deployment(shop, 'web', ['conf'], { container: { image: 'example.com/app:crash' } });
     const kinds = [(shop) => byKey(shop, 'other'), idle, broken, (shop) => byKey(shop, 'mode')];
     const rig = await start({
       count: 4,

@@ -408,13 +408,13 @@ describe('waiting', () => {
     ]);
     const worse = [
       flags('a'),
-      deployment(_, 'web', ['flags'], { container: { image: 'web:missing', ...env('NEW') } }),
+      deployment(_, 'web', ['flags'], { container: { image: 'web:crash', ...env('NEW') } }),
       secret(_, 'new'),
     ];
     const undone = await command(worse, ['-y', '--rollback-on-failure']);
     expect([undone.code, undone.stderr]).toEqual([
       1,
-      expect.stringContaining('ImagePullBackOff\nRolled back to the last good'),
+      expect.stringContaining('CrashLoopBackOff\nRolled back to the last good'),
     ]);
     expect((await liveWeb(ns)).spec.template).toEqual(template);
     expect(await configNames(ns)).toContain('old');

@@ -44,8 +44,11 @@ const source = {
 };
 const [OLD, NEW] = [{ image: 'app:1' }, { image: 'app:2' }];
 
+const POD = { name: 'web-0', reason: 'Why', since: NOW, createdAt: NOW, restarts: 0 };
+const STATES = { healthy: 'ready', progressing: 'starting', failed: 'crashing' };
+
 /** Carries out plans until the record stands still. `health(name, isAdmitted)` is how each target's pods are. */
-function settle(spec, { names, policy, health, now = NOW, paused = [] }) {
+function settle(spec, { names, policy, health, now = NOW }) {
   for (;;) {
     const record = { object: { metadata: { name: 'artifact-app' } }, spec };
     const staging = stagingOf(source, record, { isCurrent: ({ image }) => image === NEW.image });
@@ -57,11 +60,11 @@ function settle(spec, { names, policy, health, now = NOW, paused = [] }) {
         isAffected: true,
         isOnStable: !isAdmitted,
         hasCandidate: isAdmitted,
-        health: { state: health(name, isAdmitted), reason: 'Why', message: '' },
+        replicas: { wanted: 1, updated: [{ ...POD, state: STATES[health(name, isAdmitted)] }], outdated: [] },
       };
       const namespace = {
         kind: 'Namespace',
-        metadata: { name, labels: paused.includes(name) ? { 'kube-ripple.dev/paused': '' } : {} },
+        metadata: { name },
       };
       return { name, namespace, readers: [reader], isWritten: true, holds: () => false };
     });
@@ -122,35 +125,6 @@ test('whatever the batches, none is admitted until all before it are healthy, an
     },
   );
   fc.assert(property, { seed: 14, numRuns: 60 });
-});
-
-test('a soak must be unbroken, and a pause stops the deadline', () => {
-  const scene = {
-    names: namesFor(2),
-    policy: { deadline: '10m', stages: [{ name: 'all', batches: [1], soak: '5m' }] },
-  };
-  let spec = START;
-  const after = (minutes, state, paused = []) => {
-    const next = settle(spec, {
-      ...scene,
-      paused,
-      now: NOW + minutes * 60_000,
-      health: (_, isAdmitted) => (isAdmitted ? state : 'healthy'),
-    });
-    spec = next.spec;
-    return `${next.step.reason} ${spec.admitted.length}`;
-  };
-  expect([after(0, 'healthy'), after(4, 'progressing'), after(6, 'healthy')]).toEqual([
-    'Soaking 1',
-    'AwaitingPods 1',
-    'Soaking 1',
-  ]);
-  expect([after(7, 'progressing', ['000']), after(60, 'progressing'), after(69, 'progressing')]).toEqual([
-    'Paused 1',
-    'AwaitingPods 1',
-    'AwaitingPods 1',
-  ]);
-  expect(after(71, 'progressing')).toBe('DeadlineExceeded 0');
 });
 
 test('the record of 10,000 targets with the longest names fits in one object', () => {

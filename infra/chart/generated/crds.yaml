@@ -311,15 +311,19 @@ items:
                               x-kubernetes-int-or-string: true
                           soak:
                             description: How long each batch must stay healthy, such as 10m.
-                            type: string
-                            pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h))+)\s*$
+                            pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h|d))+)\s*$
+                            minimum: 0
+                            maximum: 0
+                            x-kubernetes-int-or-string: true
                         required:
                           - name
                         description: A target is in the first stage that matches it. The rest form a last stage.
                     deadline:
-                      description: "A workload that is not healthy this long after its patch has failed. Default: 10m."
-                      type: string
-                      pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h))+)\s*$
+                      description: "How long new Pods may go without progress. Default: 10m."
+                      pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h|d))+)\s*$
+                      minimum: 0
+                      maximum: 0
+                      x-kubernetes-int-or-string: true
                     maxFailures:
                       description: "How many targets may fail, or which share of those admitted. Default: 0."
                       minimum: 0
@@ -348,9 +352,11 @@ items:
                             type: string
                             description: When it opens, as five cron fields.
                           duration:
-                            type: string
-                            pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h))+)\s*$
                             description: How long it stays open, such as 7h.
+                            pattern: ^\s*(0|((\d+(\.\d*)?|\.\d+)(ms|s|m|h|d))+)\s*$
+                            minimum: 0
+                            maximum: 0
+                            x-kubernetes-int-or-string: true
                           timeZone:
                             description: "Such as Europe/Berlin. Default: UTC."
                             type: string
@@ -591,10 +597,50 @@ items:
                           description: When the last batch was admitted.
                           type: string
                           format: date-time
-                        healthySince:
-                          description: Since when all that is admitted has been healthy.
+                        passed:
+                          description: How many of the admitted targets, in order, are in batches that have passed.
+                          type: integer
+                        passedAt:
+                          description: When the last of those passed.
                           type: string
                           format: date-time
+                        wasSilent:
+                          description: Whether it gave no evidence.
+                          type: boolean
+                        testedStage:
+                          description: The last stage that gave evidence.
+                          type: integer
+                        evidence:
+                          description: What the last verdict rested on.
+                          type: object
+                          properties:
+                            pods:
+                              type: integer
+                              description: How many Pods ran the candidate and stayed ready through the soak.
+                            from:
+                              description: The first few of them, or for those of another namespace its name.
+                              type: array
+                              items:
+                                type: string
+                            readySeconds:
+                              type: integer
+                              description: How long the youngest of them had been ready.
+                            restarts:
+                              type: integer
+                              description: Restarts of all Pods that ran the candidate.
+                            silent:
+                              type: integer
+                              description: How many workloads or targets gave no evidence.
+                            why:
+                              description: The first few of those, each with its reason.
+                              type: array
+                              items:
+                                type: string
+                          required:
+                            - pods
+                            - readySeconds
+                            - restarts
+                            - silent
                         paused:
                           description: Whether a pause has stopped the deadline.
                           type: boolean
@@ -620,9 +666,17 @@ items:
                         message:
                           type: string
                           description: What happened.
+                        until:
+                          description: The failure may have another cause, so the run goes on once this target gives evidence.
+                          type: string
                       required:
                         - reason
                         - message
+                    returning:
+                      description: The targets that a rollback took back, until all of their pods are.
+                      type: array
+                      items:
+                        type: string
                     history:
                       description: The last twenty runs, newest first.
                       type: array
@@ -683,6 +737,37 @@ items:
                             type: string
                             format: date-time
                             description: When.
+                          evidence:
+                            description: What its last verdict rested on.
+                            type: object
+                            properties:
+                              pods:
+                                type: integer
+                                description: How many Pods ran the candidate and stayed ready through the soak.
+                              from:
+                                description: The first few of them, or for those of another namespace its name.
+                                type: array
+                                items:
+                                  type: string
+                              readySeconds:
+                                type: integer
+                                description: How long the youngest of them had been ready.
+                              restarts:
+                                type: integer
+                                description: Restarts of all Pods that ran the candidate.
+                              silent:
+                                type: integer
+                                description: How many workloads or targets gave no evidence.
+                              why:
+                                description: The first few of those, each with its reason.
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                              - pods
+                              - readySeconds
+                              - restarts
+                              - silent
                         required:
                           - reason
                           - message
@@ -696,7 +781,7 @@ items:
                       format: date-time
                   description: The decisions of the rollout function. Change them with the kube-ripple command.
                 status:
-                  description: A report for people and for `kubectl wait`. Nothing is decided by it.
+                  description: "A report for people and for `kubectl wait`. "
                   type: object
                   properties:
                     reason:
@@ -714,6 +799,7 @@ items:
                         - Progressing
                         - Waiting
                         - Halted
+                        - RollingBack
                         - RolledBack
                         - Complete
                       description: How far the rollout is.

@@ -93,7 +93,10 @@ function historyLines(changes: PastChange[]): string[] {
     ['NUMBER', 'WHEN', 'BY', 'CHANGE', ...(hasKeys ? ['KEYS'] : []), 'OUTCOME'],
     ...rows,
   ]);
-  return changes.length > 0 ? [paint.bold(header), ...lines] : [];
+  const evidence = alignedLines(
+    changes.flatMap(({ number, evidence: text }) => (text ? [[`Evidence for ${number}: ${text}`]] : [])),
+  );
+  return changes.length > 0 ? [paint.bold(header), ...lines, ...evidence] : [];
 }
 
 export function runHistory(words: string[], flags: HistoryFlags): Promise<void> {

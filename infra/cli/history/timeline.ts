@@ -2,7 +2,9 @@ import type { PastDeploy } from '../../../shared/deploy/app/record.ts';
 import type { HistoryEntry } from '../../../shared/kube/objects/history.ts';
 import { stringAt } from '../../../shared/kube/values/fields.ts';
 import {
+  describeEvidence,
   describeValue,
+  type Evidence,
   type RolloutRecord,
   type RolloutSpec,
 } from '../../../shared/sources/stages/record.ts';
@@ -13,6 +15,8 @@ export interface PastChange
   /** What `diff` takes. Of a source, also what `rollback --to` takes. */
   number: number;
   outcome: string;
+  /** What the last verdict of its rollout rested on. */
+  evidence?: string;
 }
 
 export interface Timeline {
@@ -37,21 +41,27 @@ export function withOutcomes(
   changes: Omit<PastChange, 'outcome'>[],
   rollout: RolloutRecord | undefined,
 ): PastChange[] {
-  const { stable, candidate, history = [] } = rollout?.spec ?? {};
+  const { stable, candidate, progress, history = [] } = rollout?.spec ?? {};
   // A value may have had several runs, so they are dealt out from the newest.
   const runs = [...history];
   const stableAt = changes.findLastIndex(({ to }) => stable && describeValue(stable) === to);
-  const outcomeOf = ({ to, cause }: Omit<PastChange, 'outcome'>, index: number): string => {
+  const outcomeOf = ({ to, cause }: Omit<PastChange, 'outcome'>, index: number): [string, Evidence?] => {
     const next = changes[index + 1];
     if (!next && candidate && describeValue(candidate) === to)
-      return `rolling out: ${stringAt(rollout?.object, ['status', 'message']) ?? 'it has just begun'}`;
-    if (!next && cause === 'rollback') return 'held';
+      return [
+        `rolling out: ${stringAt(rollout?.object, ['status', 'message']) ?? 'it has just begun'}`,
+        progress?.evidence,
+      ];
+    if (!next && cause === 'rollback') return ['held'];
     const at = cause === 'rollback' ? -1 : runs.findIndex(({ value }) => describeValue(value) === to);
     const [run] = at < 0 ? [] : runs.splice(at, 1);
-    return next && index === stableAt ? 'stable' : endingOf(run, next);
+    return [next && index === stableAt ? 'stable' : endingOf(run, next), run?.evidence];
   };
   return [...changes.entries()]
     .reverse()
-    .map(([index, change]) => ({ ...change, outcome: outcomeOf(change, index) }))
+    .map(([index, change]) => {
+      const [outcome, evidence] = outcomeOf(change, index);
+      return { ...change, outcome, ...(evidence && { evidence: describeEvidence(evidence) }) };
+    })
     .reverse();
 }

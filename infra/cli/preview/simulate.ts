@@ -140,7 +140,7 @@ export class Simulation {
     if (!candidate || !policy || staging.sourceIs !== 'candidate') return plan;
     // One that was running already goes on at its own pace.
     if (!run) return { ...plan, writes: [] };
-    Object.assign(run, { stages: planStages(policy, targets, staging), step });
+    Object.assign(run, { stages: planStages(policy, targets, staging, now), step });
     if (step?.phase === 'Halted') return { ...plan, writes: [] };
     const cause = { reason: 'Complete', message: 'every batch is taken as healthy' };
     return {

@@ -111,7 +111,12 @@ export function outline(links: Link[], everything: boolean, parent?: Link): Entr
     state: link.state,
     detail: detailOf(link, parent),
     fix: link.fix,
-    children: link.stages?.map(stageEntry) ?? outline(link.children, everything, link),
+    children: [
+      ...(link.stages?.map(stageEntry) ?? outline(link.children, everything, link)),
+      ...(link.evidence
+        ? [{ label: 'evidence', state: 'current' as const, detail: link.evidence, children: [] }]
+        : []),
+    ],
   });
   if (everything || links.length <= LISTED_ALIKE) return links.map(entryOf);
   const alike = new Map<string, Link[]>([['', []]]);

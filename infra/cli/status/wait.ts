@@ -74,13 +74,14 @@ export class Waiting {
     const lost = rolloutsIn(survey).find(
       (link) =>
         link.phase === 'Halted' ||
+        link.phase === 'RollingBack' ||
         (link.phase === 'RolledBack' && (link.state === 'blocked' || this.followed.has(idOf(link)))),
     );
     const ending = (code: number, text: string): number => (remark(text), code);
     if (lost)
       return ending(
         EXIT.problems,
-        `The rollout ${lost.name} ${lost.phase === 'Halted' ? 'has halted' : 'was rolled back'}: ${lost.reason ?? ''}`,
+        `The rollout ${lost.name} ${{ Halted: 'has halted', RollingBack: 'is being rolled back' }[lost.phase ?? ''] ?? 'was rolled back'}: ${lost.reason ?? ''}`,
       );
     if (this.isPending(survey) && behind)
       return ending(

@@ -4,19 +4,19 @@ import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, HOLD } from '../../kube/objects/metadata.ts';
 import { CURRENT } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
-import { isImageOf, type Artifact } from '../../sources/artifacts/artifact.ts';
+import { type Artifact, isImageOf } from '../../sources/artifacts/artifact.ts';
 import { claimsOn } from '../../sources/artifacts/claims.ts';
 import { ROLLED_BACK_COPY } from '../../sources/stages/staging.ts';
-import { readBinding, sourceId } from '../../workloads/marks.ts';
-import { formatImage } from '../../workloads/references/image.ts';
+import { readBinding, readStamp, sourceId } from '../../workloads/marks.ts';
+import { formatImage, isSameImage } from '../../workloads/references/image.ts';
 import type { Reference } from '../../workloads/references/references.ts';
 import {
   behindIfMoving,
-  DUE_TO_RESTART,
-  ROLLED_BACK,
   type BindingInputs,
   type Choice,
   type Decision,
+  DUE_TO_RESTART,
+  ROLLED_BACK,
 } from './decision.ts';
 
 /** A person who sets an image with these means it; a re-apply only repeats the manifest. */
@@ -38,7 +38,8 @@ function follow(
   // An Artifact that was made again or restored counts from 1, so the sequence alone does not say what is new.
   if (sequence <= (last.sequence ?? -1) && last.wasLastBound(reference)) {
     const setByHand = ({ path, value }: Reference): boolean =>
-      value !== last.stamped && managersOf(workload, path).some((manager) => BY_HAND.includes(manager));
+      !isSameImage(value, last.stamped) &&
+      managersOf(workload, path).some((manager) => BY_HAND.includes(manager));
     if (fields.some(setByHand))
       return { ...ROLLED_BACK, reason: 'SetByHand', message: 'its image was set by hand' };
     if (last.rolledBack) return { ...ROLLED_BACK, target: last.stamped };
@@ -56,16 +57,20 @@ function follow(
 /** An image matches an Artifact by repository, whatever tag or digest it has, unless `spec.match` narrows that. */
 export function decideImages(workload: KubeObject, artifacts: Artifact[]): Decision[] {
   if (artifacts.length === 0) return [];
-  return claimsOn(workload, artifacts).map(({ artifact, id, fields }) =>
-    behindIfMoving({
+  return claimsOn(workload, artifacts).map(({ artifact, id, fields }) => {
+    const choice = follow(workload, id, fields, artifact);
+    // A policy webhook that adds the digest would do so again after each of our writes.
+    const isPinned = ({ value }: Reference): boolean =>
+      value.startsWith(`${choice.target ?? ''}@`) && readStamp(workload)[id] === choice.target;
+    return behindIfMoving({
       id,
       artifact: artifact.object.metadata.name,
       isRollback: annotation(artifact.object, ROLLED_BACK_COPY) !== undefined,
-      fields,
+      fields: fields.map((field) => (isPinned(field) ? { ...field, value: choice.target ?? '' } : field)),
       value: fields[0]?.value ?? '',
-      ...follow(workload, id, fields, artifact),
-    }),
-  );
+      ...choice,
+    });
+  });
 }
 
 /** For the containers that follow a policy of another tool's. They have no sequence, so nothing is stamped. */

@@ -28,7 +28,7 @@ export class NotReady extends Error {
   }
 }
 
-const NOTHING_RUNNING: Running = { pods: [], replicaSets: [] };
+const NOTHING_RUNNING: Running = { pods: [], replicaSets: [], now: 0 };
 const BEING_DELETED: Readiness = { state: 'waiting', message: 'it is being deleted' };
 const MOST_LISTED = 20;
 

@@ -29,6 +29,7 @@ export interface Undelivered {
 const HEADLINES: Record<NewsType, string> = {
   'rollout.started': 'Rollout started',
   'rollout.waiting': 'Rollout waiting',
+  'rollout.rolling-back': 'Rolling back',
   'rollout.halted': 'Rollout halted',
   'rollout.rolled-back': 'Rolled back',
   'rollout.completed': 'Rollout completed',

@@ -68,3 +68,11 @@ export function managersOf(object: KubeObject, path: Path): string[] {
     manager && owningSteps(fieldsV1, object, path) ? manager : [],
   );
 }
+
+/** When a manager of a ConfigMap's or Secret's keys last wrote, or else when it was made. */
+export function contentWrittenAt({ metadata }: KubeObject): number {
+  const times = (metadata.managedFields ?? []).flatMap(({ time, fieldsV1 }) =>
+    ['f:data', 'f:binaryData', 'f:stringData'].some((step) => valueAt(fieldsV1, [step])) ? time : [],
+  );
+  return Math.max(...[metadata.creationTimestamp, ...times].map((time) => Date.parse(time ?? '') || 0));
+}

@@ -30,6 +30,7 @@ export function defineResource(
 export const CONFIG_MAPS = defineResource('v1', 'ConfigMap', 'configmaps');
 export const SECRETS = defineResource('v1', 'Secret', 'secrets');
 export const NAMESPACES = defineResource('v1', 'Namespace', 'namespaces', false);
+export const NODES = defineResource('v1', 'Node', 'nodes', false);
 export const EVENTS = defineResource('v1', 'Event', 'events');
 export const PODS = defineResource('v1', 'Pod', 'pods');
 export const SERVICES = defineResource('v1', 'Service', 'services');

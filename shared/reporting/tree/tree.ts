@@ -21,6 +21,8 @@ export interface Link extends Identity, Shown {
   /** Of a rollout. */
   phase?: string;
   stages?: StageSummary[];
+  /** What its verdict rests on. */
+  evidence?: string;
   /** Set on a source that asks for a staged rollout. */
   staged?: true;
   /** The write that it waits for. */
@@ -90,7 +92,7 @@ export class Forest {
 
   /** `below` is where it goes, if not directly below its parent. Undefined if it has no part in a chain. */
   add(status: Status, below?: Link): Link | undefined {
-    const { object, role, parent, value, phase, stages, state, write } = status;
+    const { object, role, parent, value, phase, stages, evidence, state, write } = status;
     if (!role) return undefined;
     if (!parent) {
       const link = this.source(identify(object), status, role);
@@ -105,6 +107,7 @@ export class Forest {
       value,
       phase,
       stages,
+      evidence,
       due,
       children: [],
     };

@@ -1,17 +1,19 @@
 import { observeNamespace } from '../../binding/observe.ts';
 import { planNamespace, type ReferrerPlan } from '../../binding/plans/namespace.ts';
+import { restartFieldOf } from '../../binding/plans/rewrite.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
 import { idOf, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { CONFIG_MAPS, configKind, SECRETS } from '../../kube/objects/resources.ts';
 import { counted } from '../../kube/values/text.ts';
 import type { Context } from '../../runtime/context.ts';
-import { CURRENT, sourceGone, type Assessment, type Status } from '../../runtime/plan.ts';
+import { type Assessment, CURRENT, sourceGone, type Status } from '../../runtime/plan.ts';
 import { parseVersionName } from '../../sources/versions/scheme.ts';
 import type { Health, Running } from '../../workloads/health.ts';
 import { healthOf } from '../../workloads/kinds.ts';
 import { BIND, sourceId } from '../../workloads/marks.ts';
 import { ObjectReferences } from '../../workloads/references/references.ts';
 import type { TemplateRule } from '../../workloads/references/template-rules.ts';
+import { runnerOf } from '../../workloads/replicas.ts';
 import { podsWithPullSecret, readRunning } from '../../workloads/running.ts';
 import type { Forest, Link } from './tree.ts';
 
@@ -88,9 +90,11 @@ export async function addWorkloads(context: Context, forest: Forest, namespace: 
     const identity = { kind: configKind(key), namespace, name: key.name };
     if (followed.has(idOf(identity))) forest.source(identity, source ? CURRENT : sourceGone(key.name));
   }
+  const referring = referrers.map(({ object }) => object).filter(restartFieldOf);
   for (const plan of referrers) {
     const planned = byObject.get(plan.object) ?? [];
-    const pods = running && (healthOf(plan.object, running) ?? pullSecretHealth(plan, running));
+    const pods =
+      running && (healthOf(runnerOf(plan.object, referring), running) ?? pullSecretHealth(plan, running));
     addWorkload(
       forest,
       plan,

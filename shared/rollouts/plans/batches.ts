@@ -1,11 +1,13 @@
-import { isPaused } from '../../kube/objects/metadata.ts';
 import { matchesSelector } from '../../kube/objects/selector.ts';
 import { InputError, orFault } from '../../kube/values/input-error.ts';
+import { listed } from '../../kube/values/text.ts';
 import type { RolloutSpec } from '../../sources/stages/record.ts';
 import type { Staging } from '../../sources/stages/staging.ts';
+import { obstacleOf } from '../../workloads/health.ts';
+import { isPodReady } from '../../workloads/pods.ts';
 import { countOf, parsePolicy, type RolloutPolicy, type Stage } from '../policy.ts';
-import type { Target } from '../targets/target.ts';
-import { givesEvidence } from './verdict.ts';
+import { asideOf, type Reader, type Target } from '../targets/target.ts';
+import { stateBefore } from './baseline.ts';
 
 /** One stage with its targets, in the order that they are admitted. */
 export interface StagePlan {
@@ -17,18 +19,15 @@ export interface StagePlan {
   admitted: number;
 }
 
+export interface Batch {
+  of: StagePlan;
+  targets: Target[];
+  isLast: boolean;
+}
+
 export function policyOf({ policy }: RolloutSpec): RolloutPolicy | undefined {
   const parsed = policy && orFault(() => parsePolicy(policy.name, policy.spec));
   return parsed instanceof InputError ? undefined : parsed;
-}
-
-/** When the last batch has soaked: at once before the first, and undefined while it is not healthy. */
-export function soakEnd(spec: RolloutSpec): number | undefined {
-  const { stage, healthySince } = spec.progress ?? {};
-  if (stage === undefined) return 0;
-  return healthySince === undefined
-    ? undefined
-    : Date.parse(healthySince) + (policyOf(spec)?.stages[stage]?.soak ?? 0);
 }
 
 function isIn({ namespaceSelector, workloadSelector }: Stage, { namespace, readers }: Target): boolean {
@@ -39,17 +38,32 @@ function isIn({ namespaceSelector, workloadSelector }: Stage, { namespace, reade
   );
 }
 
+/** How well a target can show a fault: 0 for healthy pods, up to `SILENT` for none at all. */
+const SILENT = 4;
+
+function weaknessOf(target: Target, now: number): number {
+  const of = (reader: Reader): number => {
+    if (!reader.isAffected || asideOf(target, reader)) return SILENT;
+    const state = stateBefore(reader, now);
+    const { replicas, reloadsAt } = reader;
+    const isCalm =
+      replicas?.updated.every((pod) => isPodReady(pod) && pod.restarts === 0) && !obstacleOf(replicas);
+    // An app need not read a mounted file again, so its staying ready says less.
+    return { h: isCalm && reloadsAt === undefined ? 0 : 1, c: 0, p: 2, f: 3, u: SILENT }[state];
+  };
+  return Math.min(SILENT, ...target.readers.map(of));
+}
+
 /** The stages that have targets. Within each, those that can show a fault go first, and a broken canary before them. */
-export function planStages({ stages }: RolloutPolicy, targets: Target[], staging: Staging): StagePlan[] {
-  const rank = ({ name, namespace, readers }: Target): string => {
-    const canTell =
-      !isPaused(namespace) && readers.some((reader) => givesEvidence(reader) && !isPaused(reader.object));
-    const isSound = readers.some((reader) => reader.isAffected && reader.health?.state === 'healthy');
-    return (
-      [!canTell && !staging.superseded.has(name), !staging.superseded.has(name), !isSound]
-        .map(Number)
-        .join('') + name
-    );
+export function planStages(
+  { stages }: RolloutPolicy,
+  targets: Target[],
+  staging: Staging,
+  now: number,
+): StagePlan[] {
+  const rank = (target: Target): string => {
+    const isLater = !staging.superseded.has(target.name) || target.aside !== undefined;
+    return `${Number(isLater)}${weaknessOf(target, now)}${target.name}`;
   };
   const ranked = targets.map((target) => ({
     target,
@@ -70,16 +84,22 @@ export function planStages({ stages }: RolloutPolicy, targets: Target[], staging
 }
 
 /** Undefined when none is left. A target that appears in a stage that is over gets the change as the rollout completes. */
-export function nextBatch(
-  stages: StagePlan[],
-  { spec, admitted }: Staging,
-): { of: StagePlan; targets: Target[]; isLast: boolean } | undefined {
+export function nextBatch(stages: StagePlan[], { spec, admitted }: Staging, now: number): Batch | undefined {
   const open = stages.filter(
     (one) => one.index >= (spec.progress?.stage ?? 0) && one.admitted < one.targets.length,
   );
   const [of] = open;
   if (!of || spec.progress?.isLastBatch) return undefined;
   const size = of.batches.find((count) => count > of.admitted) ?? of.targets.length;
-  const targets = of.targets.filter(({ name }) => !admitted.has(name)).slice(0, size - of.admitted);
-  return { of, targets, isLast: open.length === 1 && size === of.targets.length };
+  const left = of.targets.filter(({ name }) => !admitted.has(name));
+  const { stage, testedStage, wasSilent } = spec.progress ?? {};
+  // After a batch that gave no evidence comes one more target that may, and not the next batch.
+  const witness =
+    wasSilent && (of.index === stage || testedStage === undefined)
+      ? left.find((target) => weaknessOf(target, now) < SILENT)
+      : undefined;
+  const targets = witness ? [witness] : left.slice(0, size - of.admitted);
+  return { of, targets, isLast: open.length === 1 && targets.length === left.length };
 }
+
+export const namesOf = (targets: Target[]): string => listed(targets.map(({ name }) => name).sort());

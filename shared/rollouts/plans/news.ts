@@ -12,6 +12,9 @@ import type { RolloutStep } from './step.ts';
 
 /** A run that ended longer ago is no news to a receiver that was not told of its start. */
 const NEWS_FOR_MS = 3_600_000;
+/** A rollback whose pods are back by then is told in one message. */
+const QUICK_ROLLBACK_MS = 20_000;
+
 /** These Warnings are told as `halted` and `rolled-back`. */
 export const TOLD_AS_ROLLOUT = ['RolloutHalted', 'MissingKey', 'RolledBack'] satisfies EventReason[];
 
@@ -39,7 +42,7 @@ export function rolloutNews(
   });
   const end = (one: Run): News[] => {
     const { run, value, result, reason, message, endedAt } = one;
-    if (result === 'Superseded') return [];
+    if (result === 'Superseded' || (one === history[0] && spec.returning)) return [];
     const type = result === 'Complete' ? 'rollout.completed' : 'rollout.rolled-back';
     const fix = one === history[0] && step.phase === 'RolledBack' ? step.fix : undefined;
     const data = { ...about(run, value), reason, message, fix };
@@ -56,11 +59,17 @@ export function rolloutNews(
   const { phase, reason, message, fix, stage } = step;
   const stop: News = {
     id: idOf(spec.run, phase, reason, stage, spec.admitted.length, progress?.resumedAt),
-    type: phase === 'Halted' ? 'rollout.halted' : 'rollout.waiting',
+    type:
+      phase === 'Halted'
+        ? 'rollout.halted'
+        : phase === 'RollingBack'
+          ? 'rollout.rolling-back'
+          : 'rollout.waiting',
     data: { ...about(spec.run, candidate), reason, message, fix, stage },
   };
+  const isSlow = phase === 'RollingBack' && now > Date.parse(history[0]?.endedAt ?? '') + QUICK_ROLLBACK_MS;
   // A wait that has a Warning is told as that problem.
-  const hasStopped = phase === 'Halted' || (phase === 'Waiting' && candidate && !step.event);
+  const hasStopped = phase === 'Halted' || isSlow || (phase === 'Waiting' && candidate && !step.event);
   return [
     ...past,
     ...(candidate ? [start(spec.run, candidate, progress?.startedAt)] : []),

@@ -8,34 +8,53 @@ import {
   earliest,
   nextRetry,
   nothingToDo,
+  type Plan,
   problem,
   resumeCommand,
-  type Plan,
   type Status,
 } from '../../runtime/plan.ts';
-import { stopOn, type Stop } from '../../runtime/stops/stop-plan.ts';
+import { type Stop, stopOn } from '../../runtime/stops/stop-plan.ts';
 import {
   completed,
   describeValue,
   EMPTY_SPEC,
   ended,
-  storeSpec,
   type RolloutSpec,
+  storeSpec,
   type Value,
 } from '../../sources/stages/record.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
+import { healthOfReplicas } from '../../workloads/health.ts';
 import type { ObservedRollout, ObservedStaged } from '../observation.ts';
+import type { Target } from '../targets/target.ts';
 import { policyOf } from './batches.ts';
-import { expiryOf, isOver, planOrphan, type Expiry } from './expiry.ts';
+import { type Expiry, expiryOf, isOver, planOrphan } from './expiry.ts';
 import { rolloutNews, TOLD_AS_ROLLOUT } from './news.ts';
 import { planRun } from './run.ts';
 import { planRecordStatus, rolloutStatus } from './status.ts';
-import { progressing, waiting, type RolloutStep } from './step.ts';
+import { progressing, type RolloutStep, waiting } from './step.ts';
 import { unshielded } from './unshielded.ts';
+import { onTheWayBack } from './way-back.ts';
 
 export interface RolloutPlan extends Plan {
   /** Undefined for a source that is not staged. */
   step?: RolloutStep;
+}
+
+/**
+ * The value that all targets hold. A record that is lost mid-run leaves them on several: then the oldest on which none is
+ * failing, if most of those that are not failing hold it.
+ */
+function heldBy(all: Target[], newestFirst: Value[], now: number): Value | undefined {
+  const targets = all.some(({ aside }) => !aside) ? all.filter(({ aside }) => !aside) : all;
+  const shared = newestFirst.find((value) => targets.every(({ holds }) => holds(value)));
+  if (targets.length === 0) return undefined;
+  if (shared ?? !targets.every(({ holds }) => newestFirst.some(holds))) return shared;
+  const isFailing = ({ readers }: Target): boolean =>
+    readers.some(({ replicas }) => replicas && healthOfReplicas(replicas, now).state === 'failed');
+  const sound = targets.filter((target) => !isFailing(target));
+  const oldest = newestFirst.findLast((value) => sound.some(({ holds }) => holds(value)));
+  return oldest && sound.filter(({ holds }) => holds(oldest)).length * 2 >= sound.length ? oldest : undefined;
 }
 
 /** With no record, what every target already holds becomes stable. So opting in changes nothing. */
@@ -48,11 +67,7 @@ function adopt({
   now,
 }: ObservedStaged): RolloutStep {
   const isFirst = targets.length === 0 && (earlier.length === 0 || latest?.image !== undefined);
-  const held =
-    targets.length > 0
-      ? [latest ?? [], earlier].flat().find((value) => targets.every(({ holds }) => holds(value)))
-      : undefined;
-  const stable = isFirst ? latest : held;
+  const stable = isFirst ? latest : heldBy(targets, [latest ?? [], earlier].flat(), now);
   if (!stable) {
     const message =
       targets.length > 0
@@ -106,6 +121,8 @@ function begin(
       ...before,
       candidate,
       superseded,
+      baselines: spec.baselines,
+      returning: undefined,
       policy,
       run: spec.run + 1,
       progress: { startedAt: timestamp(now) },
@@ -177,7 +194,7 @@ function planStep(observed: ObservedStaged, pause: Stop | undefined): RolloutSte
       ...waiting(pause.reason, pause),
       spec: { ...spec, progress: progress && { ...progress, paused: true } },
     };
-  if (hold) return underHold(observed, hold.value);
+  if (hold) return onTheWayBack(observed, underHold(observed, hold.value));
   const obstacle = obstacleTo(observed);
   if (!spec.stable) return obstacle ?? adopt(observed);
   if (candidate && (sourceIs === 'stable' || sourceIs === 'rejected')) {
@@ -194,16 +211,10 @@ function planStep(observed: ObservedStaged, pause: Stop | undefined): RolloutSte
 
 /** The source is as the record last saw it. */
 function carryOn(observed: ObservedStaged, obstacle: RolloutStep | undefined): RolloutStep {
-  const {
-    source,
-    staging: { spec },
-  } = observed;
-  const { candidate, halted } = spec;
+  const { spec } = observed.staging;
   const frozen = policyOf(spec);
-  if (!candidate || !frozen) return obstacle ?? atRest(observed);
-  if (!halted) return planRun(observed, candidate, frozen, obstacle);
-  const fix = `correct the source, or run one of: ${commandFor('rollback', source)}, ${resumeCommand(source)} --retry`;
-  return { phase: 'Halted', ...halted, event: 'RolloutHalted', fix };
+  if (!spec.candidate || !frozen) return onTheWayBack(observed, obstacle ?? atRest(observed));
+  return planRun(observed, spec.candidate, frozen, obstacle);
 }
 
 /** One decision at a time. */

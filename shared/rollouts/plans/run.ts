@@ -3,7 +3,6 @@ import { SECRETS } from '../../kube/objects/resources.ts';
 import { listed } from '../../kube/values/text.ts';
 import { commandFor, earliest, nextRetry, resumeCommand } from '../../runtime/plan.ts';
 import {
-  approvalOf,
   completed,
   describeValue,
   rejecting,
@@ -11,17 +10,15 @@ import {
   type Value,
 } from '../../sources/stages/record.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
+import { RUNS_LATER } from '../../workloads/replicas.ts';
 import type { ObservedStaged } from '../observation.ts';
-import { countOf, nextOpening, type RolloutPolicy } from '../policy.ts';
-import type { Target } from '../targets/target.ts';
-import { nextBatch, planStages, soakEnd } from './batches.ts';
-import { progressing, waiting, type RolloutStep } from './step.ts';
-import { judge, withBaselines, type Failure, type Verdict } from './verdict.ts';
-
-/** After this long, a target that has not been written is said to be waited for. */
-const SLOW_WRITE_MS = 30_000;
-
-const namesOf = (targets: Target[]): string => listed(targets.map(({ name }) => name).sort());
+import { countOf, type RolloutPolicy } from '../policy.ts';
+import { asideOf, type Reader, type Target } from '../targets/target.ts';
+import { baselineOf, withBaselines } from './baseline.ts';
+import { type Batch, namesOf, nextBatch, planStages, type StagePlan } from './batches.ts';
+import { stopBefore } from './gates.ts';
+import { progressing, type RolloutStep } from './step.ts';
+import { hasPassed, judge, judgeSuperseded, type Verdict } from './verdict.ts';
 
 function withProgress(
   spec: RolloutSpec,
@@ -30,68 +27,104 @@ function withProgress(
   return { ...spec, progress: spec.progress && { ...spec.progress, ...changes } };
 }
 
+/** The old value of a Secret may have been revoked. */
+const goesBack = ({ source }: ObservedStaged, { onFailure }: RolloutPolicy): boolean =>
+  (onFailure ?? (source.kind === SECRETS.kind ? 'halt' : 'rollback')) === 'rollback';
+
 function onFailure(
-  { source, staging: { spec }, now }: ObservedStaged,
+  observed: ObservedStaged,
   candidate: Value,
   policy: RolloutPolicy,
-  failures: Failure[],
+  { failures, evidence }: Verdict,
 ): RolloutStep {
-  const certain = failures.find(({ doubt }) => doubt === undefined);
-  const { reason, doubt } = certain ?? failures[0] ?? { reason: 'Failed' };
+  const spec = withProgress(observed.staging.spec, { evidence });
+  const { reason, doubt, target } = failures.find((one) => one.doubt === undefined) ??
+    failures[0] ?? { reason: 'Failed' };
   const message = `${describeValue(candidate)} failed in ${listed(failures.map((failure) => failure.message))}${doubt ? `, and ${doubt}` : ''}`;
-  // The old value of a Secret may have been revoked.
-  const goesBack = (policy.onFailure ?? (source.kind === SECRETS.kind ? 'halt' : 'rollback')) === 'rollback';
   const next =
-    goesBack && certain
-      ? rejecting(spec, candidate, { reason, message }, now)
-      : { ...spec, halted: { reason, message } };
+    goesBack(observed, policy) && !doubt
+      ? rejecting(spec, candidate, { reason, message }, observed.now)
+      : { ...spec, halted: { reason, message, until: doubt && target } };
   return { ...progressing(reason, message), spec: next };
 }
 
-function startBatch(observed: ObservedStaged, candidate: Value, policy: RolloutPolicy): RolloutStep {
-  const { source, staging, targets, now } = observed;
-  const stages = planStages(policy, targets, staging);
-  const spec = withProgress(staging.spec, {
-    stages: stages.map(({ stage: { name }, batches }) => ({ name, batches })),
-  });
-  const batch = nextBatch(stages, staging);
-  if (!batch) {
-    const cause = { reason: 'Complete', message: `${describeValue(candidate)} has reached every target` };
-    return {
-      ...progressing(cause.reason, cause.message),
-      event: 'RolloutComplete',
-      spec: completed(spec, candidate, cause, now),
-    };
-  }
-  const { name: stage, approval } = batch.of.stage;
-  const at = { stage, spec, requeueAt: nextRetry(now) };
-  const lacking = targets.filter(({ readers }) => readers.some(({ lacks }) => lacks !== undefined));
-  const key = lacking[0]?.readers.find(({ lacks }) => lacks !== undefined)?.lacks;
-  if (key !== undefined) {
-    const message = `${describeValue(candidate)} lacks the key ${key}, which is required in ${namesOf(lacking)}`;
-    return {
-      ...at,
-      phase: 'Halted',
-      reason: 'MissingKey',
-      event: 'MissingKey',
-      message,
-      fix: 'put the key back, or first stop reading it',
-    };
-  }
-  if (approval && !spec.approvals.includes(approvalOf(spec, stage)))
-    return {
-      ...at,
-      ...waiting('AwaitingApproval', {
-        message: `the stage ${stage} needs approval`,
-        fix: commandFor('approve', source),
-      }),
-    };
-  const opening = nextOpening(policy.windows, now);
-  if (opening > now) {
-    const message = `no window is open${opening < Infinity ? ` before ${timestamp(opening)}` : ''}`;
-    const fix = `in an emergency: ${resumeCommand(source)} --now`;
-    return { ...at, ...waiting('AwaitingWindow', { message, fix }), requeueAt: earliest([opening]) };
-  }
+/** The candidate may be the fix, so its run goes on. The targets that an earlier one has broken do not wait for it. */
+function onSuperseded(observed: ObservedStaged, policy: RolloutPolicy, step: RolloutStep): RolloutStep {
+  const spec = step.spec ?? observed.staging.spec;
+  const failures = judgeSuperseded(observed, policy);
+  const certain = failures.find(({ doubt }) => doubt === undefined);
+  const earlier = spec.history.find(({ result }) => result === 'Superseded');
+  if (failures.length === 0 || !earlier) return step;
+  const message = `${describeValue(earlier.value)} failed in ${listed(failures.map((failure) => failure.message))}`;
+  if (!certain || !goesBack(observed, policy))
+    return step.phase === 'Waiting'
+      ? { ...step, event: 'RolloutHalted', message: `${step.message}, and ${message}` }
+      : step;
+  const outcome = {
+    result: 'RolledBack',
+    reason: certain.reason,
+    message,
+    endedAt: timestamp(observed.now),
+  } as const;
+  const history = spec.history.map((run) => (run === earlier ? { ...run, ...outcome } : run));
+  return { ...progressing(certain.reason, message), spec: { ...spec, superseded: [], history } };
+}
+
+/** Or had, when it was admitted: that all have been scaled away since does not make the change harmless. */
+function hasPods(reader: Reader, spec: RolloutSpec): boolean {
+  const { updated = [], outdated = [] } = reader.replicas ?? {};
+  return (
+    reader.isAffected &&
+    (updated.length + outdated.length > 0 || (baselineOf(spec, reader).was ?? 'u') !== 'u')
+  );
+}
+
+/** Whether the stage that is over had workloads to try the change on, heard from none, and leaves Pods at risk. */
+function isUntested(stages: StagePlan[], spec: RolloutSpec): boolean {
+  const { stage, testedStage } = spec.progress ?? {};
+  const isFirst = testedStage === undefined;
+  const couldTell = (target: Target): boolean =>
+    target.readers.some(
+      (reader) =>
+        reader.isAffected &&
+        reader.replicas?.reported !== RUNS_LATER &&
+        (isFirst || !asideOf(target, reader)),
+    );
+  const atRisk = stages.filter(({ index }) => isFirst || index > (stage ?? 0));
+  return (
+    testedStage !== stage &&
+    stages.some(({ index, targets }) => index === stage && targets.some(couldTell)) &&
+    atRisk.some(({ targets }) =>
+      targets.some(({ readers }) => readers.some((reader) => hasPods(reader, spec))),
+    )
+  );
+}
+
+function complete({ targets, now }: ObservedStaged, spec: RolloutSpec, candidate: Value): RolloutStep {
+  const aside = targets.filter(
+    (target) =>
+      target.aside ?? target.readers.some((reader) => !reader.hasCandidate && asideOf(target, reader)),
+  );
+  const but = aside.length > 0 ? ` but ${namesOf(aside)}, which will catch up after a pause or hold` : '';
+  const untested =
+    spec.progress?.testedStage === undefined ? '; not tested, since no Pod reads what has changed' : '';
+  const cause = {
+    reason: 'Complete',
+    message: `${describeValue(candidate)} has reached every target${but}${untested}`,
+  };
+  return {
+    ...progressing(cause.reason, cause.message),
+    event: 'RolloutComplete',
+    spec: completed(spec, candidate, cause, now),
+  };
+}
+
+function admit(
+  { source, now }: ObservedStaged,
+  spec: RolloutSpec,
+  candidate: Value,
+  batch: Batch,
+): RolloutStep {
   const names = new Set(batch.targets.map(({ name }) => name));
   const inBatch = new Set(
     batch.targets.flatMap(({ readers }) =>
@@ -105,87 +138,129 @@ function startBatch(observed: ObservedStaged, candidate: Value, policy: RolloutP
       stage: batch.of.index,
       isLastBatch: batch.isLast,
       admittedAt: new Date(now).toISOString(),
-      healthySince: undefined,
     }),
     admitted: [...spec.admitted, ...names],
     superseded: spec.superseded.filter((name) => !names.has(name)),
     unbound: spec.unbound.filter((name) => !inBatch.has(name)),
-    baselines: withBaselines(spec, batch.targets),
+    baselines: withBaselines(spec, batch.targets, now),
   };
+  const stage = batch.of.stage.name;
   const message = `${describeValue(candidate)} goes to ${namesOf(batch.targets)} in the stage ${stage}`;
   return { ...progressing('BatchAdmitted', message), stage, event: 'BatchAdmitted', spec: next };
 }
 
-function awaitPods(
-  { unwritten, progressing: starting, paused }: Verdict,
-  admittedAt: number,
-  now: number,
-): RolloutStep | undefined {
-  if (paused) return waiting(paused.reason, paused);
-  if (unwritten.length > 0 && now > admittedAt + SLOW_WRITE_MS)
-    return waiting('NotWritten', {
-      message: `the change has not been written in ${namesOf(unwritten)}`,
-      fix: 'the tree of kube-ripple status says why',
-    });
-  const pending = [...unwritten, ...starting];
-  return pending.length > 0
-    ? progressing('AwaitingPods', `it waits for pods in ${namesOf(pending)}`)
-    : undefined;
-}
-
-/** Deadlines count from the last admission, or from the end of a later pause. */
-function clockStart({ staging, resumedAt: allResumedAt = 0, now }: ObservedStaged): number {
-  const { admittedAt = '', resumedAt = '', paused } = staging.spec.progress ?? {};
-  return paused ? now : Math.max(Date.parse(admittedAt) || 0, Date.parse(resumedAt) || 0, allResumedAt);
-}
-
-/** Notes since when all has been healthy, and when a pause began or ended. */
-function withVerdict(spec: RolloutSpec, { paused }: Verdict, isHealthy: boolean, now: number): RolloutSpec {
-  const { stage, healthySince, paused: wasPaused } = spec.progress ?? {};
-  const time = new Date(now).toISOString();
-  return withProgress(spec, {
-    healthySince: isHealthy && stage !== undefined ? (healthySince ?? time) : undefined,
-    paused: paused && true,
-    ...(wasPaused && !paused && { resumedAt: time }),
+/** All that is admitted has passed. */
+function goOn(
+  observed: ObservedStaged,
+  candidate: Value,
+  policy: RolloutPolicy,
+  verdict: Verdict,
+): RolloutStep {
+  const { source, staging, targets, now } = observed;
+  const stages = planStages(policy, targets, staging, now);
+  const last = stages.find(({ index }) => index === staging.spec.progress?.stage);
+  const spec = withProgress(staging.spec, {
+    stages: stages.map(({ stage: { name }, batches }) => ({ name, batches })),
+    // A workload that had no Pod when its batch passed may have one now.
+    ...(last?.targets.some(({ name }) => verdict.witnesses.has(name)) && { testedStage: last.index }),
   });
+  const batch = nextBatch(stages, { ...staging, spec }, now);
+  if (batch?.of !== last && isUntested(stages, spec)) {
+    if (verdict.failures.length > 0) return onFailure(observed, candidate, policy, verdict);
+    const message = `no Pod in the stage ${last?.stage.name ?? ''} vouches for ${describeValue(candidate)}: ${listed(verdict.evidence.why)}`;
+    const fix = `get one of them to run it, or skip the stages: ${resumeCommand(source)} --now`;
+    return { phase: 'Halted', reason: 'NoEvidence', event: 'RolloutHalted', message, fix, spec };
+  }
+  if (!batch) return complete(observed, spec, candidate);
+  const stop = stopBefore(batch, observed, candidate, policy);
+  return stop ? { stage: batch.of.stage.name, spec, ...stop } : admit(observed, spec, candidate, batch);
 }
 
 const stageName = ({ stages }: RolloutPolicy, { progress }: RolloutSpec): string | undefined =>
   stages[progress?.stage ?? -1]?.name;
 
 const nextCheck = ({ settings, now }: ObservedStaged, { phase }: RolloutStep): number =>
-  phase === 'Waiting' ? nextRetry(now) : now + settings.healthInterval;
+  phase === 'Progressing' ? now + settings.healthInterval : nextRetry(now);
+
+function withPass({ staging: { spec }, now }: ObservedStaged, { witnesses, evidence }: Verdict): RolloutSpec {
+  const wasSilent = !spec.admitted.slice(spec.progress?.passed).some((name) => witnesses.has(name));
+  const { stage, testedStage } = spec.progress ?? {};
+  return withProgress(spec, {
+    passed: spec.admitted.length,
+    passedAt: timestamp(now),
+    wasSilent,
+    testedStage: wasSilent ? testedStage : stage,
+    evidence,
+  });
+}
+
+/** Undefined once the record says that all that is admitted has passed. */
+function awaitVerdict(observed: ObservedStaged, verdict: Verdict): RolloutStep | undefined {
+  const {
+    staging: { spec },
+    hasAllTargets,
+  } = observed;
+  if (verdict.wait ?? (hasPassed(spec) && hasAllTargets)) return verdict.wait;
+  return {
+    ...progressing('BatchPassed', 'the batch has passed'),
+    spec: hasPassed(spec) ? spec : withPass(observed, verdict),
+  };
+}
+
+/** After a failure that may have had another cause, nothing is rejected. Evidence from the same target ends the halt. */
+function whileHalted(
+  observed: ObservedStaged,
+  halted: NonNullable<RolloutSpec['halted']>,
+  { witnesses, failures }: Verdict,
+): RolloutStep {
+  const {
+    source,
+    staging: { spec },
+    now,
+  } = observed;
+  const { reason, message, until } = halted;
+  if (until !== undefined && witnesses.has(until) && !failures.some(({ target }) => target === until))
+    return {
+      ...progressing('Recovered', `${until} has recovered`),
+      spec: { ...withProgress(spec, { resumedAt: timestamp(now) }), halted: undefined },
+    };
+  const fix = `${until === undefined ? '' : `mend ${until} and it goes on; or `}correct the source, or run one of: ${commandFor('rollback', source)}, ${resumeCommand(source)} --retry`;
+  return {
+    phase: 'Halted',
+    reason,
+    message,
+    event: 'RolloutHalted',
+    fix,
+    requeueAt: until === undefined ? undefined : nextRetry(now),
+  };
+}
 
 /** A rollout that is under way. With an `obstacle`, it is judged and may be rolled back, but goes no further. */
 export function planRun(
-  observed: ObservedStaged,
+  seen: ObservedStaged,
   candidate: Value,
   policy: RolloutPolicy,
   obstacle: RolloutStep | undefined,
 ): RolloutStep {
-  const { source, staging, targets, now } = observed;
-  const { spec } = staging;
-  const admitted = targets.filter(({ name }) => staging.admitted.has(name));
-  const verdict = judge(admitted, {
-    spec,
-    home: source.metadata.namespace,
-    clockFrom: clockStart(observed),
-    deadlineMs: policy.deadline,
-    now,
-  });
-  if (verdict.failures.length > countOf(policy.maxFailures, admitted.length, Math.floor))
-    return onFailure(observed, candidate, policy, verdict.failures);
-  const pods = awaitPods(verdict, Date.parse(spec.progress?.admittedAt ?? ''), now);
-  const next = withVerdict(spec, verdict, pods === undefined, now);
-  const soakedAt = soakEnd(next) ?? Infinity;
-  if (!pods && !obstacle && observed.hasAllTargets && soakedAt <= now)
-    return startBatch({ ...observed, staging: { ...staging, spec: next } }, candidate, policy);
+  const { staging, now } = seen;
+  const spec = staging.spec.progress?.paused
+    ? withProgress(staging.spec, { paused: undefined, resumedAt: new Date(now).toISOString() })
+    : staging.spec;
+  const observed = { ...seen, staging: { ...staging, spec } };
+  const verdict = judge(observed, policy);
+  if (spec.halted) return whileHalted(observed, spec.halted, verdict);
+  if (verdict.failures.length > countOf(policy.maxFailures, spec.admitted.length, Math.floor))
+    return onFailure(observed, candidate, policy, verdict);
+  const own = awaitVerdict(observed, verdict) ?? obstacle ?? goOn(observed, candidate, policy, verdict);
   const step =
-    pods ?? obstacle ?? progressing('Soaking', `it is healthy, and soaks until ${timestamp(soakedAt)}`);
+    ['BatchPassed', 'BatchAdmitted'].includes(own.reason) || (own.spec && !own.spec.candidate)
+      ? own
+      : onSuperseded(observed, policy, own);
   return {
-    ...step,
-    spec: next,
+    spec,
     stage: stageName(policy, spec),
-    requeueAt: earliest([nextCheck(observed, step), obstacle ? undefined : soakedAt]),
+    ...step,
+    evidence: verdict.evidence,
+    requeueAt: earliest([nextCheck(observed, step), step.requeueAt]),
   };
 }

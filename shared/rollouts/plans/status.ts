@@ -1,11 +1,16 @@
-import { conditionsOf, withCondition, type Condition } from '../../kube/objects/conditions.ts';
+import { type Condition, conditionsOf, withCondition } from '../../kube/objects/conditions.ts';
 import { identify, placeholder } from '../../kube/objects/kube-object.ts';
 import { STAGED_ROLLOUTS } from '../../kube/objects/resources.ts';
 import type { Patch } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { sentence } from '../../kube/values/input-error.ts';
 import { asCondition, type Roll, type StageSummary, type Status } from '../../runtime/plan.ts';
-import { describeValue, type RolloutRecord, type RolloutSpec } from '../../sources/stages/record.ts';
+import {
+  describeEvidence,
+  describeValue,
+  type RolloutRecord,
+  type RolloutSpec,
+} from '../../sources/stages/record.ts';
 import type { ObservedStaged } from '../observation.ts';
 import { assessStep, type RolloutStep } from './step.ts';
 
@@ -23,7 +28,7 @@ export function stagesOf({ progress, admitted: { length } }: RolloutSpec): Stage
 function conditionsFor({ object }: RolloutRecord, step: RolloutStep, now: number): Condition[] {
   const { phase, reason } = step;
   const holds = {
-    Ready: phase === 'Complete' || reason === 'Reverted',
+    Ready: phase === 'Complete' || (phase === 'RolledBack' && reason === 'Reverted'),
     Complete: phase === 'Complete',
     Halted: phase === 'Halted',
     RolledBack: phase === 'RolledBack',
@@ -78,13 +83,16 @@ function rollOf({ run, candidate, progress, history: [last] }: RolloutSpec): Rol
 
 /** A staged source has one node for its rollout, however many targets it has. */
 export function rolloutStatus({ source, recordKey, staging }: ObservedStaged, step: RolloutStep): Status {
+  const { candidate, progress, history } = staging.spec;
   const roll = rollOf(staging.spec);
+  const evidence = step.evidence ?? (candidate ? progress?.evidence : history[0]?.evidence);
   return {
     ...assessStep(step),
     object: placeholder(STAGED_ROLLOUTS.kind, recordKey),
     role: 'rollout',
     parent: identify(source),
     phase: step.phase,
+    evidence: evidence && describeEvidence(evidence),
     stages: stagesOf(step.spec ?? staging.spec),
     changedAt: roll?.editedAt,
     roll,

@@ -1,7 +1,7 @@
 import type { EventReason } from '../../kube/objects/notice.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
-import { CURRENT, type Assessment } from '../../runtime/plan.ts';
-import type { Phase, RolloutSpec } from '../../sources/stages/record.ts';
+import { type Assessment, CURRENT } from '../../runtime/plan.ts';
+import type { Evidence, Phase, RolloutSpec } from '../../sources/stages/record.ts';
 
 /** What one reconcile of a rollout decides. */
 export interface RolloutStep extends Fault {
@@ -12,6 +12,8 @@ export interface RolloutStep extends Fault {
   /** An Event on the source: once for a change of the record, else a Warning for as long as it holds. */
   event?: EventReason;
   stage?: string;
+  /** What the pods say at this moment. It is not stored, since it changes with every look. */
+  evidence?: Evidence;
 
   requeueAt?: number;
 }
@@ -33,6 +35,7 @@ const STATE_OF_PHASE = {
   Progressing: 'behind',
   Waiting: 'behind',
   Halted: 'blocked',
+  RollingBack: 'behind',
   RolledBack: 'blocked',
   Complete: 'current',
 } as const;
@@ -40,6 +43,7 @@ const STATE_OF_PHASE = {
 /** The reason is that of its Warning, if it has one. Alerts go by it. */
 export function assessStep({ phase, reason, event, message, fix }: RolloutStep): Assessment {
   const words = { message, fix };
+  if (phase === 'RollingBack') return { state: 'behind', reason: phase, ...words };
   if (reason === 'Held') return { state: 'held', reason, ...words };
   if (reason === 'Paused') return { state: 'blocked', reason, ...words };
   if (event && phase !== 'Progressing') return { state: 'blocked', reason: event, ...words };

@@ -1,157 +1,286 @@
-import { templateDigest } from '../../binding/decisions/staleness.ts';
-import { placeholder } from '../../kube/objects/kube-object.ts';
-import { annotation, isPaused } from '../../kube/objects/metadata.ts';
-import { CONFIG_MAPS, SECRETS } from '../../kube/objects/resources.ts';
-import { digest } from '../../kube/values/digest.ts';
-import { formatDuration } from '../../kube/values/duration.ts';
-import { pauseOn, type Stop } from '../../runtime/stops/stop-plan.ts';
-import type { Explanation, RolloutSpec } from '../../sources/stages/record.ts';
+import { timestamp } from '../../kube/objects/conditions.ts';
+import { listed } from '../../kube/values/text.ts';
+import { lastOf } from '../../runtime/plan.ts';
+import type { Evidence, Explanation, RolloutSpec } from '../../sources/stages/record.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
-import { parseVersionName } from '../../sources/versions/scheme.ts';
-import type { Health } from '../../workloads/health.ts';
-import { readBinding, ROLLED_AT, sourceId } from '../../workloads/marks.ts';
+import { rolledAtOf } from '../../workloads/marks.ts';
+import { isStranded, type PodHealth } from '../../workloads/pods.ts';
 import { parseImage } from '../../workloads/references/image.ts';
-import { imageReferences, ObjectReferences, repoint } from '../../workloads/references/references.ts';
-import type { Reader, Target } from '../targets/target.ts';
+import type { ObservedStaged } from '../observation.ts';
+import type { RolloutPolicy } from '../policy.ts';
+import { asideOf, type Reader, type Target } from '../targets/target.ts';
+import { type Baseline, baselineOf, lastRollOf, templateOf } from './baseline.ts';
+import { type Finding, findingOf } from './finding.ts';
+import { progressing, type RolloutStep, waiting } from './step.ts';
 
-/** With the names of 10,000 targets, this many still fit in one object. */
-const MOST_BASELINES = 15_000;
+// A batch passes only on evidence, and a value is blamed only with a cause.
+
+/** After this long, a target that has not been written is said to be waited for. */
+const SLOW_WRITE_MS = 30_000;
+const NAMED_IN_EVIDENCE = 5;
+
+/** A finding, and whom it is about. A target's own copy has no reader. */
+type Found = Finding & { target: Target; reader?: Reader };
 
 export interface Failure extends Explanation {
   target: string;
+  reader: Reader;
   /** Why going back to stable is not the answer, if it is not. */
   doubt?: string;
 }
 
-/** What the admitted targets say about the candidate. */
+/** What the admitted targets say about the candidate. With neither a failure nor a wait, the last batch has passed. */
 export interface Verdict {
+  /** One for each target that has failed. */
   failures: Failure[];
-  /** Targets that have yet to get it, and those whose pods are on their way. */
-  unwritten: Target[];
-  progressing: Target[];
-  paused?: Stop;
+  wait?: RolloutStep;
+  /** The targets that give evidence. */
+  witnesses: Set<string>;
+  evidence: Evidence;
 }
 
-const idOf = ({ object }: Reader): string => digest([object.metadata.namespace, kindAndName(object)], 8);
-const lastRollOf = ({ object }: Reader): string => digest(annotation(object, ROLLED_AT), 4);
+export function hasPassed({ admitted, progress }: RolloutSpec): boolean {
+  return (progress?.passed ?? 0) >= admitted.length;
+}
 
-/** A digest of the pod template without anything that we bind, so it changes only by another's hand. */
-function authoredTemplate({ object }: Reader, repository: string | undefined): string {
-  const plain = structuredClone(object);
-  const references = new ObjectReferences(object, []);
-  for (const kind of [CONFIG_MAPS.kind, SECRETS.kind])
-    for (const field of references.to(placeholder(kind, object.metadata)))
-      repoint(plain, field, parseVersionName(field.value)?.stem ?? field.value);
-  for (const field of imageReferences(object)) {
-    const own = parseImage(field.value)?.repository ?? '';
-    if (own === repository || readBinding(object, sourceId('image', own)).sequence !== undefined)
-      repoint(plain, field, own);
+/** Deadlines count from the last admission, or from the end of a later pause. */
+function clockStart({ staging, resumedAt: allResumedAt = 0, now }: ObservedStaged): number {
+  const { admittedAt = '', resumedAt = '', startedAt = '', paused } = staging.spec.progress ?? {};
+  return paused
+    ? now
+    : Math.max(Date.parse(admittedAt || startedAt) || 0, Date.parse(resumedAt) || 0, allResumedAt);
+}
+
+function doubtAbout(
+  reader: Reader,
+  { was, template }: Baseline,
+  { progress }: RolloutSpec,
+): string | undefined {
+  if (reader.doubt) return reader.doubt;
+  if (template && template !== templateOf(reader)) return 'somebody else has changed its template too';
+  if (was === 'p') return 'it had no ready Pod before the change either';
+  const isNew =
+    !was &&
+    Date.parse(reader.object.metadata.creationTimestamp ?? '') >= Date.parse(progress?.startedAt ?? '');
+  return isNew ? 'it is new, so it has never run without the change' : undefined;
+}
+
+/** Of a workload that runs a candidate. */
+function judgePods(
+  reader: Reader,
+  observed: ObservedStaged,
+  policy: RolloutPolicy,
+  isPast: boolean,
+): Finding {
+  const {
+    staging: { spec },
+    now,
+  } = observed;
+  const baseline = baselineOf(spec, reader);
+  if (!reader.replicas) return { is: 'none', reason: 'NoReplicas' };
+  const finding = findingOf(reader.replicas, {
+    baseline,
+    repository: parseImage(spec.candidate?.image ?? '')?.repository,
+    reloadsAt: reader.reloadsAt,
+    hasPassed: isPast,
+    clockFrom: Math.max(clockStart(observed), Math.min(rolledAtOf(reader.object) || 0, now)),
+    deadline: policy.deadline,
+    soak: policy.stages[spec.progress?.stage ?? -1]?.soak ?? 0,
+    now,
+  });
+  if (finding.is !== 'failure') return finding;
+  // It can show that the change mends it, and no more.
+  if (baseline.was === 'f') return { is: 'none', reason: 'FailingBefore' };
+  return { ...finding, doubt: doubtAbout(reader, baseline, spec) ?? finding.doubt };
+}
+
+const UNWRITTEN: Finding = {
+  is: 'pending',
+  reason: 'NotWritten',
+  message: 'the change has not been written',
+};
+
+function unwritten(aside: string | undefined, isPast: boolean): Finding {
+  return (aside ?? isPast) ? { is: 'none', reason: aside ?? 'NotWritten' } : UNWRITTEN;
+}
+
+/** Pods that were never restarted say nothing about the candidate. */
+function missedRestart(reader: Reader, spec: RolloutSpec): boolean {
+  const { was, roll } = baselineOf(spec, reader);
+  const isOlder = ({ createdAt }: PodHealth): boolean =>
+    createdAt < Date.parse(spec.progress?.startedAt ?? '');
+  return (
+    reader.restarts &&
+    roll === lastRollOf(reader) &&
+    was !== 'c' &&
+    reader.replicas?.updated.some(isOlder) === true
+  );
+}
+
+function judgeReader(
+  reader: Reader,
+  { aside, isPast }: { aside?: string; isPast: boolean },
+  observed: ObservedStaged,
+  policy: RolloutPolicy,
+): Finding {
+  const { spec } = observed.staging;
+  const { reported, updated = [] } = reader.replicas ?? {};
+  if (reported?.state === 'unknown' && updated.length === 0) return { is: 'none', reason: reported.reason };
+  if (!reader.hasCandidate)
+    return reader.isUndone && baselineOf(spec, reader).roll !== lastRollOf(reader) && !aside
+      ? {
+          is: 'failure',
+          reason: 'Undone',
+          message: 'it was rolled back by hand',
+          doubt: 'only they know why',
+        }
+      : unwritten(aside, isPast);
+  if (missedRestart(reader, spec)) return { is: 'none', reason: 'NotRestarted' };
+  // Until somebody has vouched for the change, Pods that start late in a batch that gave no evidence are on trial too.
+  const isOnTrial = spec.progress?.testedStage === undefined && updated.some((pod) => !isStranded(pod));
+  return judgePods(reader, observed, policy, isPast && !isOnTrial);
+}
+
+/** Whoever may read the record need not be allowed to see into other namespaces. */
+function isHome({ target }: Found, { source }: ObservedStaged): boolean {
+  return target.namespace.metadata.name === source.metadata.namespace;
+}
+
+function subjectOf(found: Found, observed: ObservedStaged): string {
+  return found.reader && isHome(found, observed) ? kindAndName(found.reader.object) : found.target.name;
+}
+
+function describe(found: Found & Explanation, observed: ObservedStaged): string {
+  return `${subjectOf(found, observed)}: ${isHome(found, observed) ? found.message : found.reason}`;
+}
+
+function failuresIn(all: Found[], observed: ObservedStaged): Failure[] {
+  const failures = new Map<string, Failure>();
+  for (const found of all) {
+    if (found.is !== 'failure' || !found.reader) continue;
+    const {
+      target: { name: target },
+      reader,
+      reason,
+      doubt,
+    } = found;
+    if (!failures.has(target) || !doubt)
+      failures.set(target, { target, reader, reason, doubt, message: describe(found, observed) });
   }
-  return templateDigest(plain).slice(0, 6);
+  return [...failures.values()];
 }
 
-const repositoryOf = ({ candidate }: RolloutSpec): string | undefined =>
-  parseImage(candidate?.image ?? '')?.repository;
-
-/** One that is still on an earlier candidate may be failing because of that, so it is not excused. */
-function healthBefore({ isOnStable, health }: Reader): Health['state'] {
-  return isOnStable || health?.state === 'unknown' ? (health?.state ?? 'unknown') : 'healthy';
+function evidenceIn(all: Found[], observed: ObservedStaged): Evidence {
+  const pods = all.flatMap((found) =>
+    found.is === 'evidence'
+      ? found.pods.map(({ name, since }) => ({
+          since,
+          name: isHome(found, observed) ? name : `in ${found.target.name}`,
+        }))
+      : [],
+  );
+  const why = all.flatMap((found) =>
+    found.is === 'none' ? `${subjectOf(found, observed)} (${found.reason})` : [],
+  );
+  const running = all.flatMap(({ is, reader }) =>
+    is !== 'none' && reader?.hasCandidate ? (reader.replicas?.updated ?? []) : [],
+  );
+  const first = (names: string[]): string[] => [...new Set(names)].sort().slice(0, NAMED_IN_EVIDENCE);
+  return {
+    pods: pods.length,
+    from: first(pods.map(({ name }) => name)),
+    readySeconds: Math.max(
+      0,
+      Math.floor((observed.now - (lastOf(pods.map(({ since }) => since)) ?? observed.now)) / 1000),
+    ),
+    restarts: running.reduce((sum, { restarts }) => sum + restarts, 0),
+    silent: why.length,
+    why: first(why),
+  };
 }
 
-/** Whether its pods can show that the candidate is bad. */
-export function givesEvidence(reader: Reader): boolean {
-  return reader.isAffected && ['healthy', 'progressing'].includes(healthBefore(reader));
-}
-
-/**
- * How the readers of a batch stand as it is admitted: `HEALTH.TEMPLATE.ROLL`, by the first notification of the health.
- */
-export function withBaselines(spec: RolloutSpec, batch: Target[]): RolloutSpec['baselines'] {
-  const baselines = { ...spec.baselines };
-
-  let room = MOST_BASELINES - Object.keys(baselines).length;
-  for (const { readers } of batch)
-    for (const reader of readers.filter(({ isAffected }) => isAffected)) {
-      const state = healthBefore(reader);
-      if (room-- > 0 || state === 'failed')
-        baselines[idOf(reader)] = [
-          state[0],
-          authoredTemplate(reader, repositoryOf(spec)),
-          lastRollOf(reader),
-        ].join('.');
-    }
-  return baselines;
-}
-
-interface Judging {
-  spec: RolloutSpec;
-  /** The source's own namespace. */
-  home?: string;
-  /** The earliest time from which any deadline counts. */
-  clockFrom: number;
-  deadlineMs: number;
-  now: number;
-}
-
-function failureOf(reader: Reader, cause: Explanation, { spec, home }: Judging): Omit<Failure, 'target'> {
-  const { object, restarts } = reader;
-  const { namespace = '' } = object.metadata;
-  const [, template] = spec.baselines[idOf(reader)]?.split('.') ?? [];
-  let doubt: string | undefined;
-  if (template !== undefined && template !== authoredTemplate(reader, repositoryOf(spec)))
-    doubt = 'somebody else has changed its template too';
-  if (restarts && namespace === home) doubt = 'it reads the source itself, which we do not change';
-  // Whoever may read this record need not be allowed to see into other namespaces.
-  const message =
-    namespace === home ? `${kindAndName(object)}: ${cause.message}` : `${namespace}: ${cause.reason}`;
-  return { reason: cause.reason, message, doubt };
-}
-
-type Finding = 'unwritten' | 'progressing' | Omit<Failure, 'target'> | undefined;
-
-/** A workload that was not healthy before the change either is not failed by the deadline. */
-function judgePods(reader: Reader, health: Health, judging: Judging, wasProgressing: boolean): Finding {
-  const { clockFrom, deadlineMs, now } = judging;
-  if (health.state === 'healthy') return undefined;
-  if (health.state === 'failed') return failureOf(reader, health, judging);
-  if (now < Math.max(clockFrom, Date.parse(annotation(reader.object, ROLLED_AT) ?? '') || 0) + deadlineMs)
-    return 'progressing';
-  const message = `it is not healthy after ${formatDuration(deadlineMs)}: ${health.message}`;
-  return wasProgressing ? undefined : failureOf(reader, { reason: 'DeadlineExceeded', message }, judging);
-}
-
-function judgeReader(reader: Reader, judging: Judging): Finding {
-  const [before, , lastRoll] = judging.spec.baselines[idOf(reader)]?.split('.') ?? [];
-  const { health } = reader;
-  const wasRolled = lastRoll !== lastRollOf(reader);
-  if (!reader.isAffected || before === 'f' || health?.state === 'unknown') return undefined;
-  if (reader.isUndone && wasRolled && !reader.hasCandidate)
-    return {
-      ...failureOf(reader, { reason: 'Undone', message: 'it was rolled back by hand' }, judging),
-      doubt: 'only they know why',
-    };
-  if (!reader.hasCandidate) return 'unwritten';
-  // Pods that were never restarted say nothing about the candidate.
-  if (!health || (reader.restarts && !wasRolled)) return undefined;
-  return judgePods(reader, health, judging, before === 'p');
+function waitFor(all: Found[], observed: ObservedStaged, writtenAt: number): RolloutStep | undefined {
+  const pending = all.filter((found) => found.is === 'pending');
+  const namesOf = (some: Found[]): string =>
+    listed([...new Set(some.map(({ target }) => target.name))].sort());
+  const stuck = pending.find(({ fix }) => fix);
+  if (stuck)
+    return waiting(stuck.reason, { message: `it waits for ${describe(stuck, observed)}`, fix: stuck.fix });
+  const missed = pending.filter(({ reason }) => reason === 'NotWritten');
+  if (missed.length > 0 && observed.now > writtenAt + SLOW_WRITE_MS)
+    return waiting('NotWritten', {
+      message: `the change has not been written in ${namesOf(missed)}`,
+      fix: 'the tree of kube-ripple status says why; pause that target to go on without it',
+    });
+  const starting = pending.filter(({ until }) => until === undefined);
+  if (starting.length > 0) return progressing('AwaitingPods', `it waits for pods in ${namesOf(starting)}`);
+  const until = lastOf(pending.map((found) => found.until));
+  return until === undefined
+    ? undefined
+    : { ...progressing('Soaking', `it is healthy, and soaks until ${timestamp(until)}`), requeueAt: until };
 }
 
 /** Every admitted target is judged each time, so an early batch that breaks later still counts. */
-export function judge(admitted: Target[], judging: Judging): Verdict {
-  const affected = admitted.flatMap(({ readers }) =>
-    readers.filter(({ isAffected }) => isAffected).map(({ object }) => object),
-  );
-  const paused = pauseOn([...admitted.map(({ namespace }) => namespace), ...affected].find(isPaused));
-  const verdict: Verdict = { failures: [], unwritten: [], progressing: [], paused };
-  for (const target of admitted) {
-    const results = target.readers.map((reader) =>
-      judgeReader(reader, paused ? { ...judging, clockFrom: judging.now } : judging),
+export function judge(observed: ObservedStaged, policy: RolloutPolicy): Verdict {
+  const { staging, targets, now } = observed;
+  const { spec } = staging;
+  const batch = new Set(spec.admitted.slice(spec.progress?.passed));
+  const findings = targets
+    .filter(({ name }) => staging.admitted.has(name))
+    .flatMap((target): Found[] => {
+      const isPast = !batch.has(target.name);
+      const own = target.readers
+        .filter(({ isAffected }) => isAffected)
+        .map((reader) => ({
+          ...judgeReader(reader, { aside: asideOf(target, reader), isPast }, observed, policy),
+          target,
+          reader,
+        }));
+      if (!target.isWritten && own.every(({ is }) => is === 'none'))
+        return [{ ...unwritten(target.aside, isPast), target }];
+      // Something that we do not know of may read it, so it gets its soak, and vouches for nothing.
+      const until =
+        Date.parse(spec.progress?.admittedAt ?? '') + (policy.stages[spec.progress?.stage ?? -1]?.soak ?? 0);
+      return own.length === 0 && !isPast && until > now
+        ? [{ is: 'pending', reason: 'Soaking', message: '', until, target }]
+        : own;
+    });
+  const witnesses = new Set(findings.flatMap(({ is, target }) => (is === 'evidence' ? target.name : [])));
+  const writtenAt =
+    lastOf([
+      clockStart(observed),
+      ...findings.map(({ reader }) => (reader && Math.min(rolledAtOf(reader.object), now)) || 0),
+    ]) ?? now;
+  // Once others vouch for the change, nobody waits for a workload that was broken, or for ever for a write.
+  const isVouchedFor =
+    batch.size === 0
+      ? spec.progress?.testedStage !== undefined
+      : [...batch].some((name) => witnesses.has(name));
+  const all = findings.map((found): Found => {
+    if (found.is !== 'pending' || !isVouchedFor) return found;
+    const { target, reader } = found;
+    if (reader && baselineOf(spec, reader).was === 'f')
+      return { is: 'none', reason: 'FailingBefore', target, reader };
+    return found.reason === 'NotWritten' && now > writtenAt + policy.deadline
+      ? { ...found, is: 'none' }
+      : found;
+  });
+  return {
+    failures: failuresIn(all, observed),
+    wait: waitFor(all, observed, writtenAt),
+    witnesses,
+    evidence: evidenceIn(all, observed),
+  };
+}
+
+/** The failures of the targets that keep an earlier candidate. */
+export function judgeSuperseded(observed: ObservedStaged, policy: RolloutPolicy): Failure[] {
+  const found = observed.targets
+    .filter(({ name }) => observed.staging.superseded.has(name))
+    .flatMap((target) =>
+      target.readers
+        .filter(({ isOnStable }) => !isOnStable)
+        .map((reader) => ({ ...judgePods(reader, observed, policy, true), target, reader })),
     );
-    const failures = results.filter((result) => typeof result === 'object');
-    const failure = failures.find(({ doubt }) => doubt === undefined) ?? failures[0];
-    if (failure) verdict.failures.push({ target: target.name, ...failure });
-    else if (!target.isWritten || results.includes('unwritten')) verdict.unwritten.push(target);
-    else if (results.includes('progressing')) verdict.progressing.push(target);
-  }
-  return verdict;
+  return failuresIn(found, observed);
 }

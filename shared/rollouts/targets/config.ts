@@ -1,19 +1,20 @@
 import { useOf } from '../../binding/decisions/config.ts';
-import { keysReadBy, type BindingInputs, type Seen } from '../../binding/decisions/decision.ts';
+import { type BindingInputs, keysReadBy, type Seen } from '../../binding/decisions/decision.ts';
 import { modeOf } from '../../binding/mode.ts';
 import { bindObject } from '../../binding/plans/workload.ts';
 import { copiedResource } from '../../copies/observe.ts';
 import { readByNamespace } from '../../kube/client/read-many.ts';
-import { contentOf, hasContent, type Content } from '../../kube/objects/content.ts';
-import { keyOf, type Key } from '../../kube/objects/key.ts';
-import { placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { type Content, contentOf, hasContent } from '../../kube/objects/content.ts';
+import { contentWrittenAt } from '../../kube/objects/field-owners.ts';
+import { type Key, keyOf } from '../../kube/objects/key.ts';
+import { type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
 import { labelValue } from '../../kube/values/digest.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Source } from '../../sources/source.ts';
 import type { Value } from '../../sources/stages/record.ts';
-import { versionOfValue, type Staging } from '../../sources/stages/staging.ts';
+import { type Staging, versionOfValue } from '../../sources/stages/staging.ts';
 import { withContents } from '../../sources/versions/contents.ts';
-import { versionsAmong, type Family } from '../../sources/versions/family.ts';
+import { type Family, versionsAmong } from '../../sources/versions/family.ts';
 import { asFamilySource, familyKey } from '../../sources/versions/observe.ts';
 import { asksForVersions } from '../../sources/versions/opt-in.ts';
 import { parseVersionName, stemOf, VERSION_OF } from '../../sources/versions/scheme.ts';
@@ -34,20 +35,56 @@ function isBindable(source: KubeObject, fields: Reference[], staging: Staging): 
   return fields.length > 0 && (asksForVersions(source) || source === staging.source);
 }
 
+/** The kubelet keeps a mounted ConfigMap or Secret up to date, so its pods get a change that nobody rolls. */
+function reloadingReader(
+  object: KubeObject,
+  copy: KubeObject,
+  fields: Reference[],
+  { staging, contentOf: shaped }: Source & { staging: Staging },
+): Reader | undefined {
+  const mounts = fields.filter(({ path, value }) => value === copy.metadata.name && path.includes('volumes'));
+  if (mounts.length === 0 || copy === staging.source) return undefined;
+  const keys = keysReadBy(mounts);
+  const holds = (value: Value | undefined): boolean => hasContent(copy, shaped(value), keys);
+  const { stable, candidate } = staging.spec;
+  return {
+    object,
+    id: sourceId(copy.kind, copy.metadata.name),
+    holds,
+    isAffected: !hasContent(
+      { ...placeholder(copy.kind, copy.metadata), ...shaped(stable) },
+      shaped(candidate),
+      keys,
+    ),
+    hasCandidate: holds(candidate),
+    isOnStable: holds(stable),
+    restarts: false,
+    isBound: true,
+    isUndone: false,
+    reloadsAt: contentWrittenAt(copy),
+  };
+}
+
+const exposure = (restarts: boolean, isHome: boolean): string | undefined =>
+  restarts && isHome ? 'it reads the source itself, which we do not change' : undefined;
+
 /** How one workload reads the source, or the copy of it, in its `family`. Undefined if it does not read that. */
 function configReader(
   object: KubeObject,
   family: Family & { source: KubeObject },
   inputs: BindingInputs,
-  { staging, versions: values, contentOf: shaped }: Source & { staging: Staging },
+  staged: Source & { staging: Staging },
 ): Reader | undefined {
+  const { staging, versions: values, contentOf: shaped } = staged;
   const { source, versions } = family;
-  const restarts = modeOf(object, inputs).name === 'restart';
+  const mode = modeOf(object, inputs).name;
+  const restarts = mode === 'restart';
   const { fields, last } = useOf(object, new ObjectReferences(object, inputs.templateRules), family) ?? {
     fields: [],
   };
   const seen = restarts ? seenBy(object, inputs) : undefined;
-  if (restarts ? !seen : !isBindable(source, fields, staging)) return undefined;
+  if (mode === 'off' || (restarts ? !seen : !isBindable(source, fields, staging)))
+    return reloadingReader(object, source, fields, staged);
   const keys = fields.length > 0 ? keysReadBy(fields) : undefined;
   const contentFor = (value: Value | undefined): Content | undefined => {
     const version = versionOfValue(values, value);
@@ -58,7 +95,9 @@ function configReader(
   const read = bound?.object ?? source;
   return {
     object,
+    id: sourceId(source.kind, source.metadata.name),
     restarts,
+    doubt: exposure(restarts, source === staging.source),
     holds: (value) => hasContent(read, contentFor(value), keys),
     isAffected: !hasContent({ ...placeholder(source.kind, source.metadata), ...before }, after, keys),
     hasCandidate: hasArrived(seen, bound, fields) && hasContent(read, after, keys),
@@ -105,12 +144,9 @@ export function configReading(
   const wanted = new Set([stemOf(key.name), ...names]);
   return {
     mayRead(object) {
-      const { name: mode, rule } = modeOf(object, { compat });
+      const { rule } = modeOf(object, { compat });
       const isWanted = (name: string): boolean => wanted.has(parseVersionName(name)?.stem ?? name);
-      return (
-        mode !== 'off' &&
-        (rule !== undefined || new ObjectReferences(object, templateRules).names.some(isWanted))
-      );
+      return rule !== undefined || new ObjectReferences(object, templateRules).names.some(isWanted);
     },
     async readersAmong(workloads) {
       const versions = await readNamedVersions(context, key, staged, workloads);

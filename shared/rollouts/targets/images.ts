@@ -3,18 +3,14 @@ import { decideImages } from '../../binding/decisions/image.ts';
 import { modeOf } from '../../binding/mode.ts';
 import { readByNamespace } from '../../kube/client/read-many.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, HOLD, isPaused } from '../../kube/objects/metadata.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import { readArtifact } from '../../sources/artifacts/artifact.ts';
 import type { RolloutSpec, Value } from '../../sources/stages/record.ts';
 import type { Staging } from '../../sources/stages/staging.ts';
 import { readBinding, readStamp } from '../../workloads/marks.ts';
+import { isSameImage } from '../../workloads/references/image.ts';
 import type { Reader, SourceReading } from './target.ts';
-
-function isSameImage(running: string, wanted: string | undefined): boolean {
-  return running === wanted || `${running}:latest` === wanted;
-}
 
 function toReader(object: KubeObject, decisions: Decision[], { stable, candidate }: RolloutSpec): Reader {
   // A re-apply names the manifest's image for a moment, so what we last bound counts too.
@@ -26,9 +22,12 @@ function toReader(object: KubeObject, decisions: Decision[], { stable, candidate
     );
   return {
     object,
+    id: decisions[0]?.id ?? '',
     holds,
     isAffected: stable?.image !== candidate?.image,
-    hasCandidate: decisions.every(({ fields }) => fields.every(({ value }) => value === candidate?.image)),
+    hasCandidate: decisions.every(({ fields }) =>
+      fields.every(({ value }) => isSameImage(value, candidate?.image)),
+    ),
     isOnStable: holds(stable ?? {}),
     restarts: false,
     isBound: true,
@@ -49,14 +48,12 @@ export async function imageReading(
           ({ artifact }) => artifact === source.metadata.name,
         )
       : [];
-  // A namespace that has held or paused its copy runs what it chose, which says nothing of the candidate.
-  const standsAside = (holder: KubeObject): boolean =>
-    holder !== source && (annotation(holder, HOLD) !== undefined || isPaused(holder));
+
   return {
     mayRead: (object) => decisionsOn(object).length > 0,
     readersAmong: (workloads) =>
       Promise.resolve((holder) =>
-        (standsAside(holder) ? [] : (workloads.get(holder.metadata.namespace) ?? [])).map((object) =>
+        (workloads.get(holder.metadata.namespace) ?? []).map((object) =>
           toReader(object, decisionsOn(object), spec),
         ),
       ),

@@ -1,3 +1,4 @@
+import { restartFieldOf } from '../../binding/plans/rewrite.ts';
 import { honoursPeers } from '../../compat/replicators.ts';
 import { COPY_FROM, homeOf, originOf, pullLabel, PULLS } from '../../copies/marks.ts';
 import { copiedResource, readNamespaces, readOccupants } from '../../copies/observe.ts';
@@ -5,18 +6,20 @@ import { asksToPush } from '../../copies/rule.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { byNamespace, readByNamespace } from '../../kube/client/read-many.ts';
 import { hasContent } from '../../kube/objects/content.ts';
-import { sameResource, type Key } from '../../kube/objects/key.ts';
+import { type Key, sameResource } from '../../kube/objects/key.ts';
 import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { annotation, HOLD, isPaused } from '../../kube/objects/metadata.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Source } from '../../sources/source.ts';
 import type { Value } from '../../sources/stages/record.ts';
 import { kindAndName, type Staging } from '../../sources/stages/staging.ts';
-import { healthOf, WORKLOADS } from '../../workloads/kinds.ts';
+import { KNATIVE_SERVICES, replicasOf, WORKLOADS } from '../../workloads/kinds.ts';
+import { runnerOf } from '../../workloads/replicas.ts';
 import { readRunningIn } from '../../workloads/running.ts';
 import { configReading } from './config.ts';
 import { imageReading } from './images.ts';
-import type { Holder, Reader, Target } from './target.ts';
+import type { Holder, Reader, SourceReading, Target } from './target.ts';
 
 /** Each reader of the source's own namespace as a target of its own. */
 function workloadTargets(namespace: KubeObject, readers: Reader[]): Target[] {
@@ -27,18 +30,47 @@ function workloadTargets(namespace: KubeObject, readers: Reader[]): Target[] {
     isWritten: true,
     isGated: reader.isBound,
     holds: reader.holds,
+    aside: isPaused(namespace) ? 'Paused' : undefined,
   }));
 }
 
-/** Fills in the health of every reader that gives evidence. */
+/** Fills in the Pods of every reader that the candidate concerns, or that is not on stable. */
 export async function readHealth(cluster: Cluster, targets: Target[]): Promise<void> {
-  const readers = targets.flatMap((target) => target.readers).filter(({ isAffected }) => isAffected);
+  const readers = targets
+    .flatMap((target) => target.readers)
+    .filter(({ isAffected, isOnStable }) => isAffected || !isOnStable);
   const running = await readRunningIn(
     cluster,
     new Set(readers.map(({ object }) => object.metadata.namespace)),
   );
   for (const reader of readers)
-    reader.health = healthOf(reader.object, running(reader.object.metadata.namespace));
+    reader.replicas = replicasOf(reader.runner ?? reader.object, running(reader.object.metadata.namespace));
+}
+
+function tenantStop(namespace: KubeObject, holder: KubeObject, source: Source): Target['aside'] {
+  if (isPaused(namespace) || isPaused(holder)) return 'Paused';
+  return holder !== source.object && annotation(holder, HOLD) !== undefined ? 'Held' : undefined;
+}
+
+/** Those that may read the source, by namespace, and the Argo Rollouts that take their template from another. */
+async function readWorkloads(
+  { cluster, config }: Context,
+  namespaces: ReadonlySet<string | undefined>,
+  { mayRead }: SourceReading,
+): Promise<{ workloads: Map<string | undefined, KubeObject[]>; referring: KubeObject[] }> {
+  const workloads = new Map<string | undefined, KubeObject[]>();
+  const referring: KubeObject[] = [];
+  const keep = (object: KubeObject): KubeObject | undefined => {
+    if (restartFieldOf(object)) referring.push(object);
+    return !isTerminating(object) && mayRead(object) ? object : undefined;
+  };
+  const knative = config.referrers.filter((resource) => sameResource(resource, KNATIVE_SERVICES));
+  await Promise.all(
+    [...WORKLOADS, ...knative].map((resource) =>
+      readByNamespace(cluster, { resource, namespaces }, keep, workloads),
+    ),
+  );
+  return { workloads, referring };
 }
 
 /** A namespace may have a copy and objects that pull. */
@@ -88,7 +120,7 @@ export async function readTargets(
   source: Source & { staging: Staging },
   names?: ReadonlySet<string>,
 ): Promise<Target[]> {
-  const { cluster, config } = context;
+  const { config } = context;
   const copies = await readCopies(context, key, source);
   const isCopied =
     copies.length > 0 || key.namespace === undefined || asksToPush(source.object, config.compat);
@@ -105,14 +137,9 @@ export async function readTargets(
         source,
         holders.map(({ object }) => object.metadata.name),
       );
-  const workloads = new Map<string | undefined, KubeObject[]>();
-  const keep = (object: KubeObject): KubeObject | undefined =>
-    !isTerminating(object) && reading.mayRead(object) ? object : undefined;
-  const [namespaces] = await Promise.all([
+  const [namespaces, { workloads, referring }] = await Promise.all([
     readNamespaces(context, places),
-    ...WORKLOADS.map((resource) =>
-      readByNamespace(cluster, { resource, namespaces: places }, keep, workloads),
-    ),
+    readWorkloads(context, places, reading),
   ]);
   const readersOf = await reading.readersAmong(workloads);
   const living = byNamespace(namespaces.filter((namespace) => !isTerminating(namespace)));
@@ -120,13 +147,19 @@ export async function readTargets(
   for (const { object, holds } of holders) {
     const [namespace] = living.get(object.metadata.namespace) ?? [];
     if (!namespace) continue;
-    const [readers, { name }] = [readersOf(object), namespace.metadata];
+    const { name } = namespace.metadata;
+    const runners = referring.filter(({ metadata }) => metadata.namespace === name);
+    const readers = readersOf(object).map((reader) => ({
+      ...reader,
+      runner: runnerOf(reader.object, runners),
+    }));
     if (!isCopied) return workloadTargets(namespace, readers);
     if (!holds && readers.length === 0) continue;
     const target = {
       name,
       namespace,
       readers,
+      aside: tenantStop(namespace, object, source),
       isGated: holds !== undefined || readers.every(({ isBound }) => isBound),
       isWritten: holds?.(source.staging.spec.candidate) ?? true,
       holds: holds ?? ((value: Value) => readers.every((reader) => reader.holds(value))),

@@ -1,6 +1,8 @@
+import type { Key } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
+import { isPaused } from '../../kube/objects/metadata.ts';
 import type { Value } from '../../sources/stages/record.ts';
-import type { Health } from '../../workloads/health.ts';
+import type { Replicas } from '../../workloads/health.ts';
 
 /** One workload that reads the source. What it says of the candidate is about the one in the record. */
 export interface Reader {
@@ -21,8 +23,18 @@ export interface Reader {
   lacks?: string;
   /** Whether it reads this value now. */
   holds: (value: Value) => boolean;
+  /** How its marks name the source. */
+  id: string;
+  /** Set if its pods mount the copy and are never rolled: when that was last written. */
+  reloadsAt?: number;
+  /** Why a failure of it need not be the candidate's, or why going back would not mend it. */
+  doubt?: string;
+  /** Another rollout that has the better claim to try a change on it. */
+  rival?: Key;
+  /** The workload that runs its template, if that is another. */
+  runner?: KubeObject;
   /** Undefined until the pods have been read. */
-  health?: Health;
+  replicas?: Replicas;
 }
 
 /** What is admitted as one: a namespace if the source is replicated, else a workload. */
@@ -37,6 +49,8 @@ export interface Target {
   holds: (value: Value) => boolean;
   /** Whether that is our doing: it has a copy, or every reader is bound. */
   isGated: boolean;
+  /** Set if its tenant has taken it out of the run. */
+  aside?: 'Paused' | 'Held';
 }
 
 /** The source itself, or a copy, and what that holds. */
@@ -51,4 +65,8 @@ export interface SourceReading {
   mayRead: (workload: KubeObject) => boolean;
   /** Given those workloads by namespace, it reads what else it needs. */
   readersAmong(workloads: Map<string | undefined, KubeObject[]>): Promise<(holder: KubeObject) => Reader[]>;
+}
+
+export function asideOf({ aside }: Target, { object }: Reader): Target['aside'] {
+  return aside ?? (isPaused(object) ? 'Paused' : undefined);
 }

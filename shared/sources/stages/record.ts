@@ -1,17 +1,19 @@
 import * as z from 'zod';
 import { timestamp } from '../../kube/objects/conditions.ts';
-import { keyOf, sameResource, type Key } from '../../kube/objects/key.ts';
+import { type Key, keyOf, sameResource } from '../../kube/objects/key.ts';
 import type { Identity, KubeObject } from '../../kube/objects/kube-object.ts';
 import {
+  type ApiResource,
   ARTIFACTS,
   CONFIG_MAPS,
   REPLICATED_CONFIG_MAPS,
   SECRETS,
   STAGED_ROLLOUTS,
-  type ApiResource,
 } from '../../kube/objects/resources.ts';
 import type { Patch, Write } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
+import { formatDuration } from '../../kube/values/duration.ts';
+import { counted } from '../../kube/values/text.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Config } from '../../runtime/settings/config.ts';
 
@@ -47,6 +49,16 @@ export const stageSizesSchema = z.object({
   batches: z.array(z.int()).describe('How many of its targets are admitted after each batch.'),
 });
 
+const evidenceSchema = z.object({
+  pods: z.int().describe('How many Pods ran the candidate and stayed ready through the soak.'),
+  from: names.describe('The first few of them, or for those of another namespace its name.'),
+  readySeconds: z.int().describe('How long the youngest of them had been ready.'),
+  restarts: z.int().describe('Restarts of all Pods that ran the candidate.'),
+  silent: z.int().describe('How many workloads or targets gave no evidence.'),
+  why: names.describe('The first few of those, each with its reason.'),
+});
+export type Evidence = z.infer<typeof evidenceSchema>;
+
 const progressSchema = z.object({
   startedAt: time.describe('When it began.'),
   stages: z
@@ -56,7 +68,14 @@ const progressSchema = z.object({
   stage: z.int().optional().describe('The stage of the last batch, from 0.'),
   isLastBatch: z.boolean().optional().describe('Whether every target was admitted by then.'),
   admittedAt: time.optional().describe('When the last batch was admitted.'),
-  healthySince: time.optional().describe('Since when all that is admitted has been healthy.'),
+  passed: z
+    .int()
+    .optional()
+    .describe('How many of the admitted targets, in order, are in batches that have passed.'),
+  passedAt: time.optional().describe('When the last of those passed.'),
+  wasSilent: z.boolean().optional().describe('Whether it gave no evidence.'),
+  testedStage: z.int().optional().describe('The last stage that gave evidence.'),
+  evidence: evidenceSchema.optional().describe('What the last verdict rested on.'),
   paused: z.boolean().optional().describe('Whether a pause has stopped the deadline.'),
   resumedAt: time.optional().describe('When the deadline started again.'),
 });
@@ -66,6 +85,7 @@ const runSchema = explanationSchema.extend({
   value: valueSchema.describe('Its candidate.'),
   result: z.enum(['Complete', 'RolledBack', 'Superseded']).describe('How it ended.'),
   endedAt: time.describe('When.'),
+  evidence: evidenceSchema.optional().describe('What its last verdict rested on.'),
 });
 
 export const rolloutSpecSchema = z.object({
@@ -97,7 +117,19 @@ export const rolloutSpecSchema = z.object({
       description: 'Digests of how each admitted workload was before, to tell who is to blame.',
       ...ATOMIC,
     }),
-  halted: explanationSchema.optional().describe('Why nothing more is admitted.'),
+  halted: explanationSchema
+    .extend({
+      until: z
+        .string()
+        .optional()
+        .describe('The failure may have another cause, so the run goes on once this target gives evidence.'),
+    })
+    .optional()
+    .describe('Why nothing more is admitted.'),
+  returning: z
+    .array(z.string())
+    .optional()
+    .describe('The targets that a rollback took back, until all of their pods are.'),
   history: z.array(runSchema).default([]).describe('The last twenty runs, newest first.'),
   orphanedAt: time
     .optional()
@@ -112,7 +144,7 @@ export interface RolloutRecord {
   spec: RolloutSpec;
 }
 
-export const PHASES = ['Progressing', 'Waiting', 'Halted', 'RolledBack', 'Complete'] as const;
+export const PHASES = ['Progressing', 'Waiting', 'Halted', 'RollingBack', 'RolledBack', 'Complete'] as const;
 export type Phase = (typeof PHASES)[number];
 
 export const STAGEABLE = [CONFIG_MAPS, SECRETS, REPLICATED_CONFIG_MAPS, ARTIFACTS];
@@ -194,6 +226,16 @@ export function describeValue({ version, image, sources = {} }: Value): string {
   return version ?? image ?? Object.values(sources).map(describeValue).join(' with ');
 }
 
+export function describeEvidence({ pods, from, readySeconds, restarts, silent, why }: Evidence): string {
+  const given =
+    pods > 0
+      ? `${counted(pods, 'Pod')} (${from.join(', ')}) ready for ${formatDuration(readySeconds * 1000)}`
+      : 'no Pod stayed ready';
+  const more = silent > why.length ? ` and ${silent - why.length} more` : '';
+  if (pods + restarts + silent === 0) return given;
+  return `${given}, ${counted(restarts, 'restart')}${silent > 0 ? `; none from ${why.join(', ')}${more}` : ''}`;
+}
+
 export function approvalOf({ run }: RolloutSpec, stage: string): string {
   return `${run}/${stage}`;
 }
@@ -209,12 +251,17 @@ export function ended(
   outcome: Explanation & Pick<RolloutSpec['history'][number], 'result'>,
   now: number,
 ): RolloutSpec {
-  const history = [{ run: spec.run, value, ...outcome, endedAt: timestamp(now) }, ...spec.history].slice(
-    0,
-    KEPT_HISTORY,
-  );
+  const evidence = spec.progress?.evidence;
+  const history = [
+    { run: spec.run, value, ...outcome, evidence, endedAt: timestamp(now) },
+    ...spec.history,
+  ].slice(0, KEPT_HISTORY);
   const { stable, rejected, unbound, run, orphanedAt } = spec;
-  return { ...EMPTY_SPEC, stable, rejected, unbound, run, orphanedAt, history };
+  const next = { ...EMPTY_SPEC, stable, rejected, unbound, run, orphanedAt, history };
+  const returning = [...spec.admitted, ...spec.superseded, ...(spec.returning ?? [])];
+  return outcome.result === 'RolledBack' && returning.length > 0
+    ? { ...next, returning, baselines: spec.baselines }
+    : next;
 }
 
 /** Makes `value` what every target gets. */

@@ -48,3 +48,9 @@ export function formatImage({ name, tag, digest }: Omit<Image, 'repository'>): s
 export function isTag(text: string): boolean {
   return TAG.test(text);
 }
+
+/** Whether a container has this image. A policy webhook may have added the digest of its tag. */
+export function isSameImage(running: string, wanted: string | undefined): boolean {
+  const [tagged = ''] = running.split('@');
+  return running === wanted || tagged === wanted || `${running}:latest` === wanted;
+}
