@@ -7,6 +7,7 @@ import {
 } from '../../shared/kube/objects/resources.ts';
 import { CONFIG, MANAGE, may, RECONCILE, SEE_FIGHTS, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
+import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
 
 export const replicateModule: Module = {
   name: 'replicate',
@@ -19,6 +20,7 @@ export const replicateModule: Module = {
     ...may(`${MANAGE} update`, [...CONFIG, ARTIFACTS]),
     ...may('get list', [NAMESPACES, REPLICATED_CONFIG_MAPS]),
     ...may('get', [STAGED_ROLLOUTS]),
+    ...may('list', USERS_OF_VERSIONS),
     ...may('patch', [REPLICATED_CONFIG_MAPS], STATUS),
   ],
   create: async ({ config }) => (await import('./controller.ts')).create(config),

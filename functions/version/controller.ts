@@ -3,21 +3,20 @@ import type { Change } from '../../shared/events/change.ts';
 import { authoredState, namespaceStops, type Predicate, whenChanged } from '../../shared/events/predicate.ts';
 import type { Authorship } from '../../shared/kube/objects/history.ts';
 import { formatKey, type Key, keyOf, type ResourceId, sameResource } from '../../shared/kube/objects/key.ts';
+import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { asksForStages } from '../../shared/kube/objects/metadata.ts';
 import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
-import { targetOf } from '../../shared/kube/objects/write.ts';
 import { type Context, isClusterState } from '../../shared/runtime/context.ts';
 import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
 import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { EventFunction } from '../../shared/runtime/module.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
-import { planKept } from '../../shared/sources/keep-plan.ts';
 import { versioning } from '../../shared/sources/versions/concern.ts';
 import { familyKey } from '../../shared/sources/versions/observe.ts';
 import { asksForVersions } from '../../shared/sources/versions/opt-in.ts';
 import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
 import { readVersion } from '../../shared/sources/versions/version.ts';
-import { keepPredicates, keepTask } from './keep.ts';
+import { keepPredicates, keepTask, needsKeeping } from './keep.ts';
 
 function taskFor(source: Key): Task {
   return reconcileTask(formatKey(source), versioning, source);
@@ -50,7 +49,7 @@ async function sweep({ cluster, config, allows }: Context, namespace?: string): 
   const sources = new Map<string, Key>();
   for (const resource of configResources(config)) {
     for await (const object of cluster.scan(resource, { namespace, metadataOnly: true })) {
-      const isSource = asksForVersions(object) || planKept(resource, object).length > 0;
+      const isSource = asksForVersions(object) || needsKeeping(resource, object);
       const name = isSource ? object.metadata.name : readVersion(object)?.sourceName;
       const key = name === undefined ? undefined : keyOf(resource, { ...object.metadata, name });
       if (key && (allows(key.namespace) || isClusterState(config, key))) sources.set(formatKey(key), key);
@@ -62,16 +61,27 @@ async function sweep({ cluster, config, allows }: Context, namespace?: string): 
     const key = familyKey(config, keyOf(REPLICATED_CONFIG_MAPS, metadata));
     sources.set(formatKey(key), key);
   }
-  const unsettled = clusterSources.flatMap((source) => planKept(REPLICATED_CONFIG_MAPS, source));
-  return [...[...sources.values()].map(taskFor), ...unsettled.map(targetOf).map(keepTask)];
+  const namespaces = await cluster.listMetadata(NAMESPACES, { name: namespace });
+  const toKeep = (resource: ResourceId, objects: KubeObject[]): Task[] =>
+    objects
+      .filter((object) => needsKeeping(resource, object))
+      .map(({ metadata }) => keepTask(keyOf(resource, metadata)));
+  return [
+    ...[...sources.values()].map(taskFor),
+    ...toKeep(REPLICATED_CONFIG_MAPS, clusterSources),
+    ...toKeep(
+      NAMESPACES,
+      namespaces.filter(({ metadata }) => allows(metadata.name)),
+    ),
+  ];
 }
 
 /** From the name alone, `web-ver-2` may be a source or a version of `web`. */
 async function tasksOf(context: Context, change: Change): Promise<Task[]> {
   const { namespace, name } = change;
   if (sameResource(change, NAMESPACES))
-    return name && change.verb === 'update'
-      ? [keepTask(keyOf(change, { name })), ...(await sweep(context, name))]
+    return name && context.allows(name)
+      ? [keepTask(keyOf(change, { name })), ...(change.verb === 'update' ? await sweep(context, name) : [])]
       : [];
   if (sameResource(change, REPLICATED_CONFIG_MAPS)) {
     const key = name && !change.subresource ? keyOf(change, { name }) : undefined;

@@ -11,6 +11,7 @@ import { FIRST_UID } from '../../shared/kube/objects/restore.ts';
 import { CONFIG, MANAGE, may, RECONCILE } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
 import { withKept } from '../../shared/sources/keep-plan.ts';
+import { NUMBERED } from '../../shared/sources/versions/numbering.ts';
 import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
 
 export const versionModule: Module = {
@@ -27,9 +28,10 @@ export const versionModule: Module = {
   create: async ({ config }) => (await import('./controller.ts')).create(config),
   async uninstall(context, { keepPinned }) {
     const { cluster, config } = context;
-    const unheld = (object: KubeObject): KubeObject => withKept(object, { [HOLD]: undefined });
+    const unheld = (object: KubeObject): KubeObject =>
+      withKept(object, { [HOLD]: undefined, [NUMBERED]: undefined });
     const unmarked = (object: KubeObject): KubeObject =>
-      withMetadata(object, { annotations: { [FIRST_UID]: undefined } });
+      withMetadata(object, { annotations: { [FIRST_UID]: undefined, [NUMBERED]: undefined } });
     const writes = [
       ...(keepPinned ? [] : await patchEvery(cluster, configResources(config), 'end its hold', unheld)),
       ...(await patchEvery(cluster, [NAMESPACES], 'remove our mark', unmarked)),

@@ -2,17 +2,20 @@ import type { ResourceId } from '../kube/objects/key.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { OUR_PREFIX } from '../kube/objects/metadata.ts';
 import { ARTIFACTS, configResources } from '../kube/objects/resources.ts';
+import { slipsOn } from '../kube/objects/slips.ts';
 import type { Context } from '../runtime/context.ts';
 import { VERSION_OF } from '../sources/versions/scheme.ts';
 import { referrerResources } from '../workloads/kinds.ts';
 import { EXPLICIT_REF } from '../workloads/references/explicit-refs.ts';
 import { BIND_MANAGER } from './plans/hand-back.ts';
 
-function bearsOurMark({ metadata: { labels, annotations, managedFields = [] } }: KubeObject): boolean {
+function bearsOurMark(object: KubeObject): boolean {
+  const { labels, annotations, managedFields = [] } = object.metadata;
   const names = Object.keys({ ...labels, ...annotations });
   return (
     names.some((name) => name.startsWith(OUR_PREFIX) || name.startsWith(EXPLICIT_REF)) ||
-    managedFields.some(({ manager }) => manager === BIND_MANAGER)
+    managedFields.some(({ manager }) => manager === BIND_MANAGER) ||
+    slipsOn(object).length > 0
   );
 }
 

@@ -1,8 +1,8 @@
 import { FIELD_MANAGER, managersOf } from '../kube/objects/field-owners.ts';
-import { keyOf, type Key, type ResourceId } from '../kube/objects/key.ts';
+import { type Key, keyOf, type ResourceId } from '../kube/objects/key.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts';
-import { annotation, APP, label, withMetadata, type Entries } from '../kube/objects/metadata.ts';
-import { identifies, REPLICATED_CONFIG_MAPS } from '../kube/objects/resources.ts';
+import { annotation, APP, COPY_FROM, type Entries, label, withMetadata } from '../kube/objects/metadata.ts';
+import { identifies, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../kube/objects/resources.ts';
 import { digest, labelValue } from '../kube/values/digest.ts';
 import { VERSION_OF } from '../sources/versions/scheme.ts';
 
@@ -13,12 +13,15 @@ export const ACCEPT_FROM = 'kube-ripple.dev/accept-from';
 /** Its own consent, since an image changes what the namespace runs. */
 export const ACCEPT_IMAGES_FROM = 'kube-ripple.dev/accept-images-from';
 export const ADOPT_FROM = 'kube-ripple.dev/adopt-from';
+export const REVOKE_FROM = 'kube-ripple.dev/revoke-from';
 
 // Labels that we write, so that one list finds whatever an event concerns.
 export const SOURCE = 'kube-ripple.dev/replication-source';
-export const COPY_FROM = 'kube-ripple.dev/copy-from';
+
 export const COPY_OF = 'kube-ripple.dev/copy-of';
 export const PULLS = 'kube-ripple.dev/pulls';
+/** On a copy that no longer follows its source, and stays because something names it. */
+export const WITHDRAWN = 'kube-ripple.dev/withdrawn';
 
 // Annotations that we write.
 export const PROBLEMS = 'kube-ripple.dev/replication-problems';
@@ -27,6 +30,8 @@ export const SOURCE_UID = 'kube-ripple.dev/source-uid';
 export const COPIED_LABELS = 'kube-ripple.dev/copied-labels';
 export const COPIED_ANNOTATIONS = 'kube-ripple.dev/copied-annotations';
 export const ORPHANED_AT = 'kube-ripple.dev/orphaned-at';
+export const ADOPTED = 'kube-ripple.dev/adopted';
+export const HAD_KEYS = 'kube-ripple.dev/had-keys';
 
 /** Where a source lives: its namespace, or this, which no namespace can be called. */
 export const CLUSTER_HOME = REPLICATED_CONFIG_MAPS.kind;
@@ -56,6 +61,20 @@ export function copyMarks(source: Key, namespace: string): { labels: Entries; an
 
 export function isReplicatedConfigMapReference(reference: OwnerReference, name: string): boolean {
   return identifies(reference, REPLICATED_CONFIG_MAPS) && reference.name === name;
+}
+
+/** A ReplicatedConfigMap, or the Namespace that we add beside any owner of a copy. */
+export function isOurOwner(reference: OwnerReference, object: KubeObject): boolean {
+  const isOwnNamespace = identifies(reference, NAMESPACES) && reference.name === object.metadata.namespace;
+  return (
+    isReplicatedConfigMapReference(reference, object.metadata.name) ||
+    (isOwnNamespace && originOf(object) !== undefined)
+  );
+}
+
+/** Whether it was somebody's own object before it became a copy. */
+export function wasAdopted(copy: KubeObject): boolean {
+  return (annotation(copy, ADOPT_FROM) ?? annotation(copy, ADOPTED)) !== undefined;
 }
 
 /** Versions, and what `deploy` made, are never ours to overwrite or delete. */
@@ -88,14 +107,21 @@ const without = (...names: string[]): Entries => Object.fromEntries(names.map((n
 /** A copy or a source as an ordinary object: the same content, none of our marks, and no owner of ours. */
 export function released(object: KubeObject): KubeObject {
   const plain = withMetadata(object, {
-    labels: without(SOURCE, COPY_FROM, COPY_OF, PULLS),
-    annotations: without(PROBLEMS, COPY, SOURCE_UID, COPIED_LABELS, COPIED_ANNOTATIONS, ORPHANED_AT),
+    labels: without(SOURCE, COPY_FROM, COPY_OF, PULLS, WITHDRAWN),
+    annotations: without(
+      PROBLEMS,
+      COPY,
+      SOURCE_UID,
+      COPIED_LABELS,
+      COPIED_ANNOTATIONS,
+      ORPHANED_AT,
+      ADOPTED,
+      HAD_KEYS,
+    ),
   });
-  const { name, ownerReferences } = plain.metadata;
+  const { ownerReferences } = plain.metadata;
   if (ownerReferences)
-    plain.metadata.ownerReferences = ownerReferences.filter(
-      (one) => !isReplicatedConfigMapReference(one, name),
-    );
+    plain.metadata.ownerReferences = ownerReferences.filter((one) => !isOurOwner(one, object));
   return plain;
 }
 

@@ -37,6 +37,16 @@ export interface ObservedSource {
   /** Our Events about earlier repairs, where a copy needs one now. */
   repairs?: KubeObject[];
   namespaces: KubeObject[];
+  /** Whatever the scope and the setting `namespaces` say. Read in full, and where a copy is no longer wanted. */
+  allNamespaces?: KubeObject[];
+  /** Of the namespaces whose copy is no longer wanted, those in which nothing names it or a version of it. */
+  unread?: ReadonlySet<string>;
+  /** Why that is not known. */
+  unreadable?: string;
+  /** The metadata of the versions of this name, in the namespaces that the source revokes. */
+  revokedVersions?: Map<string | undefined, KubeObject[]>;
+  /** Of a ReplicatedConfigMap: see `planAnchor`. */
+  anchor?: { key: Key; object?: KubeObject };
   source?: Source;
   /** Undefined if the source is gone or asks for nothing. */
   rule?: Rule | InputError;

@@ -1,26 +1,34 @@
 import { foreignCopyKind, foreignExtras, makesAnonymousCopies, readPull } from '../compat/replicators.ts';
-import { FEW_NAMESPACES, readIn } from '../kube/client/read-many.ts';
-import { keyOf, sameResource, type Key } from '../kube/objects/key.ts';
+import { whyUnlisted } from '../kube/client/http/api-error.ts';
+import { FEW_NAMESPACES, readByNamespace, readIn } from '../kube/client/read-many.ts';
+import { type Key, keyOf, sameResource } from '../kube/objects/key.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts';
-import { CONFIG_MAPS, EVENTS, NAMESPACES, type ApiResource } from '../kube/objects/resources.ts';
+import { annotation, REPLICATE_TO } from '../kube/objects/metadata.ts';
+import { type ApiResource, ARTIFACTS, CONFIG_MAPS, EVENTS, NAMESPACES } from '../kube/objects/resources.ts';
+import { labelValue, shorten } from '../kube/values/digest.ts';
 import { InputError, orFault } from '../kube/values/input-error.ts';
-import type { Context } from '../runtime/context.ts';
+import { CLUSTER_SOURCE_PREFIX, type Context } from '../runtime/context.ts';
 import { EVENT_LABEL } from '../runtime/loop/notices.ts';
 import type { Concern } from '../runtime/loop/reconcile.ts';
+import type { Config } from '../runtime/settings/config.ts';
 import { pauseOn } from '../runtime/stops/stop-plan.ts';
 import { readSource } from '../sources/read.ts';
+import { parseVersionName, stemOf, VERSION_OF } from '../sources/versions/scheme.ts';
+import { readVersion } from '../sources/versions/version.ts';
+import { namespacesNotUsing } from '../workloads/references/uses.ts';
 import { CLUSTER_HOME, homeOf } from './marks.ts';
 import type { ObservedSource, Occupant, SourceScope } from './observation.ts';
 import { Occupants, slimMetadata } from './occupants.ts';
-import { COPY_REPAIRED, wasEdited } from './plans/namespace.ts';
-import { planPull, type ObservedPull } from './plans/pull.ts';
-import { planCopies, type CopiesPlan } from './plans/source.ts';
+import { asOwner } from './plans/anchor.ts';
+import { COPY_REPAIRED, leftoverNamespaces, wasEdited } from './plans/namespace.ts';
+import { type ObservedPull, planPull } from './plans/pull.ts';
+import { type CopiesPlan, planCopies } from './plans/source.ts';
 import { copiedResources, copyPolicy } from './policy.ts';
 import { readRule } from './rule.ts';
 
 /** Those that are named, or all. */
 export async function readNamespaces(
-  { cluster, allows }: Context,
+  { cluster, allows }: Pick<Context, 'cluster' | 'allows'>,
   namespaces?: Iterable<string | undefined>,
 ): Promise<KubeObject[]> {
   const found: KubeObject[] = [];
@@ -50,17 +58,13 @@ export async function readOccupants(
 
 /** Of a source's own owners, only cluster-scoped ones can be passed on: any other gets the copy collected. */
 async function ownersOfCopies({ cluster, config }: Context, source: KubeObject): Promise<OwnerReference[]> {
-  if (source.kind === CLUSTER_HOME) return [asOwner(source)];
+  if (source.kind === CLUSTER_HOME) return [{ ...asOwner(source), controller: true }];
   if (!foreignExtras(source, config.compat).owners) return [];
   const kept: OwnerReference[] = [];
   for (const { apiVersion, kind, name, uid } of source.metadata.ownerReferences ?? [])
     if ((await cluster.resolve({ apiVersion, kind }))?.namespaced === false)
       kept.push({ apiVersion, kind, name, uid });
   return kept;
-}
-
-function asOwner({ apiVersion, kind, metadata: { name, uid = '' } }: KubeObject): OwnerReference {
-  return { apiVersion, kind, name, uid, controller: true };
 }
 
 /** Asked only while there is a copy of another tool's that names no source. */
@@ -94,6 +98,47 @@ async function readRepairs(
   return events;
 }
 
+const readEveryNamespace = ({ cluster }: Context): Promise<KubeObject[]> =>
+  readNamespaces({ cluster, allows: () => true });
+
+/** What decides the fate of the copies that are no longer wanted. Where there are none, it costs nothing. */
+async function readLeftovers(context: Context, observed: ObservedSource): Promise<Partial<ObservedSource>> {
+  const { cluster, config } = context;
+  const { key, resource, rule, namespaces, source } = observed;
+  const names = leftoverNamespaces(observed);
+  if (rule instanceof InputError) return {};
+  const revoked = namespaces.map(({ metadata }) => metadata.name).filter((name) => rule?.revokes?.(name));
+  const labelSelector = `${VERSION_OF}=${labelValue(key.name)}`;
+  const isConfig = resource !== ARTIFACTS;
+  const revokedVersions = await readByNamespace(
+    cluster,
+    { resource, namespaces: isConfig ? revoked : [], labelSelector, metadataOnly: true },
+    (object) => (readVersion(object)?.sourceName === key.name ? object : undefined),
+  );
+  if (names.length === 0) return { revokedVersions };
+  const isNamed = (name: string): boolean =>
+    name === key.name || parseVersionName(name)?.stem === stemOf(key.name);
+  const unread = isConfig
+    ? await namespacesNotUsing(cluster, config, { kind: resource.kind, isNamed }, names).catch(whyUnlisted)
+    : new Set(names);
+  const needsAll = !observed.allNamespaces && source && annotation(source.object, REPLICATE_TO) !== undefined;
+  return {
+    revokedVersions,
+    ...(typeof unread === 'string' ? { unreadable: unread } : { unread }),
+    ...(needsAll && { allNamespaces: await readEveryNamespace(context) }),
+  };
+}
+
+/** After the source, which goes only once the garbage collector is done with its anchor. */
+async function readAnchor(
+  context: Context,
+  { key, scope, source }: ObservedSource,
+): Promise<ObservedSource['anchor']> {
+  if (key.namespace !== undefined || (scope && source)) return undefined;
+  const at = anchorKey(context.config, key);
+  return { key: at, object: await context.cluster.getMetadata(at) };
+}
+
 /** Reads the copies, then the namespaces and the source, so that a guarded write never goes backwards. */
 export async function observeCopies(
   context: Context,
@@ -104,19 +149,21 @@ export async function observeCopies(
   const scope = asked && asked.length <= FEW_NAMESPACES ? new Set(asked) : undefined;
   const occupants = await readOccupants(context, key, { namespaces: scope });
   const [namespaces, source] = await Promise.all([
-    readNamespaces(context, scope && [...scope, key.namespace ?? []].flat()),
+    scope ? readNamespaces(context, [...scope, key.namespace ?? []].flat()) : readEveryNamespace(context),
     readSource(context, key),
   ]);
   const rule = source && orFault(() => readRule(source, config.compat));
   const found = [...occupants.values()];
-  return {
+  const observed: ObservedSource = {
     key,
     resource: copiedResource(key),
     scope,
     occupants,
     namespaces: namespaces.filter(
-      ({ metadata }) => metadata.name !== key.namespace && (scope?.has(metadata.name) ?? true),
+      ({ metadata: { name } }) =>
+        name !== key.namespace && (scope?.has(name) ?? true) && context.allows(name),
     ),
+    allNamespaces: scope ? undefined : namespaces,
     source,
     rule,
     repairs: await readRepairs(context, found, rule),
@@ -129,6 +176,11 @@ export async function observeCopies(
     policy: copyPolicy(config, key),
     dryRun: config.dryRun,
     now: Date.now(),
+  };
+  return {
+    ...observed,
+    anchor: await readAnchor(context, observed),
+    ...(await readLeftovers(context, observed)),
   };
 }
 
@@ -169,3 +221,7 @@ export const pulling: Concern<ObservedPull> = {
   observe: observePull,
   plan: planPull,
 };
+
+function anchorKey({ stateNamespace }: Pick<Config, 'stateNamespace'>, { name }: Key): Key {
+  return keyOf(CONFIG_MAPS, { namespace: stateNamespace, name: shorten(CLUSTER_SOURCE_PREFIX + name, 253) });
+}

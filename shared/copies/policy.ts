@@ -1,7 +1,10 @@
-import { type ResourceId, sameResource } from '../kube/objects/key.ts';
-import type { NameTest } from '../kube/objects/name-patterns.ts';
+import { type Key, type ResourceId, sameResource } from '../kube/objects/key.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import { readAnnotation } from '../kube/objects/metadata.ts';
+import { type NameTest, parseGlobs } from '../kube/objects/name-patterns.ts';
 import { type ApiResource, ARTIFACTS, configResources } from '../kube/objects/resources.ts';
 import { globMatcher } from '../kube/values/globs.ts';
+import { InputError, orFault } from '../kube/values/input-error.ts';
 import { namespaceGlobs } from '../kube/values/setting.ts';
 import type { Config, Settings } from '../runtime/settings/config.ts';
 import { ACCEPT_FROM, ACCEPT_IMAGES_FROM } from './marks.ts';
@@ -41,4 +44,14 @@ export function copyPolicy(
 
 declare module '../runtime/settings/config.ts' {
   interface Config extends Settings<typeof replicationSettings> {}
+}
+
+/** Whether the namespace takes copies from this source. Only a cluster's admin can write a cluster-scoped one. */
+export function consentOf(
+  namespace: KubeObject,
+  { key, policy }: { key: Key; policy: Policy },
+): boolean | InputError {
+  if (key.namespace === undefined || policy.trusts(key.namespace)) return true;
+  const accepts = orFault(() => readAnnotation(namespace, policy.consent, parseGlobs));
+  return accepts instanceof InputError ? accepts : (accepts?.(key.namespace) ?? false);
 }

@@ -11,6 +11,7 @@ export const COPY_PROBLEMS = [
   'InvalidConsent',
   'Paused',
   'NotAccepted',
+  'StillRead',
 ] as const;
 
 export interface CopyProblem {
@@ -26,6 +27,8 @@ export interface CopyPlan extends Assessment {
   reason: CopyProblem['reason'] | 'InSync' | 'Outdated' | 'Orphaned' | 'Withdrawn' | 'Waiting';
   message: string;
   write?: Write;
+  /** Further writes, which go along with that one. */
+  moreWrites?: Write[];
   requeueAt?: number;
 }
 

@@ -6,7 +6,7 @@ import {
   offersPulls,
   toolPushing,
 } from '../compat/replicators.ts';
-import { contentOf, type Content } from '../kube/objects/content.ts';
+import { type Content, contentOf } from '../kube/objects/content.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
 import {
   annotation,
@@ -16,9 +16,17 @@ import {
   REPLICATE_TO,
   REPLICATE_TO_MATCHING,
 } from '../kube/objects/metadata.ts';
-import { anyOf, byName, bySelector, parseGlobs, type NamespaceTest } from '../kube/objects/name-patterns.ts';
+import {
+  anyOf,
+  byName,
+  bySelector,
+  type NamespaceTest,
+  type NameTest,
+  parseGlobs,
+} from '../kube/objects/name-patterns.ts';
 import { ARTIFACTS } from '../kube/objects/resources.ts';
 import { labelSelectorSchema, matchesSelector } from '../kube/objects/selector.ts';
+import { slipsOn } from '../kube/objects/slips.ts';
 import { stringAt, valueAt } from '../kube/values/fields.ts';
 import { InputError, parseInput } from '../kube/values/input-error.ts';
 import { parseFlag } from '../kube/values/text.ts';
@@ -33,13 +41,15 @@ import {
   SPINNAKER_VERSIONED,
   VERSION_OF,
 } from '../sources/versions/scheme.ts';
-import { CLUSTER_HOME, originOf, PROBLEMS, PULLS, SOURCE } from './marks.ts';
+import { CLUSTER_HOME, originOf, PROBLEMS, PULLS, REVOKE_FROM, SOURCE } from './marks.ts';
 import type { Compat } from './policy.ts';
 import { sharedAnnotations, sharedLabels } from './shape.ts';
 
 /** What a source asks for: where its copies go, and what they hold. */
 export interface Rule {
   targets: NamespaceTest;
+  /** The namespaces in which its copies and their versions go at once, whatever reads them. */
+  revokes?: NameTest;
   /** Undefined for an Artifact that has no image yet. */
   content?: Content;
   labels: Record<string, string>;
@@ -59,7 +69,9 @@ export function whyUnshareable(source: KubeObject, compat: Compat): InputError |
     );
   if (originOf(source) !== undefined || asksToPull(source, compat))
     return new InputError('a copy is never a source', 'annotate the original instead');
-  return undefined;
+  // What was meant may be a limit on keys or namespaces.
+  const slip = slipsOn(source).find(({ mayLimitCopies }) => mayLimitCopies);
+  return slip && new InputError(slip.message, slip.fix);
 }
 
 /** Why no copy may have this name: something in the receiving namespace would take it for its own. */
@@ -80,8 +92,7 @@ function nonEmptySelector(text: string): NamespaceTest {
   return bySelector(text);
 }
 
-/** Needs only metadata, except of a ReplicatedConfigMap. Throws an InputError. */
-export function targetsOf(source: KubeObject, compat: Compat): NamespaceTest {
+function askedTargets(source: KubeObject, compat: Compat): NamespaceTest {
   if (source.kind === CLUSTER_HOME) {
     const written = valueAt(source, ['spec', 'namespaceSelector']) ?? DEFAULT_SELECTOR;
     const selector = parseInput(labelSelectorSchema, written, 'spec.namespaceSelector');
@@ -95,6 +106,16 @@ export function targetsOf(source: KubeObject, compat: Compat): NamespaceTest {
   return (namespace) => namespace.metadata.name !== source.metadata.namespace && wanted?.(namespace) === true;
 }
 
+export function revokedBy(source: KubeObject): NameTest | undefined {
+  return readAnnotation(source, REVOKE_FROM, parseGlobs);
+}
+
+/** Needs only metadata, except of a ReplicatedConfigMap. Throws an InputError. */
+export function targetsOf(source: KubeObject, compat: Compat): NamespaceTest {
+  const [asked, revoked] = [askedTargets(source, compat), revokedBy(source)];
+  return revoked ? (namespace) => asked(namespace) && !revoked(namespace.metadata.name) : asked;
+}
+
 /** Undefined if the source asks for no copies. Throws an InputError if what it asks for cannot be done. */
 export function readRule({ object, hold, contentOf, liveContent }: Source, compat: Compat): Rule | undefined {
   if (object.kind !== CLUSTER_HOME && !asksToPush(object, compat)) return undefined;
@@ -103,6 +124,7 @@ export function readRule({ object, hold, contentOf, liveContent }: Source, compa
   const follow = object.kind === ARTIFACTS.kind ? readSpec(object).rule : undefined;
   return {
     targets: targetsOf(object, compat),
+    revokes: revokedBy(object),
     content: contentOf(hold?.value) ?? liveContent(),
     labels: sharedLabels(object, foreignExtras(object, compat).labels ? '*' : ''),
     annotations: {
@@ -142,7 +164,11 @@ export interface Roles {
 
 export function asksToPush(object: KubeObject, compat: Compat): boolean {
   if (label(object, VERSION_OF) !== undefined) return false;
-  return asksForCopies(object) || toolPushing(object, compat) !== undefined;
+  return (
+    asksForCopies(object) ||
+    annotation(object, REVOKE_FROM) !== undefined ||
+    toolPushing(object, compat) !== undefined
+  );
 }
 
 export function rolesOf(object: KubeObject, compat: Compat): Roles {

@@ -151,3 +151,16 @@ export function ruleFault({ by, value, suffix }: TagRule): Fault | undefined {
     ? undefined
     : { message: `spec.follow.suffix: "${suffix}" is not the end of a tag`, fix: 'write one like -alpine' };
 }
+
+/** The version that a tag starts with, as in `17-alpine`. A lone number of over three digits is more likely a date or a commit. */
+function leadingVersion(tag: string): SemVer | undefined {
+  const [, start] = /^v?(\d+(?:\.\d+)+|\d{1,3})(?![a-z\d])/i.exec(tag) ?? [];
+  return start === undefined ? undefined : versionOf(start.includes('.') ? start : `${start}.0`);
+}
+
+/** Whether going from `tag` to `other` is known to be going down. Where the rule takes both, only its own order counts. */
+export function isAbove(rule: TagRule | undefined, tag: string, other: string): boolean {
+  if (rule && matchesRule(rule, tag) && matchesRule(rule, other)) return compareTags(rule, tag, other) > 0;
+  const [first, second] = [leadingVersion(tag), leadingVersion(other)];
+  return first !== undefined && second !== undefined && first.compare(second) > 0;
+}

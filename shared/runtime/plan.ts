@@ -3,8 +3,10 @@ import type { Condition } from '../kube/objects/conditions.ts';
 import type { Key } from '../kube/objects/key.ts';
 import type { Identity, KubeObject } from '../kube/objects/kube-object.ts';
 import type { EventReason, Notice } from '../kube/objects/notice.ts';
+import { slipsOn } from '../kube/objects/slips.ts';
 import { describeWrite, type Write } from '../kube/objects/write.ts';
-import { sentence, type Fault } from '../kube/values/input-error.ts';
+import type { Path } from '../kube/values/fields.ts';
+import { type Fault, sentence } from '../kube/values/input-error.ts';
 
 /** `behind` mends itself; `blocked` needs the user. `held` and `pinned` are behind on purpose. */
 export const STATES = ['current', 'behind', 'held', 'pinned', 'blocked'] as const;
@@ -101,6 +103,11 @@ export function nothingToDo(...statuses: Status[]): Plan {
 
 export function problem(object: KubeObject, reason: EventReason, { message, fix }: Fault): Problem {
   return { object, state: 'blocked', reason, message, fix, warning: true };
+}
+
+/** A Warning for each annotation or label of ours that does nothing as it is written. */
+export function slipProblems(object: KubeObject, template?: Path): Problem[] {
+  return slipsOn(object, template).map((slip) => problem(object, 'BadAnnotation', slip));
 }
 
 export function isProblem(status: Status): status is Problem {

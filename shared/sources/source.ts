@@ -4,9 +4,10 @@ import { ARTIFACTS } from '../kube/objects/resources.ts';
 import { readArtifact } from './artifacts/artifact.ts';
 import { artifactValues } from './artifacts/values.ts';
 import type { RolloutRecord } from './stages/record.ts';
-import { isStaged, offerTo, stagingOf, type Offer, type Staging } from './stages/staging.ts';
+import { isStaged, type Offer, offerTo, type Staging, stagingOf } from './stages/staging.ts';
 import type { Values } from './values.ts';
 import type { Family } from './versions/family.ts';
+import { asRecorded } from './versions/recorded.ts';
 import { configValues } from './versions/values.ts';
 import type { Version } from './versions/version.ts';
 
@@ -20,12 +21,13 @@ export interface Source extends Values {
 }
 
 /** `family`: its versions, where they were read. */
-export function toSource(object: KubeObject, record?: RolloutRecord, family?: Family): Source {
+export function toSource(object: KubeObject, record?: RolloutRecord, read?: Family): Source {
+  const family = read && asRecorded(object, read, record?.spec.digests);
   const isUnderRollout = isStaged(object, record);
   const values =
     object.kind === ARTIFACTS.kind
       ? artifactValues(readArtifact(object))
-      : configValues(object, family, isUnderRollout);
+      : configValues(object, family, isUnderRollout, record?.spec.digests);
   const staging =
     isUnderRollout || values.hold
       ? stagingOf(object, isUnderRollout ? record : undefined, values)

@@ -1,7 +1,7 @@
 import type { Content } from '../kube/objects/content.ts';
 import type { Fault } from '../kube/values/input-error.ts';
 import type { Value } from './stages/record.ts';
-import type { Staging } from './stages/staging.ts';
+import type { Locate, Staging } from './stages/staging.ts';
 
 /** What differs between config, whose values are its versions, and an Artifact, whose values are images. */
 export interface Values {
@@ -13,6 +13,8 @@ export interface Values {
   earlier: Value[];
   /** With no value, the hold cannot be followed yet. */
   hold?: Staging['hold'];
+  locate?: Locate;
+  withDigests?: Staging['withDigests'];
   isCurrent: (value: Value) => boolean;
   /** What a copy holds if nothing stages or holds it. Throws an InputError if the key list is wrong. */
   liveContent: () => Content | undefined;

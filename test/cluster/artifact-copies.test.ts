@@ -60,7 +60,7 @@ test('an image reaches the namespaces that accept images, and no other', async (
   await cluster.delete(ARTIFACTS, occupied, 'web');
   await expect.poll(() => pinOf(occupied)).toBe(hub.image('agent-2'));
 
-  await cluster.patch('namespaces', configOnly, { metadata: { annotations: { [ACCEPT]: null } } });
+  await cluster.patch('namespaces', configOnly, { metadata: { annotations: { [ACCEPT]: '' } } });
   await expect.poll(() => pinOf(configOnly)).toBeUndefined();
   await cluster.patch(ARTIFACTS, hub.namespace, 'web', { metadata: { annotations: { [TO]: 'nowhere' } } });
   await expect.poll(() => pinOf(shop)).toBeUndefined();

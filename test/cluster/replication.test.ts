@@ -74,7 +74,7 @@ describe('targets', () => {
     await annotate('configmaps', hub, 'conf', { [TO]: blue });
     await expect.poll(dataOf('configmaps', red, 'conf')).toBeUndefined();
     expect(await dataOf('configmaps', blue, 'conf')()).toEqual(A);
-    await annotate('namespaces', blue, { [ACCEPT]: null });
+    await annotate('namespaces', blue, { [ACCEPT]: '' });
     await expect.poll(dataOf('configmaps', blue, 'conf')).toBeUndefined();
     await annotate('configmaps', hub, 'conf', { [TO]: null });
     await expect

@@ -1,4 +1,5 @@
 import { encoded } from '../support/objects.ts';
+import { MATCHING } from '../support/replication.ts';
 import { isAged, LONG_AGO, readBy, readConfig } from './model.ts';
 import { conf, foreign, mailer, push, RCM, SECRET_MARK, SHOPS, web } from './shop.ts';
 
@@ -27,6 +28,13 @@ function onCopy(damage) {
     await exclusively(() => model.taken.has(shop) || ifThere(damage(cluster, shop)));
   };
 }
+
+const SLIPS = [
+  { 'kube-ripple.dev/replicate-to-maching': 'tier=web' },
+  { 'kube-ripple.dev/replicate-to': 'rde,bleu' },
+  { 'kube-ripple.dev/replicate-to': 'all' },
+  { [MATCHING]: 'tier=web', 'kube-ripple.dev/replicate-key': 'password' },
+];
 
 export const ACTIONS = {
   editA: editConf('a'),
@@ -63,6 +71,17 @@ export const ACTIONS = {
     model.mayLose.add(shop);
     await cluster.patch('namespaces', shop, {
       metadata: { labels: { tier: toggle(model.targets, shop) ? 'web' : null } },
+    });
+  },
+
+  /** A slip of the hand, which is mended once the functions have seen it. */
+  async typo({ cluster, random, catchUp }, slip = random.pick(SLIPS)) {
+    const annotate = (annotations) => cluster.patch('secrets', 'hub', 'login', { metadata: { annotations } });
+    await annotate({ [MATCHING]: null, ...slip });
+    await catchUp('hub');
+    await annotate({
+      ...Object.fromEntries(Object.keys(slip).map((name) => [name, null])),
+      [MATCHING]: 'tier=web',
     });
   },
 

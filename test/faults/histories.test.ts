@@ -26,6 +26,10 @@ describe('three instances under faults keep every promise, and one sweep brings 
     ['an old version is in use when its grace ends', OLD_VERSION_IN_USE],
     ['a webhook rewrites our writes', [...WEBHOOK, ['webhook', 'freezes']]],
     ['a replace drops annotations, and a hold', [...BARE_REPLACE, ...REPLACE_IN_A_HOLD]],
+    [
+      'annotations are misspelt, and a Namespace is replaced',
+      ['typo', 'typo', 'replaceShop', 'relabel', 'typo'],
+    ],
     ['two namespaces are restored', [...RESTORE_IN_PLACE, 'undo', 'restoreShop']],
   ])('when %s', async (_, script) => {
     expect((await playHistory(rig, 0, script)).states).toBeGreaterThan(0);
@@ -49,6 +53,7 @@ describe('the harness can fail', () => {
         'shared/runtime/stops/repeats.ts': 'no-back-off',
         'shared/kube/objects/kept.ts': 'nothing-kept',
         'shared/kube/objects/restore.ts': 'nothing-restored',
+        'shared/sources/versions/numbering.ts': 'nothing-reserved',
       }),
     });
     await expect(playHistory(rig, 0, WEBHOOK)).rejects.toThrow('without end');

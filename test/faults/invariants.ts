@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { READ } from './model.ts';
 import { BACKUP, SECRET_MARK } from './shop.ts';
 
 const idOf = ({ metadata }) => `${metadata.namespace}/${metadata.name}`;
@@ -10,6 +11,7 @@ export function checkEveryMoment(entries) {
   const offered = new Set();
   const named = new Map();
   const foreign = new Set();
+  const contents = new Map();
   for (const entry of entries) {
     const { verb, object } = entry;
     const { namespace, uid, labels } = object.metadata;
@@ -19,6 +21,11 @@ export function checkEveryMoment(entries) {
       present.set(idOf(other.object), other.object.data);
     assert.ok(!foreign.has(uid), `the foreign ${id} met with a ${verb}`);
     if (labels?.foreign) foreign.add(uid);
+    if (labels?.['kube-ripple.dev/version-of']) {
+      const content = JSON.stringify(object.data);
+      assert.equal(contents.get(id) ?? content, content, `${id} was given other content`);
+      contents.set(id, content);
+    }
     if (object.kind === 'Deployment') {
       const versions = JSON.stringify(object.spec.template.spec).match(/(conf-ver-|login-v)\d+/g) ?? [];
       named.set(id, verb === 'delete' ? [] : versions.map((version) => `${namespace}/${version}`));
@@ -39,9 +46,12 @@ export function checkEveryMoment(entries) {
 /** `calls`: ours. No history is as long as `grace`, so a source that is gone or has lost its annotations is no cause. */
 export function checkDeletions(calls, model) {
   for (const { method, path, status } of calls) {
-    const [, shop] = /namespaces\/(\w+)\/\w+\/(conf|login)$/.exec(path) ?? [];
+    const [, shop, name] = /namespaces\/(\w+)\/\w+\/(conf|login)$/.exec(path) ?? [];
     if (shop && method === 'DELETE' && status === 200)
-      assert.ok(model.mayLose.has(shop), `${path} was deleted with no cause`);
+      assert.ok(
+        model.frozen.has(shop) || (model.mayLose.has(shop) && !READ.includes(`${shop}/${name}`)),
+        `${path} was deleted with no cause`,
+      );
   }
 }
 

@@ -127,6 +127,16 @@ export const MISHAPS = {
     await replace(cluster, model.heldLogin ? manifest : login(model.login));
   },
 
+  /** A Namespace is replaced by a manifest without its labels and consent, until somebody notices. */
+  async replaceShop({ cluster, random, catchUp }) {
+    const name = random.pick(['red', 'blue']);
+    const { labels } = (await cluster.get('namespaces', name)).metadata;
+    await replace(cluster, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+    await catchUp(name);
+    const annotations = { 'kube-ripple.dev/accept-from': 'hub' };
+    await cluster.patch('namespaces', name, { metadata: { labels, annotations } });
+  },
+
   resume: (hands) => hands.model.heldLogin && holdLogin(hands, undefined),
 
   /** It loses our records, and with them any undo. */
@@ -140,7 +150,8 @@ export const MISHAPS = {
     const { cluster, whileQuiet } = hands;
     const resources = ['deployments.apps', 'artifacts.kube-ripple.dev', 'configmaps', 'secrets'];
     let backup, uid;
-    await whileQuiet(async () => {
+    await whileQuiet(async (sweep) => {
+      await sweep('version', { namespace: 'red' });
       backup = await backUp(cluster, 'red', resources);
       await wipe(cluster, 'red', resources);
       // No controller runs here to finish the deletion.
@@ -159,7 +170,7 @@ export const MISHAPS = {
 
   /** The sources and their versions are deleted, and come back into the Namespace that is still there. */
   async restoreHub(hands, byName = hands.random.chance(0.3)) {
-    const { cluster, model, random, whileQuiet } = hands;
+    const { cluster, random, whileQuiet } = hands;
     const resources = ['configmaps', 'secrets'];
     let backup;
     await whileQuiet(async (sweep) => {
@@ -167,9 +178,7 @@ export const MISHAPS = {
       backup = await backUp(cluster, 'hub', resources);
       await wipe(cluster, 'hub', resources);
     });
-    // With another tool, only a label of ours shows that a source was restored.
-    const areLabelled = !model.isBare && backup.every(({ metadata }) => metadata.labels);
-    await restore(hands, backup, areLabelled && random.chance(0.5) ? {} : { [VELERO]: 'nightly' }, byName);
+    await restore(hands, backup, byName || random.chance(0.5) ? {} : { [VELERO]: 'nightly' }, byName);
     await whileQuiet(async (sweep) => {
       await sweep('version', { namespace: 'hub' });
       await endRestore(hands, 'hub', backup);
@@ -181,7 +190,7 @@ export const MISHAPS = {
     const { model, random, mutate, catchUp } = hands;
     const shop = random.pick(['red', 'blue']);
     await mutate(webhookFor(shop, kind));
-    if (kind === 'freezes') model.mayLose.add(shop);
+    if (kind === 'freezes') model.frozen.add(shop);
     model.returned.add('conf');
     await MISHAPS.replaceConf(hands, false);
     await catchUp(shop);

@@ -25,23 +25,25 @@ export function readBy(template, config) {
   };
 }
 
+/** The copies that a workload names. They stay, whatever becomes of their source or their namespace's labels. */
+export const READ = ['red/conf', 'red/login', 'blue/conf'];
+
 function checkCopies(model, config) {
   for (const shop of SHOPS) {
     const isTarget = model.targets.has(shop);
     const copyOf = (name) => config.get(`${shop}/${name}`);
+    const check = (name, content) => {
+      if (isTarget || !READ.includes(`${shop}/${name}`))
+        assert.deepEqual(copyOf(name)?.data, isTarget ? content : undefined, `${name} in ${shop}`);
+    };
     if (model.taken.has(shop)) assert.equal(copyOf('conf').data.a, 'mine');
-    else if (model.conf)
-      assert.deepEqual(copyOf('conf')?.data, isTarget ? model.conf : undefined, `conf in ${shop}`);
+    else if (model.conf) check('conf', model.conf);
     else
       assert.ok(
         copyOf('conf')?.metadata.annotations['kube-ripple.dev/orphaned-at'] ?? !copyOf('conf'),
         `the orphan in ${shop} is not marked`,
       );
-    assert.deepEqual(
-      copyOf('login')?.data,
-      isTarget ? (model.heldLogin ?? encoded({ password: SECRET_MARK + model.login })) : undefined,
-      `login in ${shop}`,
-    );
+    check('login', model.heldLogin ?? encoded({ password: SECRET_MARK + model.login }));
     assert.deepEqual(
       copyOf('company')?.data,
       model.synced.has(shop) ? { motto: model.motto } : undefined,

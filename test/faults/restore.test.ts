@@ -5,7 +5,8 @@ import { configMap, deployment, VERSIONED } from '../support/objects.ts';
 import { useWorld } from '../support/world.ts';
 import { seeded } from './random.ts';
 
-const { cluster, ripple } = useWorld({ config: { grace: '1h' } });
+// With no grace, every gap between two objects is longer than it.
+const { cluster, ripple } = useWorld({ config: { grace: '0s' } });
 
 const RCM = 'replicatedconfigmaps.repl.k8s.isenberg.us';
 const settle = (namespace) => ripple.sweep(['replicate', 'version', 'bind'], { namespace });
@@ -25,9 +26,15 @@ async function readings(namespace) {
   return Object.fromEntries(await Promise.all(entries));
 }
 
-test.each([1, 2, 3])(
-  'seed %d: after a restore in any order each workload reads what it did, and all follows again',
-  async (seed) => {
+test.each([
+  [1, 'restored'],
+  [2, 'restored'],
+  [3, 'emptied'],
+  [4, 'emptied'],
+  [5, 'made by hand'],
+])(
+  'seed %d, into a Namespace that is %s: after a slow restore in any order each workload reads what it did, and all follows again',
+  async (seed, place) => {
     const random = seeded(`restore ${seed}`);
     const hub = await cluster.namespace('hub');
     const shop = await cluster.namespace('shop', {
@@ -75,14 +82,20 @@ test.each([1, 2, 3])(
       ...(await cluster.list('deployments.apps', shop)),
     ].map(backedUp);
     await cluster.delete(RCM, hub);
-    await cluster.kubectl(`delete namespace ${shop}`);
-    await cluster.create(namespace);
+    if (place === 'emptied') await cluster.kubectl(`delete deployments,configmaps --all -n ${shop}`);
+    else await cluster.kubectl(`delete namespace ${shop}`);
+    if (place === 'restored') await cluster.create(namespace);
+    // Its consent comes last: a copy that we made first would know nothing of the backup's numbers.
+    if (place === 'made by hand') await cluster.create({ ...namespace, metadata: { name: shop } });
     while (objects.length > 0) {
       const [object] = objects.splice(Math.floor(random.next() * objects.length), 1);
       await cluster.create(object).catch((error) => error.status === 409 || Promise.reject(error));
-      await (random.chance(0.3) ? settle(shop) : sleep(random.next() * 100));
+      await (random.chance(0.6) ? settle(shop) : sleep(random.next() * 100));
     }
-    await cluster.kubectl(`annotate namespace ${shop} kube-ripple.dev/first-uid-`);
+    const { labels } = namespace.metadata;
+    await cluster.patch('namespaces', shop, {
+      metadata: { labels, annotations: { 'kube-ripple.dev/accept-from': hub } },
+    });
     await settle(shop);
     expect(await readings(shop)).toEqual(before);
     await edit('4');

@@ -128,6 +128,8 @@ export async function fill(cluster) {
     returned: new Set(),
     /** The shops in which we may have had cause to delete a copy. */
     mayLose: new Set(),
+    /** Those in which a webhook makes copies immutable, so that they must be made again. */
+    frozen: new Set(),
   };
 }
 

@@ -14,11 +14,10 @@ const image = (tag, build = tag) => `${WEB}:${tag}@${sha(build)}`;
 function simulate(spec, workloads = []) {
   let object = artifact('shop', 'web', { name: WEB, ...spec });
   let now = Date.parse(at(1000));
-  const plan = () =>
-    planArtifacts({ artifacts: [readArtifact(object)], workloads, historyLimit: 5, now: (now += 1000) });
+  const plan = () => planArtifacts({ artifacts: [readArtifact(object)], workloads, historyLimit: 5, now });
   const step = (next) => {
-    object = next;
-    object = plan().writes[0]?.desired ?? object;
+    [object, now] = [next, now + 2000];
+    for (let round = 0; round < 2; round++) object = plan().writes[0]?.desired ?? object;
     expect(plan().writes).toEqual([]);
     return object.status;
   };
@@ -31,6 +30,7 @@ function simulate(spec, workloads = []) {
       return step(planPush({ artifact: readArtifact(object), push, now }).writes[0]?.desired ?? object);
     },
     annotate: (annotations) => step(withMetadata(object, { annotations })),
+    restore: () => step({ ...object, status: undefined }),
     respecify: (changed) => step({ ...object, spec: { name: WEB, ...changed } }),
     rollback: (to = undefined) => web.annotate({ [HOLD]: referenceToHold(readArtifact(object), to) }),
   };
@@ -250,4 +250,13 @@ test.each([
   expect(simulate({ follow: { tag: 'main' }, ...spec }).problems()).toMatchObject([
     { reason: 'InvalidSpec', message: expect.stringMatching(message) },
   ]);
+});
+
+test('a restore, which drops the status, loses no reference, history or push', () => {
+  const web = simulate({ follow: { pattern: '*' } });
+  web.push('old', 1);
+  const { reference, sequence, history, pushes } = web.push('new', 2);
+  expect(web.restore()).toMatchObject({ reference, sequence, history, pushes });
+  expect(web.push('old', 1).reference).toBe(image('new'));
+  expect(web.rollback().reference).toBe(image('old'));
 });

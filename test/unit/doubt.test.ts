@@ -133,7 +133,8 @@ describe("an Artifact's copy in a namespace that does not accept it", () => {
   const copy = artifact('shop', 'app', {}, { 'kube-ripple.dev/copy': 'hub/app in shop' });
 
   test.each([
-    ['goes', shop, copy, ['delete app']],
+    ['goes', annotated(shop, { 'kube-ripple.dev/accept-images-from': '' }), copy, ['delete app']],
+    ['is only marked where the consent may have been lost', shop, copy, ['patch app']],
     ['stays while it is paused', shop, annotated(copy, { [PAUSED]: 'true' }), []],
     [
       'is not deleted again while a finalizer holds it',
@@ -147,6 +148,7 @@ describe("an Artifact's copy in a namespace that does not accept it", () => {
       key: { namespace: 'hub', name: 'app' },
       resource: ARTIFACTS,
       occupants: new Map([['shop', { object, origin: 'hub' }]]),
+      unread: new Set(['shop']),
       policy,
       now: NOW,
     };

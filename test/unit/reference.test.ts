@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { EXIT } from '../../infra/cli/terminal.ts';
 import { jsonSchemas } from '../../infra/scripts/json-schemas.ts';
 import { EVENT_REASONS } from '../../shared/kube/objects/notice.ts';
+import { isOurName } from '../../shared/kube/objects/slips.ts';
 import { variableOf } from '../../shared/runtime/settings/config.ts';
 import { ROOT } from '../support/commands.ts';
 
@@ -51,6 +52,8 @@ test('every annotation and label is listed, and none of ours that does not exist
     /^(?:operator-sdk|[a-z0-9.-]*(?:kube-ripple\.dev|k14s\.io|spinnaker\.io|operatorframework\.io|emberstack\.com|mittwald\.de|stakater\.com))\/(?!v1\b|v1alpha)[a-z][\w-]*$/;
   const names = strings.filter((text) => name.test(text) && !text.startsWith('metadata.'));
   expectListed(names, 'reflector.v1.k8s.emberstack.com/reflects');
+  // Else it would be taken for a slip: add it to shared/kube/objects/slips.ts.
+  expect(names.filter((one) => one.startsWith('kube-ripple.dev/') && !isOurName(one))).toEqual([]);
   expect(found(/`(kube-ripple\.dev\/[\w-]+)\*?`/g, page).filter((name) => !names.includes(name))).toEqual([]);
 });
 

@@ -6,12 +6,13 @@ import { planCopies } from '../../shared/copies/plans/source.ts';
 import { copyPolicy } from '../../shared/copies/policy.ts';
 import { readRule } from '../../shared/copies/rule.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
+import { withMetadata } from '../../shared/kube/objects/metadata.ts';
 import { CONFIG_MAPS, REPLICATED_CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
 import { operationsBetween } from '../../shared/kube/objects/write.ts';
 import { warningsIn } from '../../shared/runtime/plan.ts';
 import { toSource } from '../../shared/sources/source.ts';
 import { configMap } from '../support/objects.ts';
-import { ACCEPT, MATCHING, PROBLEMS, replicatedConfigMap, TO } from '../support/replication.ts';
+import { ACCEPT, MATCHING, PROBLEMS, replicatedConfigMap, TO, withLabels } from '../support/replication.ts';
 
 const NOW = Date.parse('2030-01-01T12:00:00Z');
 const A = { a: '1' };
@@ -22,11 +23,11 @@ function namespace(name, { accepts = true, selected = true } = {}) {
   return {
     apiVersion: 'v1',
     kind: 'Namespace',
-    metadata: { name, labels, annotations: accepts ? { [ACCEPT]: 'hub' } : {} },
+    metadata: { name, labels, annotations: { [ACCEPT]: accepts ? 'hub' : 'other' } },
   };
 }
 
-function observed({ source, namespaces, objects = [], scope = undefined }) {
+function observed({ source, namespaces, objects = [], scope = undefined, readIn = [] }) {
   const clusterScoped = source?.kind === 'ReplicatedConfigMap';
   const key = clusterScoped
     ? keyOf(REPLICATED_CONFIG_MAPS, source.metadata)
@@ -41,6 +42,8 @@ function observed({ source, namespaces, objects = [], scope = undefined }) {
     namespaces: namespaces.filter(({ metadata }) => scope?.includes(metadata.name) ?? true),
     source: source && toSource(source),
     rule: source && readRule(toSource(source), []),
+    allNamespaces: namespaces,
+    unread: new Set(namespaces.map(({ metadata }) => metadata.name).filter((name) => !readIn.includes(name))),
     owners: [],
     policy,
     now: NOW,
@@ -117,9 +120,10 @@ test.each([
 
 test('a released copy keeps its data and is no longer ours', () => {
   const copy = copyIn('shop');
-  const other = { apiVersion: 'v1', kind: 'Namespace', name: 'shop', uid: '2' };
+  const other = { apiVersion: 'v1', kind: 'Node', name: 'shop', uid: '2' };
   copy.metadata.ownerReferences = [
     { apiVersion: 'repl.k8s.isenberg.us/v1', kind: 'ReplicatedConfigMap', name: 'conf', uid: '1' },
+    { apiVersion: 'v1', kind: 'Namespace', name: 'shop', uid: '3' },
     other,
   ];
   expect(originOf(copy)).toBe('hub');
@@ -203,5 +207,56 @@ describe('doubt never deletes a copy', () => {
       objects: [copyIn('a'), copyIn('b')],
     });
     expect(objects.map(({ metadata }) => metadata.namespace)).toEqual(['a', 'b']);
+  });
+});
+
+describe('a copy that is no longer wanted', () => {
+  const ADOPT = 'kube-ripple.dev/adopt-from';
+  const to = (annotations) =>
+    withLabels(configMap('hub', 'conf', A, annotations), { 'kube-ripple.dev/replication-source': 'true' });
+  const replaced = { ...namespace('shop'), metadata: { name: 'shop' } };
+  const fateOf = (state, copy = copyIn('shop')) => {
+    const [left] = settle({
+      namespaces: [namespace('shop'), namespace('zoo')],
+      objects: [copy],
+      ...state,
+    }).objects.filter(({ metadata }) => metadata.namespace === 'shop');
+    if (!left || !originOf(left)) return left ? 'let go' : 'deleted';
+    return left.metadata.annotations['kube-ripple.dev/orphaned-at'] ? 'waits' : 'stays';
+  };
+  const marked = (annotations) => withMetadata(copyIn('shop'), { annotations });
+
+  test.each([
+    ['another target is named', { source: to({ [TO]: 'zoo' }) }, 'deleted'],
+    ['the annotation is removed', { source: to({}) }, 'deleted'],
+    [
+      'consent names others',
+      { source: annotated(), namespaces: [namespace('shop', { accepts: false })] },
+      'deleted',
+    ],
+    ['its name is misspelt', { source: to({ [TO]: 'shpo,zoo' }) }, 'waits'],
+    ['the annotation is misspelt', { source: to({ 'kube-ripple.dev/replicateTo': 'shop' }) }, 'waits'],
+    ['its Namespace is replaced', { source: annotated(), namespaces: [replaced] }, 'waits'],
+    ['its source is gone', { source: undefined }, 'waits'],
+  ])('because %s: after grace it goes only if it is unread and was never adopted', (_, state, atOnce) => {
+    const late = { 'kube-ripple.dev/orphaned-at': '2030-01-01T11:00:00Z' };
+    expect([
+      fateOf(state),
+      fateOf(state, marked(late)),
+      fateOf({ ...state, readIn: ['shop'] }, marked(late)),
+      fateOf(state, marked({ ...late, [ADOPT]: 'hub' })),
+    ]).toEqual([atOnce, 'deleted', 'waits', 'let go']);
+  });
+
+  test.each([
+    ['shpo,zoo', ['"shpo" matches no namespace; did you mean "shop"?']],
+    ['all', ['"all" matches no namespace; did you mean "*"?']],
+    ['shop,later', []],
+  ])('replicate-to: %s is warned of with %j', (list, expected) => {
+    const namespaces = [namespace('shop'), namespace('zoo')];
+    const { problems } = settle({ source: to({ [TO]: list }), namespaces, objects: [copyIn('shop')] });
+    expect(problems.map(({ message }) => message)).toEqual(
+      expected.map((text) => expect.stringContaining(text)),
+    );
   });
 });

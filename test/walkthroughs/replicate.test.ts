@@ -31,6 +31,7 @@ describe('a ReplicatedConfigMap', () => {
     expect(data).toEqual({ region: 'north' });
     expect(metadata.ownerReferences).toMatchObject([
       { kind: 'ReplicatedConfigMap', name: NAME, uid: (await source()).metadata.uid, controller: true },
+      { kind: 'Namespace', name: 'default' },
     ]);
   });
 

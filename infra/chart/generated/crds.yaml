@@ -134,6 +134,7 @@ items:
                               - InvalidConsent
                               - Paused
                               - NotAccepted
+                              - StillRead
                           message:
                             type: string
                         required:
@@ -652,6 +653,12 @@ items:
                         - startedAt
                     baselines:
                       description: Digests of how each admitted workload was before, to tell who is to blame.
+                      x-kubernetes-map-type: atomic
+                      type: object
+                      additionalProperties:
+                        type: string
+                    digests:
+                      description: Of the versions that it names. Other content under such a name does not count.
                       x-kubernetes-map-type: atomic
                       type: object
                       additionalProperties:

@@ -8,6 +8,19 @@ replicate:
   - {"resource":"artifacts.kube-ripple.dev","subresource":"","verbs":["get","list","create","patch","delete","update"],"names":[]}
   - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"","verbs":["get","list"],"names":[]}
   - {"resource":"stagedrollouts.kube-ripple.dev","subresource":"","verbs":["get"],"names":[]}
+  - {"resource":"deployments.apps","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"statefulsets.apps","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"daemonsets.apps","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"cronjobs.batch","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"rollouts.argoproj.io","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"ingresses.networking.k8s.io","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"serviceaccounts","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"$referrers","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"replicasets.apps","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"replicationcontrollers","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"controllerrevisions.apps","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"jobs.batch","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"pods","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"replicatedconfigmaps.repl.k8s.isenberg.us","subresource":"status","verbs":["patch"],"names":[]}
 version:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}

@@ -4,6 +4,7 @@ import { sentence } from '../../kube/values/input-error.ts';
 import { CURRENT } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { currentVersion, type Family, heldAt } from '../../sources/versions/family.ts';
+import { followsGap } from '../../sources/versions/numbering.ts';
 import { asksForVersions, schemeFault } from '../../sources/versions/opt-in.ts';
 import { parseVersionName, stemOf } from '../../sources/versions/scheme.ts';
 import type { Version } from '../../sources/versions/version.ts';
@@ -76,7 +77,9 @@ function follow(family: Family, { last, fields }: Use, current: Version | undefi
   if (!current || pauseOn(family.source)) return withoutCurrent(family, kept);
   const keys = keysReadBy(fields);
   const readsTheSame = (version: Version | undefined): boolean =>
-    keys !== undefined && version !== undefined && sameContent(version.object, current.object, keys);
+    (keys !== undefined || followsGap(current)) &&
+    version !== undefined &&
+    sameContent(version.object, current.object, keys);
   const nothingNew =
     last.sequence === current.sequence ||
     readsTheSame(family.versions.find(({ name }) => last.wasLastBound(name)));

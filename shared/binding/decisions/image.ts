@@ -2,10 +2,11 @@ import { followedImages, imageBaseline } from '../../compat/keel/updates.ts';
 import { managersOf } from '../../kube/objects/field-owners.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, HOLD } from '../../kube/objects/metadata.ts';
+import { isAbove } from '../../registries/tag-rule.ts';
 import { CURRENT } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { type Artifact, isImageOf } from '../../sources/artifacts/artifact.ts';
-import { claimsOn } from '../../sources/artifacts/claims.ts';
+import { isAhead, matchesOn, tagOf } from '../../sources/artifacts/claims.ts';
 import { ROLLED_BACK_COPY } from '../../sources/stages/staging.ts';
 import { readBinding, readStamp, sourceId } from '../../workloads/marks.ts';
 import { formatImage, isSameImage } from '../../workloads/references/image.ts';
@@ -22,19 +23,31 @@ import {
 /** A person who sets an image with these means it; a re-apply only repeats the manifest. */
 const BY_HAND = ['kubectl-set', 'kubectl-edit'];
 
-function follow(
-  workload: KubeObject,
-  id: string,
-  fields: Reference[],
-  { object: artifact, repository, status }: Artifact,
-): Choice {
+function aheadOf({ object, status }: Artifact): Choice {
+  return {
+    state: 'pinned',
+    reason: 'Ahead',
+    message: `it runs a higher version than ${status.reference ?? ''}, and so does not follow`,
+    fix: `to take it down, set spec.reference of the Artifact ${object.metadata.name}`,
+  };
+}
+
+function follow(workload: KubeObject, id: string, fields: Reference[], source: Artifact): Choice {
+  const { object: artifact, repository, status } = source;
   const { reference, sequence } = status;
   const { name } = artifact.metadata;
   const pause = pauseOn(artifact);
   if (pause) return pause;
-  if (!isImageOf(repository, reference))
-    return { state: 'blocked', reason: 'AwaitingPush', message: `Artifact ${name} has no reference yet` };
   const last = readBinding(workload, id);
+  const { stamped = '' } = last;
+  // An Artifact that was made again, or comes from an old backup, knows less than the workload. A re-apply must not take that down.
+  if (!isImageOf(repository, reference)) {
+    const isLower =
+      stamped !== '' && fields.every(({ value }) => isAbove(source.rule, tagOf(stamped), tagOf(value)));
+    const message = `Artifact ${name} has no reference yet`;
+    return { state: 'blocked', reason: 'AwaitingPush', message, target: isLower ? stamped : undefined };
+  }
+  if (isAhead(source, workload, stamped)) return { ...aheadOf(source), target: stamped };
   // An Artifact that was made again or restored counts from 1, so the sequence alone does not say what is new.
   if (sequence <= (last.sequence ?? -1) && last.wasLastBound(reference)) {
     const setByHand = ({ path, value }: Reference): boolean =>
@@ -57,8 +70,8 @@ function follow(
 /** An image matches an Artifact by repository, whatever tag or digest it has, unless `spec.match` narrows that. */
 export function decideImages(workload: KubeObject, artifacts: Artifact[]): Decision[] {
   if (artifacts.length === 0) return [];
-  return claimsOn(workload, artifacts).map(({ artifact, id, fields }) => {
-    const choice = follow(workload, id, fields, artifact);
+  return matchesOn(workload, artifacts).map(({ artifact, id, fields, ahead }) => {
+    const choice = fields.length > 0 ? follow(workload, id, fields, artifact) : aheadOf(artifact);
     // A policy webhook that adds the digest would do so again after each of our writes.
     const isPinned = ({ value }: Reference): boolean =>
       value.startsWith(`${choice.target ?? ''}@`) && readStamp(workload)[id] === choice.target;
@@ -67,7 +80,7 @@ export function decideImages(workload: KubeObject, artifacts: Artifact[]): Decis
       artifact: artifact.object.metadata.name,
       isRollback: annotation(artifact.object, ROLLED_BACK_COPY) !== undefined,
       fields: fields.map((field) => (isPinned(field) ? { ...field, value: choice.target ?? '' } : field)),
-      value: fields[0]?.value ?? '',
+      value: [...fields, ...ahead][0]?.value ?? '',
       ...choice,
     });
   });

@@ -1,25 +1,27 @@
 import { contentOf } from '../../kube/objects/content.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, label } from '../../kube/objects/metadata.ts';
-import { CURRENT, type Assessment } from '../../runtime/plan.ts';
+import { isRestored } from '../../kube/objects/restore.ts';
+import { type Assessment, CURRENT } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { imageId } from '../../sources/artifacts/claims.ts';
 import {
   AWAITS_ADMISSION,
   kindAndName,
   NO_VERSION,
+  type Offer,
   offerTo,
   ROLLED_BACK_COPY,
-  versionOfValue,
-  type Offer,
   type Staging,
+  versionOfValue,
 } from '../../sources/stages/staging.ts';
 import { currentVersion, type Family } from '../../sources/versions/family.ts';
+import { followsGap } from '../../sources/versions/numbering.ts';
 import type { Version } from '../../sources/versions/version.ts';
-import { labelFor, readBinding, readStamp, ROLLED_AT, SEEN_LABEL, sourceId } from '../../workloads/marks.ts';
+import { labelFor, readBinding, readStamp, rolledAtOf, SEEN_LABEL, sourceId } from '../../workloads/marks.ts';
 import { missingKey } from '../../workloads/references/references.ts';
 import { decideConfig, type Use } from './config.ts';
-import { behindIfMoving, moves, type BindingInputs, type Decision } from './decision.ts';
+import { behindIfMoving, type BindingInputs, type Decision, moves } from './decision.ts';
 import { decideImages } from './image.ts';
 import { portableLabel } from './staleness.ts';
 
@@ -29,7 +31,8 @@ const AWAITS_FIRST_BINDING = { message: 'it is first bound with the next change'
 const AWAITS_RESTORE = {
   state: 'behind',
   reason: 'AwaitingVersion',
-  message: 'it comes from a backup, and the version that it was rolled back to has yet to come',
+  message: 'it comes from a backup and was rolled back, and the versions of that backup have yet to come',
+  fix: 'restore them, or name a version in its manifest',
 } as const;
 
 function offerFor(workload: KubeObject, staging: Staging): Offer & { awaitsFirstBinding: boolean } {
@@ -70,20 +73,16 @@ function firstContent(workload: KubeObject, family: Family, { spec }: Staging): 
     : undefined;
 }
 
-/** A restored workload that was rolled back, and whose version may be still to come from the same backup. */
-function awaitsRestore(
-  workload: KubeObject,
-  { versions }: Family,
-  { last }: Use,
-  recentSince = Infinity,
-): boolean {
+/** A restored workload that was rolled back, while what it went from or to may be still to come from the same backup. */
+function awaitsRestore(workload: KubeObject, family: Family, { last }: Use, recentSince = Infinity): boolean {
   const madeAt = Date.parse(workload.metadata.creationTimestamp ?? '');
-  return (
-    last.rolledBack &&
-    last.stamped !== undefined &&
-    !versions.some(({ name }) => name === last.stamped) &&
-    madeAt > Math.max(recentSince, Date.parse(annotation(workload, ROLLED_AT) ?? ''))
-  );
+  if (!last.rolledBack || !(madeAt > rolledAtOf(workload))) return false;
+  const names = family.versions.map(({ name }) => name);
+  const isWhole =
+    names.some((name) => last.wasLastBound(name)) && (!last.stamped || names.includes(last.stamped));
+  const current = currentVersion(family);
+  const wasEdited = current && !followsGap(current) && !isRestored(current.object);
+  return !isWhole && (madeAt > recentSince || !wasEdited);
 }
 
 /** Under `reference`. */

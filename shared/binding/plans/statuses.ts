@@ -2,9 +2,9 @@ import { conditionsOf } from '../../kube/objects/conditions.ts';
 import { formatKey, keyOf } from '../../kube/objects/key.ts';
 import {
   identify,
+  type Identity,
   idOf,
   isTerminating,
-  type Identity,
   type KubeObject,
 } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
@@ -12,13 +12,15 @@ import { ARTIFACTS, CONFIG_MAPS, SECRETS } from '../../kube/objects/resources.ts
 import type { Write } from '../../kube/objects/write.ts';
 import { numberAt, stringAt } from '../../kube/values/fields.ts';
 import {
+  type Assessment,
   CURRENT,
   lastOf,
   lastWrittenAt,
-  type Assessment,
   type Roll,
+  slipProblems,
   type Status,
 } from '../../runtime/plan.ts';
+import { podTemplatePath } from '../../workloads/kinds.ts';
 import { ROLLED_AT } from '../../workloads/marks.ts';
 import type { BindingInputs, Decision } from '../decisions/decision.ts';
 import type { Referrer } from '../scope.ts';
@@ -92,7 +94,7 @@ export function workloadStatuses(plans: Planned[], inputs: BindingInputs): Statu
       roll: rollOf(object, lastOf(editedAt)),
     };
     return [
-      ...problems.map((one): Status => ({
+      ...[...problems, ...slipProblems(object, podTemplatePath(object))].map((one): Status => ({
         ...common,
         ...one,
         role: one.reason === 'BadAnnotation' ? 'workload' : undefined,

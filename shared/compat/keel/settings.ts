@@ -12,11 +12,11 @@ import { InputError } from '../../kube/values/input-error.ts';
 import { compileRegex } from '../../kube/values/regex.ts';
 import { parseFlag } from '../../kube/values/text.ts';
 import type { Artifact } from '../../sources/artifacts/artifact.ts';
-import { claimsOn, containerOf } from '../../sources/artifacts/claims.ts';
+import { containerOf, matchesOn } from '../../sources/artifacts/claims.ts';
 import { BIND } from '../../workloads/marks.ts';
-import { parseImage, type Image } from '../../workloads/references/image.ts';
+import { type Image, parseImage } from '../../workloads/references/image.ts';
 import { imageReferences, type Reference } from '../../workloads/references/references.ts';
-import { readKeelPolicy, type KeelPolicy } from './policy.ts';
+import { type KeelPolicy, readKeelPolicy } from './policy.ts';
 
 const POLICY_KEYS = ['keel.sh/policy', 'keel.observer/policy'];
 const NAMED_SCHEDULES = new Map([
@@ -88,8 +88,8 @@ function monitoredFields(workload: KubeObject, artifacts: Artifact[]): KeelField
     ...(annotation(workload, 'keel.sh/initContainers') === 'true' ? ['initContainers'] : []),
     ...(valuesOf(workload, 'keel.sh/imageVolumes')[0] === 'true' ? ['volumes'] : []),
   ];
-  const claimed = claimsOn(workload, artifacts).flatMap(({ fields }) =>
-    fields.map(({ path }) => path.join()),
+  const claimed = matchesOn(workload, artifacts).flatMap(({ fields, ahead }) =>
+    [...fields, ...ahead].map(({ path }) => path.join()),
   );
   return imageReferences(workload)
     .filter(({ path }) => lists.some((list) => path.includes(list)) && !claimed.includes(path.join()))

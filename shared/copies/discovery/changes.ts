@@ -2,12 +2,13 @@ import pLimit from 'p-limit';
 import { honoursPeers } from '../../compat/replicators.ts';
 import type { Change } from '../../events/change.ts';
 import { FEW_NAMESPACES } from '../../kube/client/read-many.ts';
-import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../../kube/objects/key.ts';
+import { formatKey, type Key, keyOf, type ResourceId, sameResource } from '../../kube/objects/key.ts';
+import { COPY_FROM } from '../../kube/objects/metadata.ts';
 import { ARTIFACTS, CONFIG_MAPS, REPLICATED_CONFIG_MAPS } from '../../kube/objects/resources.ts';
 import { labelValue } from '../../kube/values/digest.ts';
 import type { Context } from '../../runtime/context.ts';
 import { parseVersionName } from '../../sources/versions/scheme.ts';
-import { COPY_FROM, COPY_OF, homeOf, originOf, pullLabel, PULLS, SOURCE } from '../marks.ts';
+import { COPY_OF, homeOf, originOf, pullLabel, PULLS, SOURCE } from '../marks.ts';
 import { addListed } from './survey.ts';
 import type { WorkList } from './work-list.ts';
 

@@ -1,14 +1,14 @@
 import { honoursPeers } from '../../compat/replicators.ts';
 import type { Query } from '../../kube/client/cluster.ts';
 import { FEW_NAMESPACES } from '../../kube/client/read-many.ts';
-import { keyOf, type Key, type ResourceId } from '../../kube/objects/key.ts';
+import { type Key, keyOf, type ResourceId } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation } from '../../kube/objects/metadata.ts';
+import { annotation, COPY_FROM } from '../../kube/objects/metadata.ts';
 import { NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../kube/objects/resources.ts';
 import { InputError, orFault } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
 import { VERSION_OF } from '../../sources/versions/scheme.ts';
-import { CLUSTER_HOME, COPY_FROM, PROBLEMS, PULLS, SOURCE } from '../marks.ts';
+import { CLUSTER_HOME, PROBLEMS, PULLS, SOURCE } from '../marks.ts';
 import { storedStatus } from '../plans/source-status.ts';
 import { copiedResources } from '../policy.ts';
 import { parseProblems } from '../problems.ts';

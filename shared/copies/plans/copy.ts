@@ -1,23 +1,28 @@
 import { isDeepStrictEqual } from 'node:util';
 import { contentOf, withData } from '../../kube/objects/content.ts';
 import type { KubeObject, OwnerReference } from '../../kube/objects/kube-object.ts';
-import { annotation, withMetadata, type Entries } from '../../kube/objects/metadata.ts';
+import { annotation, type Entries, withMetadata } from '../../kube/objects/metadata.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
 import { patchIfChanged, type Write } from '../../kube/objects/write.ts';
 import { parseList } from '../../kube/values/text.ts';
 import { COPIED_RULE } from '../../sources/artifacts/claims.ts';
 import { ROLLED_BACK_COPY } from '../../sources/stages/staging.ts';
 import {
+  ADOPTED,
   COPIED_ANNOTATIONS,
   COPIED_LABELS,
   copyMarks,
+  HAD_KEYS,
   homeOf,
   isReplicatedConfigMapReference,
   ORPHANED_AT,
   SOURCE_UID,
+  wasAdopted,
+  WITHDRAWN,
 } from '../marks.ts';
 import type { ObservedSource } from '../observation.ts';
 import type { CopyRule } from '../rule.ts';
+import { asOwner } from './anchor.ts';
 
 /** Removes what we carried over last time and no longer do. What others added is not on that list. */
 function carried(wanted: Record<string, string>, before: string | undefined): Entries {
@@ -26,7 +31,12 @@ function carried(wanted: Record<string, string>, before: string | undefined): En
 
 const namesOf = (entries: object): string | undefined => Object.keys(entries).sort().join(',') || undefined;
 
-function ownersFor(copy: KubeObject, { owners, source }: ObservedSource): OwnerReference[] {
+function ownersFor(
+  copy: KubeObject,
+  namespace: KubeObject,
+  { owners: passedOn, source }: ObservedSource,
+): OwnerReference[] {
+  const owners = passedOn.length > 0 ? [...passedOn, asOwner(namespace)] : [];
   const { name, ownerReferences: present = [] } = copy.metadata;
   const wanted = new Set(owners.map(({ uid }) => uid));
   const ofSource = new Set(source?.object.metadata.ownerReferences?.map(({ uid }) => uid));
@@ -38,13 +48,24 @@ function ownersFor(copy: KubeObject, { owners, source }: ObservedSource): OwnerR
   return [...kept, ...added.map((owner) => (controlled ? { ...owner, controller: false } : owner))];
 }
 
-function desiredCopy(base: KubeObject, rule: CopyRule, observed: ObservedSource): KubeObject {
+function desiredCopy(
+  base: KubeObject,
+  namespace: KubeObject,
+  rule: CopyRule,
+  observed: ObservedSource,
+): KubeObject {
   const marks = copyMarks(observed.key, base.metadata.namespace ?? '');
   const copy = withMetadata(withData(base, rule.content), {
-    labels: { ...carried(rule.labels, annotation(base, COPIED_LABELS)), ...marks.labels },
+    labels: {
+      ...carried(rule.labels, annotation(base, COPIED_LABELS)),
+      ...marks.labels,
+      [WITHDRAWN]: undefined,
+    },
     annotations: {
       [COPIED_RULE]: undefined,
       [ROLLED_BACK_COPY]: undefined,
+      [HAD_KEYS]: undefined,
+      [ADOPTED]: wasAdopted(base) ? 'true' : undefined,
       ...carried(rule.annotations, annotation(base, COPIED_ANNOTATIONS)),
       ...marks.annotations,
       [SOURCE_UID]: observed.source?.object.metadata.uid,
@@ -53,7 +74,7 @@ function desiredCopy(base: KubeObject, rule: CopyRule, observed: ObservedSource)
       [ORPHANED_AT]: undefined,
     },
   });
-  const owners = ownersFor(base, observed);
+  const owners = ownersFor(base, namespace, observed);
   if (owners.length > 0 || base.metadata.ownerReferences) copy.metadata.ownerReferences = owners;
   return copy;
 }
@@ -66,12 +87,13 @@ function whyNotPatchable(copy: KubeObject, { content }: CopyRule): string | unde
 
 /** The next write that brings this namespace's copy into shape; none if it is. */
 export function planCopy(
-  namespace: string,
+  place: KubeObject,
   copy: KubeObject | undefined,
   rule: CopyRule,
   observed: ObservedSource,
 ): Write | undefined {
   const { key, resource } = observed;
+  const namespace = place.metadata.name;
   const source = observed.source?.object;
   const from = `${homeOf(key)}/${key.name}`;
   const intent = { resource, onBehalfOf: source };
@@ -79,7 +101,12 @@ export function planCopy(
     const { type } = rule.content;
     const { apiVersion, kind } = resource;
     const blank = { apiVersion, kind, metadata: { namespace, name: key.name }, ...(type && { type }) };
-    return { ...intent, verb: 'create', object: desiredCopy(blank, rule, observed), summary: `copy ${from}` };
+    return {
+      ...intent,
+      verb: 'create',
+      object: desiredCopy(blank, place, rule, observed),
+      summary: `copy ${from}`,
+    };
   }
   const obstacle = whyNotPatchable(copy, rule);
   if (obstacle) {
@@ -99,7 +126,7 @@ export function planCopy(
       makesRoom: true,
     };
   }
-  const desired = desiredCopy(copy, rule, observed);
+  const desired = desiredCopy(copy, place, rule, observed);
   const isWhole = observed.occupants.get(namespace)?.isWhole;
   return patchIfChanged({ ...intent, object: copy, desired, isWhole, summary: `follow ${from}` })[0];
 }

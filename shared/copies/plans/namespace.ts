@@ -1,31 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
 import { contentOf } from '../../kube/objects/content.ts';
-import { identify, isTerminating, placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { readAnnotation } from '../../kube/objects/metadata.ts';
-import { parseGlobs } from '../../kube/objects/name-patterns.ts';
+import { identify, isTerminating, type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import { firstNameOf } from '../../kube/objects/restore.ts';
 import { describeWrite, type FailedWrite, type Write } from '../../kube/objects/write.ts';
-import { InputError, orFault } from '../../kube/values/input-error.ts';
+import { InputError } from '../../kube/values/input-error.ts';
 import { lastWrittenAt } from '../../runtime/plan.ts';
 import { stopOn } from '../../runtime/stops/stop-plan.ts';
 import { contentFor } from '../../sources/source.ts';
 import { NO_VERSION } from '../../sources/stages/staging.ts';
-import { ADOPT_FROM, belongsElsewhere, CLUSTER_HOME, homeOf, wasCopyIn } from '../marks.ts';
+import { ADOPT_FROM, belongsElsewhere, CLUSTER_HOME, HAD_KEYS, homeOf, wasCopyIn } from '../marks.ts';
 import type { ObservedSource, Occupant } from '../observation.ts';
+import { consentOf } from '../policy.ts';
 import type { CopyPlan, CopyStatus } from '../problems.ts';
-import { stagedRule, type CopyRule, type Rule } from '../rule.ts';
+import { type CopyRule, type Rule, stagedRule } from '../rule.ts';
 import { mayAdopt } from './adoption.ts';
 import { planCopy } from './copy.ts';
-import { planLeftover, withdraw } from './leftover.ts';
-
-/** Whether the namespace takes copies from this source. Only a cluster's admin can write a cluster-scoped one. */
-export function consentOf(namespace: KubeObject, { key, policy }: ObservedSource): boolean | InputError {
-  if (key.namespace === undefined || policy.trusts(key.namespace)) return true;
-  const accepts = orFault(() => readAnnotation(namespace, policy.consent, parseGlobs));
-  return accepts instanceof InputError ? accepts : (accepts?.(key.namespace) ?? false);
-}
+import { planLeftover, planRevoked, planUnaccepted } from './leftover.ts';
+import { withoutWithdrawnKeys } from './withdrawn-keys.ts';
 
 export const COPY_REPAIRED = 'CopyRepaired';
 
@@ -97,28 +90,32 @@ function planAccepted(place: KubeObject, rule: Rule, observed: ObservedSource): 
     return conflict(occupant, home);
   if (occupant && isTerminating(occupant.object))
     return blocked('Conflict', 'the copy is being deleted', 'it comes back once its finalizers are gone');
-  return planOffered(namespace, rule, observed);
+  return planOffered(place, rule, observed);
 }
 
 /** The copy gets what its source has, or what a rollout or a hold offers its namespace. */
-function planOffered(namespace: string, rule: Rule, observed: ObservedSource): CopyPlan {
+function planOffered(place: KubeObject, rule: Rule, observed: ObservedSource): CopyPlan {
   const { source } = observed;
+  const namespace = place.metadata.name;
   if (!source?.staging)
     return rule.content
-      ? planContent(namespace, { ...rule, content: rule.content }, observed)
+      ? planContent(place, { ...rule, content: rule.content }, observed)
       : blocked('Waiting', 'its source has no image yet');
   const copy = ownCopy(namespace, observed);
   const isIntact = copy !== undefined && observed.occupants.get(namespace)?.editor === undefined;
-  const { content, isRollback, lag } = contentFor(source, source.staging, namespace, isIntact);
+  const offer = contentFor(source, source.staging, namespace, isIntact);
+  const { isRollback, lag } = offer;
+  const { content, hadKeys } = withoutWithdrawnKeys(source, offer, copy);
+  const annotations = { ...rule.annotations, ...(hadKeys && { [HAD_KEYS]: hadKeys }) };
   const plan =
-    content && planContent(namespace, stagedRule({ ...rule, content }, copy, isRollback), observed);
+    content && planContent(place, stagedRule({ ...rule, annotations, content }, copy, isRollback), observed);
   if (plan && (plan.reason !== 'InSync' || !lag)) return plan;
   return { ...(lag ?? NO_VERSION), reason: 'Waiting' };
 }
 
-function planContent(namespace: string, rule: CopyRule, observed: ObservedSource): CopyPlan {
-  const [occupant, home] = [observed.occupants.get(namespace), homeOf(observed.key)];
-  const write = planCopy(namespace, occupant?.object, rule, observed);
+function planContent(place: KubeObject, rule: CopyRule, observed: ObservedSource): CopyPlan {
+  const [occupant, home] = [observed.occupants.get(place.metadata.name), homeOf(observed.key)];
+  const write = planCopy(place, occupant?.object, rule, observed);
   if (!write) return { state: 'current', reason: 'InSync', message: 'the copy is up to date' };
   if (occupant && wasEdited(occupant, rule)) return planRepair(write, occupant, observed);
   if (occupant && occupant.origin !== home) write.summary = `adopt it and ${write.summary}`;
@@ -128,6 +125,17 @@ function planContent(namespace: string, rule: CopyRule, observed: ObservedSource
 function ownCopy(namespace: string, { occupants, key }: ObservedSource): KubeObject | undefined {
   const occupant = occupants.get(namespace);
   return occupant?.origin === homeOf(key) && !isTerminating(occupant.object) ? occupant.object : undefined;
+}
+
+/** Those with a copy of ours that the source, or the namespace, no longer wants. */
+export function leftoverNamespaces(observed: ObservedSource): string[] {
+  const { rule, namespaces } = observed;
+  if (rule instanceof InputError) return [];
+  return namespaces.flatMap((namespace) => {
+    const { name } = namespace.metadata;
+    if (!ownCopy(name, observed) || isTerminating(namespace) || rule?.revokes?.(name)) return [];
+    return rule?.targets(namespace) && consentOf(namespace, observed) !== false ? [] : name;
+  });
 }
 
 function planNamespace(
@@ -142,9 +150,13 @@ function planNamespace(
   const consent = consentOf(namespace, observed);
   const { consent: consentAnnotation } = observed.policy;
   if (consent === false) {
-    const leaving = copy && withdraw(copy, observed, 'its namespace does not accept it');
+    const leaving = copy && planUnaccepted(copy, namespace, observed);
     if (!wanted) return leaving;
-    const message = `it does not accept copies from ${homeOf(observed.key)}`;
+    const stays =
+      leaving?.reason === 'StillRead'
+        ? ', and the one that it has stays as it is, since something there names it'
+        : '';
+    const message = `it does not accept copies from ${homeOf(observed.key)}${stays}`;
     return {
       ...leaving,
       ...blocked('NotAccepted', message, `add that to ${consentAnnotation} on the Namespace`),
@@ -163,6 +175,8 @@ function planTarget(
   rule: Rule | undefined,
   observed: ObservedSource,
 ): CopyPlan | undefined {
+  // It is meant for emergencies, so no pause or restore in that namespace holds it up.
+  if (rule?.revokes?.(namespace.metadata.name)) return planRevoked(namespace.metadata.name, observed);
   // Its own controller empties a terminating namespace, and nothing can be made there.
   const plan = isTerminating(namespace) ? undefined : planNamespace(namespace, rule, observed);
   if (!plan?.write) return plan;

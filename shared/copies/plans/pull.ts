@@ -1,19 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Pull } from '../../compat/replicators.ts';
-import { contentOf, withData, type Content } from '../../kube/objects/content.ts';
+import { type Content, contentOf, withData } from '../../kube/objects/content.ts';
 import type { Key } from '../../kube/objects/key.ts';
-import { isTerminating, type Identity, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { type Identity, isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, withMetadata } from '../../kube/objects/metadata.ts';
-import { patchIfChanged, type Patch } from '../../kube/objects/write.ts';
+import { type Patch, patchIfChanged } from '../../kube/objects/write.ts';
 import { InputError, orFault } from '../../kube/values/input-error.ts';
 import { parseList } from '../../kube/values/text.ts';
-import { CURRENT, nothingToDo, problem, type Plan, type Status } from '../../runtime/plan.ts';
+import { CURRENT, nothingToDo, type Plan, problem, type Status } from '../../runtime/plan.ts';
 import { stopOn } from '../../runtime/stops/stop-plan.ts';
 import { contentFor, type Source } from '../../sources/source.ts';
 import { offerTo } from '../../sources/stages/staging.ts';
 import { belongsElsewhere, originOf, pullLabel, PULLS } from '../marks.ts';
 import type { Policy } from '../policy.ts';
-import { whyUnshareable } from '../rule.ts';
+import { revokedBy, whyUnshareable } from '../rule.ts';
+import { withoutWithdrawnKeys } from './withdrawn-keys.ts';
 
 export interface ObservedPull {
   key: Key;
@@ -34,7 +35,13 @@ function offeredContent(
 ): Content | undefined {
   const allowed = source && orFault(() => pull.allowedBy(source.object));
   const from = `${pull.namespace}/${pull.name}`;
-  if (!source || !namespace || allowed instanceof InputError || !allowed?.(namespace))
+  if (
+    !source ||
+    !namespace ||
+    allowed instanceof InputError ||
+    !allowed?.(namespace) ||
+    revokedBy(source.object)?.(namespace.metadata.name)
+  )
     throw new InputError(
       `${from} does not exist or does not allow this namespace`,
       `check ${pull.allowAnnotation} and its list of namespaces there`,
@@ -43,7 +50,8 @@ function offeredContent(
   if (refusal) throw refusal.at(from);
   if (!source.staging) return source.liveContent();
   const isFilled = object !== undefined && Object.keys(contentOf(object).data ?? {}).length > 0;
-  return contentFor(source, source.staging, namespace.metadata.name, isFilled).content;
+  const offer = contentFor(source, source.staging, namespace.metadata.name, isFilled);
+  return withoutWithdrawnKeys(source, offer, object).content;
 }
 
 /** Leaves the object's own keys in place. The annotation `keyList` says which ones are the source's. */

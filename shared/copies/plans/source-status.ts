@@ -62,11 +62,9 @@ function servedNamespaces(
   };
 }
 
-function readiness(
-  { problems: [first, ...rest], truncated }: CopyProblemList,
-  { source, rule }: ObservedSource,
-): Assessment {
+function readiness({ problems, truncated }: CopyProblemList, { source, rule }: ObservedSource): Assessment {
   const staging = source?.staging;
+  const [first, ...rest] = problems.filter(({ reason }) => reason !== 'StillRead');
   if (rule instanceof InputError) return { state: 'blocked', reason: 'Invalid', ...rule.fault };
   if (staging && (staging.sourceIs !== 'stable' || staging.hold))
     return {

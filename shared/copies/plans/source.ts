@@ -9,21 +9,24 @@ import {
   earliest,
   nextRetry,
   nothingToDo,
-  problem,
-  sourceGone,
   type Plan,
+  problem,
   type Problem,
+  sourceGone,
   type Status,
 } from '../../runtime/plan.ts';
 import { CLUSTER_HOME, homeOf, SOURCE } from '../marks.ts';
 import type { ObservedSource } from '../observation.ts';
+import { consentOf } from '../policy.ts';
 import type { CopyStatus } from '../problems.ts';
-import { consentOf, copyStatuses, missingSource } from './namespace.ts';
+import { planAnchor } from './anchor.ts';
+import { copyStatuses, missingSource } from './namespace.ts';
 import { LISTED_PROBLEMS, planSourceLabel, planSourceMarks } from './source-marks.ts';
 import { planStatus, storedStatus } from './source-status.ts';
+import { unmatchedProblems } from './unmatched.ts';
 
 /** The loop reports refused writes itself, and a pause is nobody's fault. */
-const WARNED_OF = ['Conflict', 'InvalidConsent', 'NotAccepted'] as const;
+const WARNED_OF = ['Conflict', 'InvalidConsent', 'NotAccepted', 'StillRead'] as const;
 
 function problemsOf(source: KubeObject, copies: CopyStatus[], observed: ObservedSource): Problem[] {
   const { namespaces, dryRun } = observed;
@@ -43,7 +46,10 @@ function problemsOf(source: KubeObject, copies: CopyStatus[], observed: Observed
     const warning =
       object && consent instanceof InputError
         ? problem(object, reason, consent.fault)
-        : problem(source, reason, { message: `no copy in ${namespace}: ${message}`, fix });
+        : problem(source, reason, {
+            message: `${reason === 'StillRead' ? 'in' : 'no copy in'} ${namespace}: ${message}`,
+            fix,
+          });
     return { ...warning, isEcho: true };
   });
 }
@@ -59,12 +65,23 @@ function forgottenCompat({ source, rule, key, occupants }: ObservedSource): Prob
   });
 }
 
+/** Its tenant must know too, and the source may be gone. */
+function stillReadProblems(copies: CopyStatus[], { occupants }: ObservedSource): Problem[] {
+  return copies
+    .filter(({ reason }) => reason === 'StillRead')
+    .slice(0, LISTED_PROBLEMS)
+    .map((copy) => ({
+      ...problem(occupants.get(copy.namespace)?.object ?? copy.object, 'StillRead', copy),
+      isEcho: true,
+    }));
+}
+
 function lostAnnotations(source: KubeObject, copies: CopyStatus[]): Problem[] {
   const until = earliest(
     copies.map(({ reason, requeueAt }) => (reason === 'Orphaned' ? requeueAt : undefined)),
   );
   if (until === undefined) return [];
-  const message = `it was replaced or made again without its replication annotations, so its copies go at ${timestamp(until)}`;
+  const message = `it was replaced or made again without its replication annotations, so the copies that nothing reads go at ${timestamp(until)}`;
   return [
     problem(source, 'CopiesOrphaned', {
       message,
@@ -120,13 +137,21 @@ export function planCopies(observed: ObservedSource, failedWrites: readonly Fail
   if (pause) return { ...idle, requeueAt: isUnlisted ? nextRetry(now) : undefined };
   // The garbage collector is deleting or releasing the copies.
   if (source?.kind === CLUSTER_HOME && isTerminating(source)) return idle;
-  const writes = copies.flatMap(({ write }) => write ?? []);
+  const writes = [
+    ...planAnchor(observed, copies.length > 0),
+    ...copies.flatMap(({ write, moreWrites = [] }) => (write ? [write, ...moreWrites] : [])),
+  ];
   const requeueAt = requeueTime(copies, observed);
-  if (!source) return { ...idle, writes, requeueAt };
+  const statuses = [...idle.statuses, ...stillReadProblems(copies, observed)];
+  if (!source) return { ...idle, writes, statuses, requeueAt };
   return {
     ...idle,
     writes: [...planSource(source, copies, observed), ...writes],
-    statuses: [...idle.statuses, ...problemsOf(source, copies, observed), ...lostAnnotations(source, copies)],
+    statuses: [
+      ...statuses,
+      ...problemsOf(source, copies, observed),
+      ...(observed.rule ? unmatchedProblems(observed, copies) : lostAnnotations(source, copies)),
+    ],
     requeueAt,
   };
 }

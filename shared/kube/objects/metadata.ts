@@ -15,6 +15,8 @@ export const REPLICATE_TO = 'kube-ripple.dev/replicate-to';
 export const REPLICATE_TO_MATCHING = 'kube-ripple.dev/replicate-to-matching';
 /** On a source: the keys that its copies get. */
 export const REPLICATE_KEYS = 'kube-ripple.dev/replicate-keys';
+/** The label of a copy: the home of its source. */
+export const COPY_FROM = 'kube-ripple.dev/copy-from';
 /** The label of every object that `deploy` made. The event functions leave these alone. */
 export const APP = 'kube-ripple.dev/app';
 

@@ -13,7 +13,7 @@ export const EVENT_REASONS = [
   ...(['NotStaged', 'Unshielded', 'MissingKey', 'StuckPodDeleted'] as const),
   ...(['TooManyReferences', 'LookUpFailed', 'NotHonoured'] as const),
   ...(['CopyDeleted', 'CopiesOrphaned', 'WriteUndone', 'Unreadable', 'Overridden', 'RolledTwice'] as const),
-  'Reinstated' as const,
+  ...(['Reinstated', 'CopyReleased', 'StillRead', 'NoSuchNamespace'] as const),
   ...(['Deployed', 'DeployRefused', 'DeployFailed'] as const),
   ...(['ReconcileSlowed', 'InvalidReconcilePeriod', 'LeaseShared'] as const),
   ...(['PlaybookFailed', 'DependentNotWatched', 'StatusNotWritten'] as const),

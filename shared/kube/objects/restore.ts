@@ -1,6 +1,7 @@
 import { FIELD_MANAGER, managersOf } from './field-owners.ts';
 import type { KubeObject } from './kube-object.ts';
-import { annotation, OUR_PREFIX, PAUSED, withMetadata } from './metadata.ts';
+import { annotation, withMetadata } from './metadata.ts';
+import { isMark } from './slips.ts';
 
 /** On a Namespace in which we keep versions: `NAME UID`. A backup keeps it, and a restore gives the Namespace a new uid. */
 export const FIRST_UID = 'kube-ripple.dev/first-uid';
@@ -24,16 +25,17 @@ export function graceAfterCreation(object: KubeObject, graceMs: number, now: num
   return until > now ? until : undefined;
 }
 
-/** Whether somebody else has put it here with labels that only we write, or Velero has. */
-export function isRestored(object: KubeObject): boolean {
+/** Whether somebody else has put it here with labels that only we write, or with one of these annotations, or Velero has. */
+export function isRestored(object: KubeObject, annotations: string[] = []): boolean {
   const names = Object.keys(object.metadata.labels ?? {});
-  const isForeign = (name: string): boolean => {
-    const managers = managersOf(object, ['metadata', 'labels', name]);
+  const isForeign = (field: string, name: string): boolean => {
+    const managers = object.metadata[field] ? managersOf(object, ['metadata', field, name]) : [];
     return managers.length > 0 && !managers.includes(FIELD_MANAGER);
   };
   return (
     names.includes(VELERO_RESTORE) ||
-    names.some((name) => name.startsWith(OUR_PREFIX) && name !== PAUSED && isForeign(name))
+    names.some((name) => isMark(name) && isForeign('labels', name)) ||
+    annotations.some((name) => annotation(object, name) !== undefined && isForeign('annotations', name))
   );
 }
 

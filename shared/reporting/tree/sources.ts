@@ -1,10 +1,11 @@
 import { readDeployedFamilies } from '../../deploy/app/deployed-versions.ts';
 import { keyOf } from '../../kube/objects/key.ts';
-import { identify, placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { identify, type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
 import { configResources } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Concern } from '../../runtime/loop/reconcile.ts';
-import { CURRENT, resumeCommand, type Plan } from '../../runtime/plan.ts';
+import { CURRENT, type Plan, resumeCommand } from '../../runtime/plan.ts';
+import { annotationProblems } from '../../sources/slips.ts';
 import { readFamily } from '../../sources/versions/observe.ts';
 import { asksForVersions } from '../../sources/versions/opt-in.ts';
 import { planVersions } from '../../sources/versions/plan.ts';
@@ -27,8 +28,10 @@ export async function addVersions(
   namespace: KubeObject,
 ): Promise<void> {
   const facts = { namespace, taken: [], now: Date.now(), graceMs: config.grace };
+  for (const status of annotationProblems(namespace)) forest.add(status);
   for (const resource of configResources(config)) {
     const all = await cluster.listMetadata(resource, { namespace: namespace.metadata.name });
+    for (const status of all.flatMap(annotationProblems)) forest.add(status);
     const keys = all.filter(asksForVersions).map(({ metadata }) => keyOf(resource, metadata));
     for (const family of await Promise.all(keys.map((key) => readFamily({ cluster, config }, key))))
       for (const status of planVersions({ ...family, ...facts }).statuses) forest.add(status);

@@ -14,6 +14,7 @@ import {
   type Status,
 } from '../../runtime/plan.ts';
 import { type Stop, stopOn } from '../../runtime/stops/stop-plan.ts';
+import { awaitedRecord, comesFromBackup } from '../../sources/restored.ts';
 import {
   completed,
   describeValue,
@@ -66,7 +67,8 @@ function adopt({
   targets,
   now,
 }: ObservedStaged): RolloutStep {
-  const isFirst = targets.length === 0 && (earlier.length === 0 || latest?.image !== undefined);
+  const isFirst =
+    targets.length === 0 && !comesFromBackup(source) && (earlier.length === 0 || latest?.image !== undefined);
   const stable = isFirst ? latest : heldBy(targets, [latest ?? [], earlier].flat(), now);
   if (!stable) {
     const message =
@@ -222,12 +224,13 @@ export function planRollout(observed: ObservedRollout): RolloutPlan {
   const { source, staging, now } = observed;
   const expiry = expiryOf(observed);
   if (!source || !staging || isOver(observed, expiry)) return planOrphan(observed, expiry);
-  const stop = stopOn({
-    objects: [source],
-    namespace: observed.namespace,
-    graceMs: observed.settings.grace,
-    now,
-  });
+  const stop =
+    stopOn({
+      objects: [source],
+      namespace: observed.namespace,
+      graceMs: observed.settings.grace,
+      now,
+    }) ?? (observed.record ? undefined : awaitedRecord(source, observed.settings.grace, now));
   const plan =
     stop?.reason === 'Restoring'
       ? { ...nothingToDo(), step: waiting(stop.reason, stop), requeueAt: stop.until }
@@ -253,16 +256,12 @@ function planStaged(
     step.spec && step.phase === 'Progressing' && step.event
       ? { object: source, reason: step.event, message: step.message }
       : undefined;
-  const writes = storeSpec(
-    recordKey,
-    record,
-    { ...(step.spec ?? spec), orphanedAt },
-    {
-      summary: step.message,
-      announce: ['Adopted', 'Started'].includes(step.reason) ? unshielded(observed) : announce,
-      onBehalfOf: source,
-    },
-  );
+  const next = { ...(step.spec ?? spec), orphanedAt };
+  const writes = storeSpec(recordKey, record, observed.staging.withDigests?.(next) ?? next, {
+    summary: step.message,
+    announce: ['Adopted', 'Started'].includes(step.reason) ? unshielded(observed) : announce,
+    onBehalfOf: source,
+  });
   const isInNews = TOLD_AS_ROLLOUT.some((reason) => reason === step.event) || undefined;
   const warnings: Status[] =
     step.event && !announce ? [{ ...problem(source, step.event, step), isEcho: true, isInNews }] : [];

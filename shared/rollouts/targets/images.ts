@@ -45,7 +45,7 @@ export async function imageReading(
   const decisionsOn = (object: KubeObject): Decision[] =>
     modeOf(object, config).name === 'reference'
       ? decideImages(object, artifacts.get(object.metadata.namespace) ?? []).filter(
-          ({ artifact }) => artifact === source.metadata.name,
+          ({ artifact, reason }) => artifact === source.metadata.name && reason !== 'Ahead',
         )
       : [];
 

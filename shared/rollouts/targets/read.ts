@@ -1,6 +1,6 @@
 import { restartFieldOf } from '../../binding/plans/rewrite.ts';
 import { honoursPeers } from '../../compat/replicators.ts';
-import { COPY_FROM, homeOf, originOf, pullLabel, PULLS } from '../../copies/marks.ts';
+import { homeOf, originOf, pullLabel, PULLS, WITHDRAWN } from '../../copies/marks.ts';
 import { copiedResource, readNamespaces, readOccupants } from '../../copies/observe.ts';
 import { asksToPush } from '../../copies/rule.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
@@ -8,7 +8,7 @@ import { byNamespace, readByNamespace } from '../../kube/client/read-many.ts';
 import { hasContent } from '../../kube/objects/content.ts';
 import { type Key, sameResource } from '../../kube/objects/key.ts';
 import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, HOLD, isPaused } from '../../kube/objects/metadata.ts';
+import { annotation, COPY_FROM, HOLD, isPaused } from '../../kube/objects/metadata.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Source } from '../../sources/source.ts';
@@ -88,7 +88,9 @@ function joined(one: Target | undefined, other: Target): Target {
 async function readCopies(context: Context, key: Key, source: Source): Promise<Holder[]> {
   const { cluster, config, allows } = context;
   const home = homeOf(key);
-  const occupants = await readOccupants(context, key, { labelSelector: `${COPY_FROM}=${home}` });
+  const occupants = await readOccupants(context, key, {
+    labelSelector: `${COPY_FROM}=${home},!${WITHDRAWN}`,
+  });
   const copies = [...occupants.values()].flatMap(({ origin, object }) => (origin === home ? object : []));
   const pullers =
     honoursPeers(config.compat) && !sameResource(key, ARTIFACTS)

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import { conditionsOf, type Condition } from '../../kube/objects/conditions.ts';
+import { type Condition, conditionsOf } from '../../kube/objects/conditions.ts';
 import { describeObject, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, HOLD } from '../../kube/objects/metadata.ts';
 import { InputError } from '../../kube/values/input-error.ts';
+import { parseJson } from '../../kube/values/text.ts';
 import { parseImage } from '../../workloads/references/image.ts';
-import { readSpec, type ArtifactSpec, type Match } from './spec.ts';
+import { type ArtifactSpec, type Match, readSpec } from './spec.ts';
 
 /** Why a reference became current. Each is also the reason of the Event that tells of it. */
 export const MOVE_CAUSES = ['Pinned', 'Pushed', 'Held'] as const;
@@ -74,8 +75,18 @@ export function isImageOf(repository: string | undefined, reference: string | un
   return repository !== undefined && parseImage(reference ?? '')?.repository === repository;
 }
 
+/** What its status knows, as JSON, since a restore drops the status. It also tells other functions of a new reference. */
+export const KNOWN = 'kube-ripple.dev/status';
+
+/** The status; for an Artifact that has none yet, the one that it had in its backup. */
+function statusOn(object: KubeObject): unknown {
+  return (
+    object.status ?? artifactStatusSchema.safeParse(parseJson(annotation(object, KNOWN) ?? '')).data ?? {}
+  );
+}
+
 export function readArtifact(object: KubeObject): Artifact {
-  return { object, ...readSpec(object), status: artifactStatusSchema.parse(object.status ?? {}) };
+  return { object, ...readSpec(object), status: artifactStatusSchema.parse(statusOn(object)) };
 }
 
 export function oldestFirst(artifacts: Artifact[]): Artifact[] {
@@ -125,7 +136,7 @@ export function refuseDuplicate({ object }: Artifact): void {
 
 /** A copy with these fields of the status set. Undefined and empty lists remove theirs. */
 export function withStatus(object: KubeObject, fields: Record<string, unknown>): KubeObject {
-  const entries = Object.entries({ ...z.looseObject({}).parse(object.status ?? {}), ...fields });
+  const entries = Object.entries({ ...z.looseObject({}).parse(statusOn(object)), ...fields });
   const present = entries.filter(([, value]) =>
     Array.isArray(value) ? value.length > 0 : value !== undefined,
   );

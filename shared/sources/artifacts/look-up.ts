@@ -9,18 +9,18 @@ import type { Concern } from '../../runtime/loop/reconcile.ts';
 import type { Config } from '../../runtime/settings/config.ts';
 import { WORKLOADS } from '../../workloads/kinds.ts';
 import { parseImage } from '../../workloads/references/image.ts';
-import { lookUpCondition, readArtifact, resolvedPin, tagToResolve, type Artifact } from './artifact.ts';
-import { claimsOn } from './claims.ts';
+import { type Artifact, lookUpCondition, readArtifact, resolvedPin, tagToResolve } from './artifact.ts';
+import { matchesOn } from './claims.ts';
 import {
+  type Finding,
   isLookedUp,
   lastHeardOf,
   noMatchingTag,
+  type ObservedLookUp,
   planLookUp,
   whyNotPolled,
-  type Finding,
-  type ObservedLookUp,
 } from './look-up-plan.ts';
-import { follows, planPush, type ObservedPush } from './push-plan.ts';
+import { follows, type ObservedPush, planPush } from './push-plan.ts';
 
 /** A new spec gets an answer of its own, unless one is this recent. */
 const FRESH_MS = 1000;
@@ -33,7 +33,7 @@ async function secretsFor(context: Context, artifact: Artifact): Promise<string[
   const lists = await Promise.all(WORKLOADS.map((resource) => context.cluster.list(resource, { namespace })));
   return pullSecretsOf(
     context,
-    lists.flat().filter((workload) => claimsOn(workload, [artifact]).length > 0),
+    lists.flat().filter((workload) => matchesOn(workload, [artifact]).length > 0),
   );
 }
 

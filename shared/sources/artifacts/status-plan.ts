@@ -1,28 +1,27 @@
 import { conditionsOf, timestamp, withCondition } from '../../kube/objects/conditions.ts';
 import { authorName, lastAuthor } from '../../kube/objects/history.ts';
 import { isTerminating } from '../../kube/objects/kube-object.ts';
-import { asksForCopies, asksForStages, HOLD, withMetadata } from '../../kube/objects/metadata.ts';
+import { asksForStages, COPY_FROM, HOLD, label, withMetadata } from '../../kube/objects/metadata.ts';
 import type { EventReason } from '../../kube/objects/notice.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
-import { patchIfChanged, type Patch } from '../../kube/objects/write.ts';
+import { type Patch, patchIfChanged } from '../../kube/objects/write.ts';
 import { sentence } from '../../kube/values/input-error.ts';
-import { asCondition, earliest, problem, type Plan, type Status } from '../../runtime/plan.ts';
+import { asCondition, earliest, type Plan, problem, slipProblems, type Status } from '../../runtime/plan.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import { planKept } from '../keep-plan.ts';
-import { resolvedPin, withStatus, type Artifact, type ArtifactStatus } from './artifact.ts';
+import { type Artifact, type ArtifactStatus, KNOWN, resolvedPin, withStatus } from './artifact.ts';
 import { follows, stillPassedOver } from './push-plan.ts';
 import {
   FAULTS,
   imagesFor,
-  resolveArtifact,
   type ObservedArtifacts,
   type Resolution,
+  resolveArtifact,
   type WorkloadImages,
 } from './reference-plan.ts';
 
 const LISTED_WORKLOADS = 100;
-/** On a staged or copied Artifact. GKE may not log a status write, so this one tells other functions of a new reference. */
-const OFFERED = 'kube-ripple.dev/offered';
+const KNOWN_HISTORY = 20;
 
 /** The one image of the repository that workloads run, as a hold can name it. */
 function soleImage(artifact: Artifact, workloads: WorkloadImages[]): string | undefined {
@@ -113,14 +112,28 @@ function statusPatch(artifact: Artifact, resolution: Resolution, observed: Obser
   });
 }
 
-function offerPatch({ object, status }: Artifact): Patch[] {
-  if (status.reference === undefined || !(asksForStages(object) || asksForCopies(object))) return [];
-  const desired = withMetadata(object, { annotations: { [OFFERED]: String(status.sequence) } });
+/** A copy needs none, since its spec says it all, unless it is staged itself. */
+function knownPatch({ object, status }: Artifact): Patch[] {
+  const { reference, sequence, latest, ranBefore, history, pushes, ignorePushesUntil, resolved } = status;
+  if (sequence + pushes.length === 0 || (label(object, COPY_FROM) !== undefined && !asksForStages(object)))
+    return [];
+  const known = {
+    reference,
+    sequence,
+    latest,
+    ranBefore,
+    history: history.slice(0, KNOWN_HISTORY),
+    pushes,
+    ignorePushesUntil,
+    resolved,
+  };
+  const annotations = { [KNOWN]: JSON.stringify(known), 'kube-ripple.dev/offered': undefined };
+  const desired = withMetadata(object, { annotations });
   return patchIfChanged({
     resource: ARTIFACTS,
     object,
     desired,
-    summary: 'offer its reference to its rollout and copies',
+    summary: 'keep what it knows for a restore',
   });
 }
 
@@ -157,14 +170,16 @@ export function planArtifacts(observed: ObservedArtifacts): Plan {
       [
         ...planKept(ARTIFACTS, artifact.object),
         ...statusPatch(artifact, resolution, observed),
-        ...offerPatch(artifact),
+        ...knownPatch(artifact),
       ].slice(0, 1),
     ),
-    statuses: resolved.map(({ artifact, resolution }) => ({
-      ...statusOf(artifact, resolution),
-      role: 'source',
-      value: artifact.status.reference,
-    })),
+    statuses: resolved.flatMap(({ artifact, resolution }) =>
+      [...slipProblems(artifact.object), statusOf(artifact, resolution)].map((status): Status => ({
+        ...status,
+        role: 'source',
+        value: artifact.status.reference,
+      })),
+    ),
     requeueAt: earliest(resolved.map(({ resolution }) => resolution.until)),
   };
 }

@@ -117,6 +117,13 @@ export const rolloutSpecSchema = z.object({
       description: 'Digests of how each admitted workload was before, to tell who is to blame.',
       ...ATOMIC,
     }),
+  digests: z
+    .record(z.string(), z.string())
+    .optional()
+    .meta({
+      description: 'Of the versions that it names. Other content under such a name does not count.',
+      ...ATOMIC,
+    }),
   halted: explanationSchema
     .extend({
       until: z
@@ -256,8 +263,8 @@ export function ended(
     { run: spec.run, value, ...outcome, evidence, endedAt: timestamp(now) },
     ...spec.history,
   ].slice(0, KEPT_HISTORY);
-  const { stable, rejected, unbound, run, orphanedAt } = spec;
-  const next = { ...EMPTY_SPEC, stable, rejected, unbound, run, orphanedAt, history };
+  const { stable, rejected, unbound, run, orphanedAt, digests } = spec;
+  const next = { ...EMPTY_SPEC, stable, rejected, unbound, run, orphanedAt, digests, history };
   const returning = [...spec.admitted, ...spec.superseded, ...(spec.returning ?? [])];
   return outcome.result === 'RolledBack' && returning.length > 0
     ? { ...next, returning, baselines: spec.baselines }

@@ -17,6 +17,8 @@ export const AWAITS_ADMISSION = 'kube-ripple.dev/awaits-admission';
 /** On a copy whose content came by a rollback: its workloads need not wait for a wave. */
 export const ROLLED_BACK_COPY = 'kube-ripple.dev/rolled-back';
 
+export type Locate = (value: Value | undefined) => Value | undefined;
+
 /** What decides which value each target of one source gets. */
 export interface Staging {
   source: KubeObject;
@@ -29,6 +31,10 @@ export interface Staging {
   superseded: ReadonlySet<string>;
   /** Set during a hold. With no value, the hold cannot be followed yet. */
   hold?: { value?: Value };
+  /** Finds a value of config by its content. */
+  locate?: Locate;
+  /** For whoever stores the record. */
+  withDigests?: (spec: RolloutSpec) => RolloutSpec;
 }
 
 /** What one target may have. */
@@ -51,7 +57,12 @@ export function isStaged(source: KubeObject, record: RolloutRecord | undefined):
 export function stagingOf(
   source: KubeObject,
   record: RolloutRecord | undefined,
-  { isCurrent, hold }: Pick<Staging, 'hold'> & { isCurrent: (value: Value) => boolean },
+  {
+    isCurrent,
+    hold,
+    locate,
+    withDigests,
+  }: Pick<Staging, 'hold' | 'locate' | 'withDigests'> & { isCurrent: (value: Value) => boolean },
 ): Staging {
   const spec = record?.spec ?? EMPTY_SPEC;
   const values = { stable: [spec.stable], candidate: [spec.candidate], rejected: spec.rejected };
@@ -65,6 +76,8 @@ export function stagingOf(
     source,
     spec,
     hold,
+    locate,
+    withDigests,
     ...(found ?? { sourceIs: 'unknown' }),
     admitted: new Set(spec.admitted),
     superseded: new Set(spec.superseded),
@@ -92,8 +105,10 @@ function lagOf({ source, spec, sourceIs }: Staging): Offer['lag'] {
  * names? Whatever the record does not settle means "stay".
  */
 export function offerTo(staging: Staging, names: string[]): Offer {
-  const { source, spec, sourceIs, hold } = staging;
-  const [stable, candidate] = [spec.stable, spec.candidate].map((value) => partOf(value, identify(source)));
+  const { source, spec, sourceIs, hold, locate = (value?: Value): Value | undefined => value } = staging;
+  const [stable, candidate] = [spec.stable, spec.candidate].map((value) =>
+    locate(partOf(value, identify(source))),
+  );
   if (hold) {
     const lag = {
       state: 'held',

@@ -2,18 +2,15 @@ import { whyUnlisted } from '../../kube/client/http/api-error.ts';
 import type { Key } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { asksForStages } from '../../kube/objects/metadata.ts';
-import { knownResource, NAMESPACES } from '../../kube/objects/resources.ts';
-import { withRestoreMark } from '../../kube/objects/restore.ts';
-import { patchIfChanged } from '../../kube/objects/write.ts';
+import { knownResource } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Concern } from '../../runtime/loop/reconcile.ts';
-import { emptyReport, type Report } from '../../runtime/loop/task.ts';
 import type { Plan } from '../../runtime/plan.ts';
 import { namesInUse } from '../../workloads/references/uses.ts';
 import { readRolloutRecord, versionsNamedBy } from '../stages/record.ts';
-import { currentVersion } from './family.ts';
+import { markFamily } from './marking.ts';
 import { observeSource, SHARED_FOR_MS, sourceKeyOf } from './observe.ts';
-import { isTidyable, planVersions, type ObservedFamily } from './plan.ts';
+import { isTidyable, type ObservedFamily, planVersions } from './plan.ts';
 import { surplusVersions } from './retention.ts';
 import { parseVersionName } from './scheme.ts';
 
@@ -45,25 +42,15 @@ async function observe(context: Context, key: Key, hadConflict?: boolean): Promi
   return asksForStages(observed.source) && !record?.spec.stable ? observed : { ...observed, inUse };
 }
 
-/** A failure is left to the next reconcile: many sources race for this one write. */
-async function markNamespace(context: Context, namespace: KubeObject | undefined): Promise<Report> {
-  const intent = { resource: NAMESPACES, summary: 'mark it, so that a restore is known as one' };
-  const [write] = namespace
-    ? patchIfChanged({ ...intent, object: namespace, desired: withRestoreMark(namespace) })
-    : [];
-  if (write && !context.config.dryRun && !(await context.paused())) await context.cluster.write(write);
-  return emptyReport();
-}
-
 /** One source and its versions. */
-export const versioning: Concern<ObservedFamily, Key, Plan & { toMark?: KubeObject }> = {
+export const versioning: Concern<ObservedFamily, Key, Plan & { toMark?: ObservedFamily }> = {
   name: 'versioning',
   keyOf: (key) => key,
   observe,
   plan: (observed) => ({
     ...planVersions(observed),
-    toMark: currentVersion(observed) && isTidyable(observed) ? observed.namespace : undefined,
+    toMark: isTidyable(observed) ? observed : undefined,
   }),
 
-  act: (context, { toMark }) => markNamespace(context, toMark),
+  act: (context, { toMark }) => markFamily(context, toMark),
 };

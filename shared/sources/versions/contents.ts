@@ -2,10 +2,12 @@
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { contentOf, sizeOf, withData } from '../../kube/objects/content.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
+import { annotation } from '../../kube/objects/metadata.ts';
+import { SECRETS } from '../../kube/objects/resources.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { stringAt } from '../../kube/values/fields.ts';
-import { versionsAmong, type Family } from './family.ts';
-import type { Version } from './version.ts';
+import { type Family, versionsAmong } from './family.ts';
+import { SALT, type Version } from './version.ts';
 
 /** How much content one list of versions keeps. Of the rest it keeps digests. */
 const KEPT_CHARACTERS = 2 * 1024 * 1024;
@@ -14,6 +16,15 @@ const DIGEST_KEY = '';
 
 const digestOf = (object: KubeObject): string => digest(contentOf(object), 64);
 const standsInFor = ({ object }: Version): string | undefined => stringAt(object, ['data', DIGEST_KEY]);
+
+export const hasOwnContent = (version: Version): boolean => standsInFor(version) === undefined;
+
+/** How a record knows a version. Stored format: a Secret's version with no salt is known by its name alone. */
+export function fingerprintOf(version: Version): string | undefined {
+  const salt = annotation(version.object, SALT);
+  if (version.object.kind === SECRETS.kind && !salt) return undefined;
+  return digest([salt, standsInFor(version) ?? digestOf(version.object)], 32);
+}
 
 /** The versions among these objects, in bounded memory. Pass them through `withContents` before a plan sees them. */
 export async function versionsIn(

@@ -1,20 +1,21 @@
 import type { Cluster, Query } from '../../kube/client/cluster.ts';
 import { whyUnlisted } from '../../kube/client/http/api-error.ts';
 import { wholeContent } from '../../kube/objects/content.ts';
-import { keyOf, sameResource, type Key } from '../../kube/objects/key.ts';
+import { type Key, keyOf, sameResource } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { asksForStages } from '../../kube/objects/metadata.ts';
 import { CONFIG_MAPS, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../kube/objects/resources.ts';
 import { labelValue } from '../../kube/values/digest.ts';
 import { valueAt } from '../../kube/values/fields.ts';
-import { CLUSTER_SOURCE_PREFIX, isClusterState, type Context } from '../../runtime/context.ts';
+import { CLUSTER_SOURCE_PREFIX, type Context, isClusterState } from '../../runtime/context.ts';
 import type { Config } from '../../runtime/settings/config.ts';
 import { namesInUse } from '../../workloads/references/uses.ts';
 import { versionsIn, withContents } from './contents.ts';
-import { versionsAmong, type Family } from './family.ts';
+import { type Family, versionsAmong } from './family.ts';
+import { reservedNames, showsHighest } from './numbering.ts';
 import { schemeOf } from './opt-in.ts';
-import { nextName, planCurrent, type ObservedFamily } from './plan.ts';
-import { parseVersionName, stemOf, VERSION_OF, type Scheme } from './scheme.ts';
+import { nextName, type ObservedFamily, planCurrent } from './plan.ts';
+import { parseVersionName, type Scheme, stemOf, VERSION_OF } from './scheme.ts';
 import type { Version } from './version.ts';
 
 /** The key of a source's family. A ReplicatedConfigMap has no namespace, so its versions are in `stateNamespace`. */
@@ -141,12 +142,17 @@ export async function observeSource(
   if (!source || !scheme || planCurrent(observed)[0]?.verb !== 'create') return observed;
   // Mostly the next name is free, and a create that says otherwise costs no more than asking first.
   const unbroken = isUnbroken(family, scheme);
-  if (unbroken && !hadConflict) return observed;
+  const reserved = showsHighest(family.versions, scheme) ? [] : reservedNames(family, namespace);
+  if (unbroken && !hadConflict) return { ...observed, taken: reserved };
   const taken = await (unbroken
     ? namesInTheWay(cluster, family, scheme)
     : namesInNamespace(context, key, source, hadConflict));
-  if (taken.length === 0) return observed;
-  // A name may have been taken by a racing invocation's version of this very content. Then ours would duplicate it.
+  if (taken.length + reserved.length === 0) return observed;
+  // A name may have been taken, or reserved, by a racing invocation's version of this very content. Then ours would duplicate it.
   const again = await readFamily(context, key, readLeanVersions);
-  return { ...observed, ...again, taken };
+  return {
+    ...observed,
+    ...again,
+    taken: showsHighest(again.versions, scheme) ? taken : [...taken, ...reserved],
+  };
 }

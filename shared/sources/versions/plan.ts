@@ -1,24 +1,26 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import type { Authorship } from '../../kube/objects/history.ts';
-import { identify, isTerminating, placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { identify, isTerminating, type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
 import { annotation, HOLD, withMetadata } from '../../kube/objects/metadata.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
+import { isRestored } from '../../kube/objects/restore.ts';
 import type { Write } from '../../kube/objects/write.ts';
 import { stringAt } from '../../kube/values/fields.ts';
 import {
+  type Assessment,
   CURRENT,
   earliest,
   lastWrittenAt,
-  problem,
-  resumeCommand,
-  type Assessment,
   type Plan,
+  problem,
   type Problem,
+  resumeCommand,
   type Status,
 } from '../../runtime/plan.ts';
-import { stopOn, type Stop } from '../../runtime/stops/stop-plan.ts';
+import { type Stop, stopOn } from '../../runtime/stops/stop-plan.ts';
 import { planKept } from '../keep-plan.ts';
-import { currentVersion, heldAt, wantedVersion, type Family } from './family.ts';
+import { annotationProblems } from '../slips.ts';
+import { currentVersion, type Family, heldAt, wantedVersion } from './family.ts';
 import { versionHistory } from './history-plan.ts';
 import { asksForVersions, retentionOf, schemeFault, schemeOf } from './opt-in.ts';
 import { restoredAt, surplusVersions } from './retention.ts';
@@ -186,6 +188,8 @@ function planTidying(observed: ObservedFamily): Pick<Plan, 'writes' | 'requeueAt
     writes: [
       ...versions
         .filter((version) => version !== current && version.supersededAt === undefined)
+        // Its source may be still to come, and a new sequence would end every undo.
+        .filter(({ object }) => source !== undefined || !isRestored(object))
         .map(supersede),
       ...surplus
         .filter(({ version, waitMs }) => waitMs === 0 && inUse?.has(version.name) === false)
@@ -250,7 +254,12 @@ export function planVersions(observed: ObservedFamily): Plan {
   const writes = planCurrent(observed);
   const rest = isTidyable(observed) ? planTidying(observed) : { writes };
   return {
-    statuses: [...statusesOf(observed, writes[0]), ...unreadableProblem(observed)],
+    // One with no uid stands in for a ReplicatedConfigMap.
+    statuses: [
+      ...(observed.source?.metadata.uid ? annotationProblems(observed.source) : []),
+      ...statusesOf(observed, writes[0]),
+      ...unreadableProblem(observed),
+    ],
     requeueAt: stopOf(observed)?.until,
     failures: observed.unreadable === undefined ? undefined : [observed.unreadable],
     ...rest,

@@ -3,7 +3,8 @@ import { describeObject, type KubeObject } from '../../kube/objects/kube-object.
 import { annotation } from '../../kube/objects/metadata.ts';
 import { isRestored } from '../../kube/objects/restore.ts';
 import { InputError } from '../../kube/values/input-error.ts';
-import { heldAt, type Family } from './family.ts';
+import { type Family, heldAt } from './family.ts';
+import { followsGap } from './numbering.ts';
 import { retentionOf, schemeOf } from './opt-in.ts';
 import { KAPP_VERSIONED } from './scheme.ts';
 import { RELEASED_SEQUENCE, type Version } from './version.ts';
@@ -26,9 +27,11 @@ export function surplusVersions(
   const numbers = versions.filter((version) => version.scheme === scheme).map(({ number }) => number);
   const isHighest = (version: Version): boolean =>
     version.scheme === scheme && numbers.every((number) => number <= version.number);
+  // However slow a restore is, what names a restored version may be still to come, until the source is edited again.
+  const hasMovedOn = versions.some((version) => !isRestored(version.object) && !followsGap(version));
   return versions
     .slice(keep)
-    .filter((version) => !isHighest(version))
+    .filter((version) => !isHighest(version) && (hasMovedOn || !isRestored(version.object)))
     .flatMap((version) =>
       version.supersededAt === undefined
         ? []
@@ -80,5 +83,9 @@ export function versionToHold(family: Family, source: KubeObject, to?: number): 
   const earlier = history
     .slice(held + 1)
     .find(({ object }) => !scheme.reusesVersions || !sameContent(object, source));
-  return chooseRelease(what, history, held < 0 ? family.versions[1] : earlier, to);
+  const [newest, ...older] = family.versions;
+  const previous = older.find(
+    ({ object }) => !newest || !followsGap(newest) || !sameContent(object, newest.object),
+  );
+  return chooseRelease(what, history, held < 0 ? previous : earlier, to);
 }

@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { contentOf, wholeContent, type Content } from '../../kube/objects/content.ts';
+import { type Content, contentOf, wholeContent } from '../../kube/objects/content.ts';
 import { FIELD_MANAGER, managersOf } from '../../kube/objects/field-owners.ts';
 import { KEPT, notedAnnotations } from '../../kube/objects/kept.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, HOLD, REPLICATE_KEYS, ROLLOUT, withMetadata } from '../../kube/objects/metadata.ts';
-import { InputError, orFault, type Fault } from '../../kube/values/input-error.ts';
+import { type Fault, InputError, orFault } from '../../kube/values/input-error.ts';
 import { sharedContent } from '../keys.ts';
-import type { Value } from '../stages/record.ts';
+import type { RolloutSpec, Value } from '../stages/record.ts';
 import { versionOfValue } from '../stages/staging.ts';
 import type { Values } from '../values.ts';
 import { currentVersion, type Family } from './family.ts';
 import { deployedBy, schemeOf } from './opt-in.ts';
+import { locator, withDigests } from './recorded.ts';
 import { HELD, RELEASED_SEQUENCE, type Version } from './version.ts';
 
 function faultOf(source: KubeObject): Fault | undefined {
@@ -53,8 +54,14 @@ function isLocalHold(source: KubeObject, current: Version | undefined): boolean 
 }
 
 /** Versions get new numbers when content comes back, so values are compared by content. */
-export function configValues(source: KubeObject, family: Family | undefined, isStaged: boolean): Values {
+export function configValues(
+  source: KubeObject,
+  family: Family | undefined,
+  isStaged: boolean,
+  digests?: RolloutSpec['digests'],
+): Values {
   const versions = family?.versions ?? [];
+  const [locate, shaped] = [locator(source, versions, digests), shapedContents(source, versions)];
   const [keys, held] = [annotation(source, REPLICATE_KEYS), annotation(source, HOLD)];
   const [fault, current] = [faultOf(source), family && currentVersion(family)];
   const isHeld = held && (isStaged || (schemeOf(source) && !isLocalHold(source, current)));
@@ -64,8 +71,10 @@ export function configValues(source: KubeObject, family: Family | undefined, isS
     latest: current && !fault ? { version: current.name, keys } : undefined,
     earlier: versions.filter((version) => version !== current).map(({ name }) => ({ version: name, keys })),
     hold: isHeld ? { value: heldValue } : undefined,
+    locate,
+    withDigests: (spec) => withDigests(spec, source, versions),
     isCurrent(value) {
-      const version = versionOfValue(versions, value);
+      const version = versionOfValue(versions, locate(value));
       return (
         version !== undefined &&
         value.keys === keys &&
@@ -73,6 +82,6 @@ export function configValues(source: KubeObject, family: Family | undefined, isS
       );
     },
     liveContent: () => sharedContent(source),
-    contentOf: shapedContents(source, versions),
+    contentOf: (value) => shaped(locate(value)),
   };
 }

@@ -1,8 +1,9 @@
 import { contentOf } from '../../kube/objects/content.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, label } from '../../kube/objects/metadata.ts';
-import { labelValue } from '../../kube/values/digest.ts';
-import { parseVersionName, stemOf, VERSION_OF, type Scheme } from './scheme.ts';
+import { annotation, COPY_FROM, label } from '../../kube/objects/metadata.ts';
+import { SECRETS } from '../../kube/objects/resources.ts';
+import { digest, labelValue } from '../../kube/values/digest.ts';
+import { parseVersionName, type Scheme, stemOf, VERSION_OF } from './scheme.ts';
 
 /** A label. Each time a version becomes current, it gets a number above all its siblings'. */
 export const SEQUENCE = 'kube-ripple.dev/sequence';
@@ -10,6 +11,10 @@ export const SEQUENCE = 'kube-ripple.dev/sequence';
 export const HIGHEST_SEQUENCE = 999_999_999_999_999;
 /** An annotation: the source's full name, which may be too long for the label. */
 export const VERSION_SOURCE = 'kube-ripple.dev/version-source';
+/** An annotation on a version of a copy: the home of that copy's source, which may revoke it. */
+export const VERSION_FROM = 'kube-ripple.dev/version-from';
+/** An annotation on a Secret's version: what its digest in a rollout's record is salted with. */
+export const SALT = 'kube-ripple.dev/salt';
 /** An annotation: when the version stopped being current. `grace` counts from here. */
 export const SUPERSEDED_AT = 'kube-ripple.dev/superseded-at';
 
@@ -60,6 +65,7 @@ export function readVersion(object: KubeObject): Version | undefined {
 export function newVersion(source: KubeObject, name: string, sequence: number): KubeObject {
   const { namespace, name: sourceName, annotations = {} } = source.metadata;
   const required = Object.entries(annotations).filter(([key]) => REQUIRED_ANNOTATIONS.includes(key));
+  const home = label(source, COPY_FROM);
   return {
     apiVersion: 'v1',
     kind: source.kind,
@@ -67,7 +73,12 @@ export function newVersion(source: KubeObject, name: string, sequence: number): 
       name,
       namespace,
       labels: { [VERSION_OF]: labelValue(sourceName), [SEQUENCE]: String(sequence) },
-      annotations: { ...Object.fromEntries(required), [VERSION_SOURCE]: sourceName },
+      annotations: {
+        ...Object.fromEntries(required),
+        [VERSION_SOURCE]: sourceName,
+        ...(home && { [VERSION_FROM]: home }),
+        ...(source.kind === SECRETS.kind && { [SALT]: digest([SALT, source.metadata.uid], 32) }),
+      },
     },
     immutable: true,
     ...contentOf(source),

@@ -1,0 +1,44 @@
+import { identify, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { type RolloutSpec, type Value, versionsNamedBy } from '../stages/record.ts';
+import { type Locate, versionOfValue } from '../stages/staging.ts';
+import { fingerprintOf, hasOwnContent } from './contents.ts';
+import type { Family } from './family.ts';
+import type { Version } from './version.ts';
+
+// Anybody who may write config can delete a version, or put other content under its name. So a record keeps a digest of
+// each version that it names, and only that content counts.
+
+type Digests = RolloutSpec['digests'];
+
+const idIn = ({ kind }: KubeObject, version: string | undefined): string => `${kind}/${version ?? ''}`;
+
+/** The family without the versions that are not what the record knew under their names. */
+export function asRecorded(source: KubeObject, family: Family, digests: Digests = {}): Family {
+  const isTrue = (version: Version): boolean => {
+    const known = digests[idIn(source, version.name)];
+    return known === undefined || known === fingerprintOf(version);
+  };
+  return { ...family, versions: family.versions.filter(isTrue) };
+}
+
+/** The value, under the name of a version that has its content. Undefined if there is none. */
+export function locator(source: KubeObject, versions: Version[], digests: Digests = {}): Locate {
+  const twins = new Map<Value, Value | undefined>();
+  return (value) => {
+    const known = value && digests[idIn(source, value.version)];
+    if (!known || versionOfValue(versions, value)) return value;
+    if (twins.has(value)) return twins.get(value);
+    const twin = versions.find((version) => hasOwnContent(version) && fingerprintOf(version) === known);
+    return twins.set(value, twin && { ...value, version: twin.name }).get(value);
+  };
+}
+
+/** With a digest of each version that it names. One that was noted never changes. */
+export function withDigests(spec: RolloutSpec, source: KubeObject, versions: Version[] = []): RolloutSpec {
+  const entries = versionsNamedBy(spec, identify(source)).flatMap((name) => {
+    const version = versionOfValue(versions, { version: name });
+    const known = spec.digests?.[idIn(source, name)] ?? (version && fingerprintOf(version));
+    return known ? [[idIn(source, name), known] as const] : [];
+  });
+  return { ...spec, digests: entries.length > 0 ? Object.fromEntries(entries) : undefined };
+}

@@ -1,0 +1,3 @@
+export * from '../../../shared/sources/versions/numbering.ts';
+
+export const reservedNames = () => [];
