@@ -3,14 +3,15 @@ import type { KubeObject } from '../shared/kube/objects/kube-object.ts';
 import { combine } from '../shared/runtime/delivery/combine.ts';
 import { distinctGrants, type Grant } from '../shared/runtime/grants.ts';
 import {
-  controllersAmong,
   type Controller,
+  controllersAmong,
   type Module,
   type RippleFunction,
   type Setup,
 } from '../shared/runtime/module.ts';
-import { coreSettings, type Config } from '../shared/runtime/settings/config.ts';
-import { readConfig, type ConfigSources } from '../shared/runtime/settings/load.ts';
+import { type Config, coreSettings } from '../shared/runtime/settings/config.ts';
+import { type ConfigSources, readConfig } from '../shared/runtime/settings/load.ts';
+import { checkInstallation } from '../shared/runtime/settings/published.ts';
 import { admitModule } from './admit/index.ts';
 import { artifactsModule } from './artifacts/index.ts';
 import { bindModule } from './bind/index.ts';
@@ -46,6 +47,9 @@ export function functionsWhere(test: (module: Module) => unknown): string[] {
 export const FUNCTION_NAMES = functionsWhere(() => true);
 /** The functions that follow the cluster. */
 export const CONTROLLER_NAMES = functionsWhere(({ follows }) => follows);
+/** Those that act on every installation's objects alike, and so need its settings. An operator's keep to its own. */
+export const SHARED_FUNCTIONS = functionsWhere(({ follows }) => follows === 'always');
+
 export async function crdManifests(): Promise<KubeObject[]> {
   return (await Promise.all(MODULES.flatMap((module) => module.crds?.() ?? []))).flat();
 }
@@ -88,7 +92,10 @@ export async function createFunctions(
     const parts = await Promise.all(
       MODULES.filter((module) => functionOf(module) === name).map((module) => module.create(setup)),
     );
-    functions.set(name, parts.reduce(combine));
+    const whole = parts.reduce(combine);
+    if (SHARED_FUNCTIONS.includes(name) && 'controller' in whole && whole.controller)
+      whole.controller.mayAct = checkInstallation;
+    functions.set(name, whole);
   }
   return functions;
 }

@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CONTROLLER_NAMES, loadConfig } from '../../functions/catalog.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
@@ -6,7 +6,8 @@ import { NAMESPACES } from '../../shared/kube/objects/resources.ts';
 import { parseDuration } from '../../shared/kube/values/duration.ts';
 import { InputError } from '../../shared/kube/values/input-error.ts';
 import { parseList } from '../../shared/kube/values/text.ts';
-import { createRuntime, type Context, type Runtime } from '../../shared/runtime/context.ts';
+import { type Context, createRuntime, type Runtime } from '../../shared/runtime/context.ts';
+import type { ConfigSources } from '../../shared/runtime/settings/load.ts';
 
 export interface ClusterFlags {
   kubeconfig?: string;
@@ -31,8 +32,12 @@ export function clusterCommand(program: Command, usage: string, description: str
 }
 
 /** A flag that is named like a config key sets that key; so does an entry of `overrides`. */
-export function connect(flags: ClusterFlags, overrides: Record<string, unknown> = {}): Runtime {
-  const config = loadConfig({ file: flags.config, flags: { ...flags, ...overrides } });
+export function connect(
+  flags: ClusterFlags,
+  overrides: Record<string, unknown> = {},
+  installed?: ConfigSources['installed'],
+): Runtime {
+  const config = loadConfig({ file: flags.config, flags: { ...flags, ...overrides }, installed });
   return createRuntime(config, { kubeconfig: flags.kubeconfig, context: flags.context });
 }
 

@@ -7,10 +7,11 @@ import type { Prepared } from '../../shared/deploy/run/prepare.ts';
 import { isWrite } from '../../shared/deploy/step.ts';
 import { stringAt } from '../../shared/kube/values/fields.ts';
 import { InputError, parseInput } from '../../shared/kube/values/input-error.ts';
-import { withContext, type Runtime } from '../../shared/runtime/context.ts';
+import { type Runtime, withContext } from '../../shared/runtime/context.ts';
 import { paletteFor } from '../../shared/runtime/log.ts';
-import { connect, namespaceOf, type ClusterFlags } from './cluster-command.ts';
+import { type ClusterFlags, namespaceOf } from './cluster-command.ts';
 import { describeSteps, progressTeller } from './deploy-report.ts';
+import { connectAsInstalled } from './installation.ts';
 import type { ManifestFlags } from './manifest-flags.ts';
 import { readInputs, readSources, readsStdin } from './manifest-input.ts';
 import { confirm, printData, remark, TimeIsUp } from './terminal.ts';
@@ -96,7 +97,8 @@ export async function runDeploy(flags: DeployFlags): Promise<void> {
   if (!flags.delete && !flags.filename && !flags.manifestArtifact)
     throw new InputError('give the manifests with -f, or pass --delete');
   const name = parseInput(dnsLabelSchema, flags.app, '--app');
-  const runtime = connect(flags, { logLevel: 'warn', logFormat: 'text' });
+  // It acts with its user's rights, wherever the functions may act.
+  const runtime = await connectAsInstalled(flags, { logLevel: 'warn' }, ['namespaces', 'secrets']);
   const asks = !flags.yes && !runtime.config.dryRun;
   if (readsStdin(flags) && asks)
     throw new InputError('stdin holds the input, so it cannot also answer a question; pass -y or --dry-run');

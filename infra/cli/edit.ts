@@ -1,30 +1,23 @@
 import type { Command } from 'commander';
 import {
+  type DeployedFamily,
   planRepointing,
   readDeployedFamilies,
-  type DeployedFamily,
 } from '../../shared/deploy/app/deployed-versions.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { APP, isPaused, label } from '../../shared/kube/objects/metadata.ts';
-import {
-  configResources,
-  CRDS,
-  NAMESPACES,
-  REPLICATED_CONFIG_MAPS,
-  type ApiResource,
-} from '../../shared/kube/objects/resources.ts';
+import { type ApiResource, configResources, CRDS, NAMESPACES } from '../../shared/kube/objects/resources.ts';
 import { patchIfChanged } from '../../shared/kube/objects/write.ts';
 import { InputError } from '../../shared/kube/values/input-error.ts';
-import { parseList, printable } from '../../shared/kube/values/text.ts';
-import { withContext, type Context, type Runtime } from '../../shared/runtime/context.ts';
+import { printable } from '../../shared/kube/values/text.ts';
+import { type Context, type Runtime, withContext } from '../../shared/runtime/context.ts';
 import { Attempts, converge, mustWrite } from '../../shared/runtime/loop/converge.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/stops/pause-switch.ts';
-import { clusterCommand, connect, namespaceOf, type ClusterFlags } from './cluster-command.ts';
-import { connectAsInstalled } from './installation.ts';
+import { clusterCommand, type ClusterFlags, namespaceOf } from './cluster-command.ts';
 import {
   HOLDABLE,
-  isNamedBy,
+  type ObjectArgument,
   parseObjectArguments,
   PAUSABLE,
   requireObject,
@@ -32,7 +25,6 @@ import {
   SELECTOR_FLAG,
   SELECTOR_HELP,
   withObjects,
-  type ObjectArgument,
 } from './object-argument.ts';
 import { print, remark, reportError } from './terminal.ts';
 
@@ -175,12 +167,4 @@ export async function repointDeployed(
   const [failed] = attempts.failed;
   if (failed) throw new Error(`cannot ${failed[0]}: ${failed[1].message}`);
   return attempts.written.length > 0;
-}
-
-/** Only a ReplicatedConfigMap needs the functions' settings, which say where its versions are. */
-export function connectFor(words: string[], flags: ObjectFlags): Promise<Runtime> {
-  const isClusterSource = words
-    .flatMap(parseList)
-    .some((word) => isNamedBy(word.split('/')[0]?.toLowerCase() ?? '', REPLICATED_CONFIG_MAPS));
-  return isClusterSource ? connectAsInstalled(flags, {}) : Promise.resolve(connect(flags));
 }

@@ -10,6 +10,7 @@ import { addDoctor } from './commands/doctor.ts';
 import { addForward } from './commands/forward.ts';
 import { addHistory } from './commands/history.ts';
 import { addInstall } from './commands/install.ts';
+import { addMoveState } from './commands/move-state.ts';
 import { addPause, addResume } from './commands/pause.ts';
 import { addPreview } from './commands/preview.ts';
 import { addPromote } from './commands/promote.ts';
@@ -44,6 +45,7 @@ for (const add of [
   addResume,
   addPromote,
   addDoctor,
+  addMoveState,
   addUninstall,
   addCompletion,
   addBootstrap,

@@ -4,7 +4,7 @@ import { CONFIG_MAPS } from '../kube/objects/resources.ts';
 import type { Write } from '../kube/objects/write.ts';
 import type { Context } from '../runtime/context.ts';
 import type { Cleanup } from '../runtime/module.ts';
-import { PUBLISHED_SETTINGS } from '../runtime/settings/published.ts';
+import { PUBLISHED_SETTINGS } from '../runtime/settings/installation-plan.ts';
 import { homeOf, originOf, released } from './marks.ts';
 import { copiedResources } from './policy.ts';
 

@@ -31,6 +31,8 @@ export interface Controller extends Sweepable {
   tasksFor(context: Context, changes: Change[]): Promise<Task[]>;
   /** Called in an instance's sweeps until it has succeeded once. Commands do not call it. */
   onFirstSweep?(context: Context): Promise<void>;
+  /** Throws if it must not act at all. */
+  mayAct?(context: Context, isSweep: boolean): Promise<void>;
 }
 
 /**

@@ -44,6 +44,7 @@ variables:
   logLevel: RIPPLE_LOG_LEVEL
   logFormat: RIPPLE_LOG_FORMAT
   stateNamespace: RIPPLE_STATE_NAMESPACE
+  managedBy: RIPPLE_MANAGED_BY
   timers: RIPPLE_TIMERS
   timerQueue: RIPPLE_TIMER_QUEUE
   timerUrl: RIPPLE_TIMER_URL

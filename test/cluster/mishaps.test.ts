@@ -176,7 +176,9 @@ test('a restore under another name is left alone, and then its copies follow aga
   const contents = async () => (await cluster.list('configmaps', renamed)).map(({ data }) => data.a);
   await settle(renamed);
   expect(await contents()).toEqual(['1']);
-  await cluster.cli(`sweep -n ${renamed} --settle=0s --grace=0s`, { env: { RIPPLE_TRUSTED_SOURCES: hub } });
+  await cluster.cli(`sweep -n ${renamed} --settle=0s --grace=0s`, {
+    env: { RIPPLE_TRUSTED_SOURCES: 'hub-*' },
+  });
   expect(await contents()).toEqual(['2', '2']);
 });
 

@@ -1,15 +1,16 @@
 import { readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { loadConfig } from '../../functions/catalog.ts';
 import { StandInNode } from '../../infra/local/stand-in-node.ts';
 import { createRuntime } from '../../shared/runtime/context.ts';
 import { configOf, podSpec } from '../support/bindings.ts';
-import { ROOT, succeed } from '../support/commands.ts';
+import { ROOT, scratchFile } from '../support/commands.ts';
 import { encoded } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
 import { RECORDS } from '../support/rollouts.ts';
 import { useSink } from '../support/sink.ts';
+import { TestCluster } from '../support/test-cluster.ts';
 import { useCluster } from '../support/world.ts';
 import { appManifests, IMAGE, NOTIFIED, publish, settingsFor } from './scenario.ts';
 import { loadStore } from './store.ts';
@@ -163,19 +164,69 @@ describe.each(['format-1', 'format-2'])('after an upgrade from %s', (format) => 
       'rolled back: failed-ver-2 failed in team-a',
     );
   });
+});
 
-  test("the changelog's command moves the Leases to another namespace whole", async () => {
-    const [, command] = /^ *(kubectl get leases .*)$/m.exec(readFileSync(join(ROOT, 'CHANGELOG.md'), 'utf8'));
-    const leases = async (namespace) =>
-      (await cluster.list('leases.coordination.k8s.io', namespace, 'kube-ripple.dev/lease')).map(
-        ({ metadata }) => [metadata.name, metadata.annotations],
-      );
-    await ripple.stop();
-    const PATH = `${dirname(cluster.plane.tools('kubectl'))}:${process.env.PATH}`;
-    await succeed('sh', ['-c', command.replaceAll('OLD', 'hub').replaceAll('NEW', 'apps')], {
-      env: { KUBECONFIG: cluster.kubeconfig, PATH },
-    });
-    expect(await leases('apps')).toEqual(await leases('hub'));
-    expect(await leases('apps')).not.toEqual([]);
+test('state moves to a namespace of our own in the middle of a rollout, and no pod rolls', async () => {
+  const cluster = await TestCluster.start({ install: false, controllers: false });
+  onTestFinished(() => cluster.stop());
+  await loadStore(
+    cluster,
+    JSON.parse(readFileSync(new URL('format-2/stored.json', import.meta.url), 'utf8')),
+  );
+  expect((await cluster.cli('install')).code).toBe(0);
+  const everything = async (...resources) =>
+    (await Promise.all(resources.map((one) => cluster.list(one)))).flat();
+  const templates = async () => (await everything('deployments.apps')).map(({ spec }) => spec.template);
+  const stateIn = async (namespace) =>
+    (await everything('configmaps', RECORDS, 'leases.coordination.k8s.io'))
+      .filter(
+        ({ metadata }) =>
+          metadata.namespace === namespace &&
+          /^(kube-ripple-rcm|replicatedconfigmap-|ripple-)/.test(metadata.name),
+      )
+      .map(({ metadata, data, spec }) => [metadata.name, metadata.labels, metadata.annotations, data, spec]);
+  const [before, state] = [await templates(), await stateIn('hub')];
+  expect(state.length).toBeGreaterThan(10);
+
+  const ripple = await Ripple.start(cluster.kubeconfig, { forward: false });
+  onTestFinished(() => ripple.stop());
+  const advice = 'kube-ripple move-state --from hub --to kube-ripple';
+  await expect(ripple.sweep('rollout')).rejects.toThrow(advice);
+  expect([ripple.writes, await stateIn('kube-ripple')]).toEqual([[], []]);
+  await ripple.stop();
+  expect(await cluster.cli(`run --port=0 --config=${scratchFile('config.yaml', '')}`)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining(advice),
   });
+
+  const [command] = /(?<=kube-ripple )move-state --to [\w-]+/.exec(
+    readFileSync(join(ROOT, 'CHANGELOG.md'), 'utf8'),
+  );
+  expect((await cluster.cli(`${command} --dry-run`)).stdout).toContain(
+    'replicatedconfigmap-staged-all moved',
+  );
+  expect(await stateIn('kube-ripple')).toEqual([]);
+  expect((await cluster.cli(command)).code).toBe(0);
+  expect([await stateIn('kube-ripple'), await stateIn('hub')]).toEqual([state, []]);
+  expect((await cluster.cli(command)).stderr).toContain('no state to move');
+
+  const next = await Ripple.start(cluster.kubeconfig, { config: { healthInterval: '200ms' } });
+  onTestFinished(() => next.stop());
+  await next.sweep(['version', 'rollout', 'replicate', 'version', 'bind']);
+  const copies = () =>
+    Promise.all(
+      ['team-a', 'team-b'].map(
+        async (team) => Object.values((await cluster.get('configmaps', team, 'staged-all')).data)[0],
+      ),
+    );
+  expect([await templates(), await copies()]).toEqual([before, ['two', 'one']]);
+
+  cluster.plane.startControllers();
+  const node = await StandInNode.start(
+    createRuntime(loadConfig({ env: {} }), { kubeconfig: cluster.kubeconfig }),
+  );
+  onTestFinished(() => node.stop());
+  expect((await cluster.cli('approve rcm/staged-all --stage second')).code).toBe(0);
+  await expect.poll(copies).toEqual(['two', 'two']);
+  expect((await cluster.get(RECORDS, 'kube-ripple', 'replicatedconfigmap-staged-all')).spec.run).toBe(1);
 });

@@ -17,7 +17,7 @@ export async function startFramework({ cwd = ROOT, args = [], env = {} }) {
   const preload = `--require=${join(ROOT, 'test/support/loopback-only.cjs')}`;
   const daemon = new Daemon(process.execPath, [preload, 'node_modules/.bin/functions-framework', ...args], {
     cwd,
-    env: cleanEnv({ PORT: String(port), ...env }),
+    env: cleanEnv({ PORT: String(port), RIPPLE_MANAGED_BY: 'test', ...env }),
   });
   const url = `http://127.0.0.1:${port}`;
   const logs = [];

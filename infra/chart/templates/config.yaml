@@ -3,6 +3,7 @@
 {{- with .Values.forwarder.deliverTo | default (empty .Values.singlePod | ternary (include "ripple.functionsUrl" .) "") }}{{ $_ := set $config "deliverTo" . }}{{ end }}
 {{- if .Values.operator.watches }}{{ $_ := merge $config (dict "watches" "/etc/kube-ripple/watches.yaml") }}{{ end }}
 {{- if .Values.functions.enabled }}{{ $_ := set $config "stateNamespace" (.Values.config.stateNamespace | default .Release.Namespace) }}{{ end }}
+{{- $_ := set $config "managedBy" (.Values.config.managedBy | default (printf "helm.%s.%s" .Release.Namespace .Release.Name)) }}
 {{- $receivers := list }}
 {{- range $index, $receiver := .Values.notify }}
 {{- $receivers = append $receivers (merge (omit $receiver "secret") (dict "to" (printf "env:RIPPLE_NOTIFY_%d" $index))) }}

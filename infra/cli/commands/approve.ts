@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import { withContext } from '../../../shared/runtime/context.ts';
 import { namespaceOf, withExamples } from '../cluster-command.ts';
-import { connectFor, objectCommand, printResult, remarkOnPauses, type ObjectFlags } from '../edit.ts';
+import { objectCommand, type ObjectFlags, printResult, remarkOnPauses } from '../edit.ts';
+import { connectAsInstalled } from '../installation.ts';
 import { HOLDABLE, parseObjectArgument, requireObject } from '../object-argument.ts';
 
 async function run(words: string[], flags: ObjectFlags & { stage?: string }): Promise<void> {
-  const runtime = await connectFor(words, flags);
+  const runtime = await connectAsInstalled(flags);
   const target = parseObjectArgument(words, HOLDABLE, namespaceOf(runtime, flags));
   await withContext(runtime, async (context) => {
     const source = await requireObject(context, target);

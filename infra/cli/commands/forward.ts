@@ -3,18 +3,18 @@ import { InputError } from '../../../shared/kube/values/input-error.ts';
 import type { ServeOptions } from '../../server/serve.ts';
 import {
   clusterCommand,
-  connect,
+  type ClusterFlags,
   parseControllers,
   parsePort,
   withExamples,
-  type ClusterFlags,
 } from '../cluster-command.ts';
+import { connectToServe } from '../installation.ts';
 import { interrupted } from '../terminal.ts';
 
 type ForwardFlags = ClusterFlags & Omit<ServeOptions, 'forward'>;
 
 async function forward(flags: ForwardFlags): Promise<void> {
-  const runtime = connect(flags);
+  const runtime = await connectToServe(flags);
   const { deliverTo } = runtime.config;
   if (!deliverTo) {
     throw new InputError(

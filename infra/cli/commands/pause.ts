@@ -10,34 +10,36 @@ import {
 } from '../../../shared/kube/objects/metadata.ts';
 import { CRDS, identifies } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
-import type { Context } from '../../../shared/runtime/context.ts';
+import type { Context, Runtime } from '../../../shared/runtime/context.ts';
 import { resumeCommand } from '../../../shared/runtime/plan.ts';
 import { RESUMED_AT } from '../../../shared/runtime/stops/pause-switch.ts';
 import { withKept } from '../../../shared/sources/keep-plan.ts';
 import { connect, withExamples } from '../cluster-command.ts';
 import {
-  connectFor,
   edit,
   findDeployed,
   forEachObject,
   objectCommand,
+  type ObjectFlags,
   printResult,
   remarkOnPauses,
   repointDeployed,
-  type ObjectFlags,
 } from '../edit.ts';
-import { HOLDABLE, PAUSABLE, type ObjectArgument } from '../object-argument.ts';
+import { connectAsInstalled } from '../installation.ts';
+import { HOLDABLE, type ObjectArgument, PAUSABLE } from '../object-argument.ts';
 import { remark } from '../terminal.ts';
 
+/** The switch for everything must work when little else does. */
+function connectToPause(flags: ObjectFlags): Promise<Runtime> {
+  return flags.all ? Promise.resolve(connect(flags)) : connectAsInstalled(flags);
+}
+
 function paused(object: KubeObject): KubeObject {
-  if (isPaused(object)) return object;
-  const annotations = { [PAUSED]: 'true' };
-  // No function may write a CRD, so none could tidy a note on it.
-  return identifies(object, CRDS) ? withMetadata(object, { annotations }) : withKept(object, annotations);
+  return isPaused(object) ? object : withKept(object, { [PAUSED]: 'true' });
 }
 
 async function pause(words: string[], flags: ObjectFlags): Promise<void> {
-  await forEachObject(connect(flags), words, flags, async (context, target) => {
+  await forEachObject(await connectToPause(flags), words, flags, async (context, target) => {
     const changed = await edit(context, target, 'pause', paused);
     printResult(context, `${target.label} ${changed ? 'paused' : 'is already paused'}`);
   });
@@ -96,7 +98,7 @@ async function resumeRollout(context: Context, target: ObjectArgument, flags: Re
 }
 
 async function resume(words: string[], flags: ResumeFlags): Promise<void> {
-  await forEachObject(await connectFor(words, flags), words, flags, async (context, target) => {
+  await forEachObject(await connectToPause(flags), words, flags, async (context, target) => {
     const steers = flags.retry ?? flags.now;
     const source = HOLDABLE.includes(target.resource)
       ? await context.cluster.getMetadata(target.key)

@@ -1,18 +1,19 @@
-import { Option, type Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { annotation, HOLD } from '../../../shared/kube/objects/metadata.ts';
 import { ARTIFACTS } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
-import { withContext, type Context } from '../../../shared/runtime/context.ts';
+import { type Context, withContext } from '../../../shared/runtime/context.ts';
 import { mustWrite } from '../../../shared/runtime/loop/converge.ts';
-import { readArtifact, type Artifact } from '../../../shared/sources/artifacts/artifact.ts';
+import { type Artifact, readArtifact } from '../../../shared/sources/artifacts/artifact.ts';
 import {
   planPromotion,
-  promotionOf,
   type Promotion,
+  promotionOf,
 } from '../../../shared/sources/artifacts/promotion-plan.ts';
 import { parseImage } from '../../../shared/workloads/references/image.ts';
-import { clusterCommand, connect, namespaceOf, withExamples, type ClusterFlags } from '../cluster-command.ts';
+import { clusterCommand, type ClusterFlags, namespaceOf, withExamples } from '../cluster-command.ts';
 import { printResult, remarkOnPauses } from '../edit.ts';
+import { connectAsInstalled } from '../installation.ts';
 import { parseObjectArgument, requireObject } from '../object-argument.ts';
 import { printData, remark } from '../terminal.ts';
 
@@ -40,7 +41,7 @@ async function pin(context: Context, promotion: Promotion, namespace: string): P
 }
 
 async function promote(name: string, flags: PromoteFlags): Promise<void> {
-  const runtime = connect(flags);
+  const runtime = await connectAsInstalled({ ...flags, namespace: flags.from ?? flags.namespace });
   const from = flags.from ?? namespaceOf(runtime, flags);
   if (!/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(flags.to))
     throw new InputError(`--to: "${flags.to}" is not the name of a namespace`);

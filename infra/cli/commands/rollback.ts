@@ -1,10 +1,10 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { deployedVersionToHold } from '../../../shared/deploy/app/deployed-versions.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { asksForStages, HOLD, ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
 import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
-import { withContext, type Context } from '../../../shared/runtime/context.ts';
+import { type Context, withContext } from '../../../shared/runtime/context.ts';
 import { resumeCommand } from '../../../shared/runtime/plan.ts';
 import { readArtifact, referenceToHold } from '../../../shared/sources/artifacts/artifact.ts';
 import { withKept } from '../../../shared/sources/keep-plan.ts';
@@ -12,16 +12,16 @@ import { asFamilySource, familyKey, readFamily } from '../../../shared/sources/v
 import { versionToHold } from '../../../shared/sources/versions/retention.ts';
 import { namespaceOf, withExamples } from '../cluster-command.ts';
 import {
-  connectFor,
   edit,
   findDeployed,
   objectCommand,
+  type ObjectFlags,
   printResult,
   remarkOnPauses,
   repointDeployed,
-  type ObjectFlags,
 } from '../edit.ts';
-import { HOLDABLE, parseObjectArgument, requireObject, type ObjectArgument } from '../object-argument.ts';
+import { connectAsInstalled } from '../installation.ts';
+import { HOLDABLE, type ObjectArgument, parseObjectArgument, requireObject } from '../object-argument.ts';
 import { remark } from '../terminal.ts';
 
 function parseNumber(text: string): number {
@@ -51,7 +51,7 @@ async function valueToHold(
 }
 
 async function rollback(words: string[], flags: ObjectFlags & { to?: number }): Promise<void> {
-  const runtime = await connectFor(words, flags);
+  const runtime = await connectAsInstalled(flags);
   const namespace = namespaceOf(runtime, flags);
   const target = parseObjectArgument(words, HOLDABLE, namespace);
   await withContext(runtime, async (context) => {

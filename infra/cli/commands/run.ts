@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { InvalidArgumentError, type Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { FUNCTION_NAMES } from '../../../functions/catalog.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { parseList } from '../../../shared/kube/values/text.ts';
 import type { AdmissionOptions } from '../../server/admission.ts';
 import type { ServeOptions } from '../../server/serve.ts';
-import { clusterCommand, connect, parsePort, withExamples, type ClusterFlags } from '../cluster-command.ts';
+import { clusterCommand, type ClusterFlags, parsePort, withExamples } from '../cluster-command.ts';
+import { connectToServe, enterCluster } from '../installation.ts';
 import { interrupted } from '../terminal.ts';
 
 type RunFlags = ClusterFlags & ServeOptions & Omit<AdmissionOptions, 'invokers'> & { admit?: boolean };
@@ -19,12 +20,16 @@ function parseFunctions(text: string): string[] {
 async function run(flags: RunFlags): Promise<void> {
   if (flags.admit && flags.functions?.includes('admit') === false)
     throw new InputError('--admit needs admit among --functions');
-  const runtime = connect(flags);
+  const runtime = await connectToServe(flags);
   // Our functions must be able to call each other. A token that nobody else knows still refuses everyone else.
   runtime.config.token ??= randomBytes(24).toString('hex');
   const stopped = interrupted();
   const { serve } = await import('../../server/serve.ts');
-  const serving = await serve(runtime, flags);
+  const leave = await enterCluster(runtime, flags);
+  const serving = await serve(runtime, flags).catch(async (error: unknown) => {
+    await leave();
+    throw error;
+  });
   try {
     const admission = flags.admit
       ? await (await import('../../server/admission.ts')).serveAdmission(runtime, { ...flags, ...serving })
@@ -37,6 +42,7 @@ async function run(flags: RunFlags): Promise<void> {
     await admission?.stop();
   } finally {
     await serving.stop();
+    await leave();
   }
 }
 

@@ -1,17 +1,18 @@
-import { Option, type Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { keyOf } from '../../../shared/kube/objects/key.ts';
 import { NAMESPACES } from '../../../shared/kube/objects/resources.ts';
 import { describeWrite, type Write } from '../../../shared/kube/objects/write.ts';
 import { durationSchema } from '../../../shared/kube/values/duration.ts';
 import { InputError, parseInput } from '../../../shared/kube/values/input-error.ts';
 import { counted } from '../../../shared/kube/values/text.ts';
-import { withContext, type Context } from '../../../shared/runtime/context.ts';
+import { type Context, withContext } from '../../../shared/runtime/context.ts';
+import { checkInstallation } from '../../../shared/runtime/settings/published.ts';
 import {
   clusterCommand,
+  type ClusterFlags,
   namespaceOf,
   parseControllers,
   withExamples,
-  type ClusterFlags,
 } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
 import { sweepCluster, type SweepResult } from '../sweep-cluster.ts';
@@ -29,6 +30,7 @@ interface SweepFlags extends ClusterFlags {
 
 /** Each of these would otherwise look like a settled cluster. */
 async function checkScope(context: Context, namespace: string | undefined): Promise<void> {
+  await checkInstallation(context);
   if (await context.paused())
     remark('Everything is paused, so nothing is written; "kube-ripple resume --all" ends that.');
   if (namespace === undefined) return;

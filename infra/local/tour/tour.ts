@@ -6,6 +6,7 @@ import { loadConfig } from '../../../functions/catalog.ts';
 import { ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
 import { createRuntime, withContext } from '../../../shared/runtime/context.ts';
 import { install } from '../../cli/crds.ts';
+import { enterCluster } from '../../cli/installation.ts';
 import { paint, print } from '../../cli/terminal.ts';
 import { serve } from '../../server/serve.ts';
 import { ControlPlane } from '../control-plane.ts';
@@ -50,6 +51,8 @@ export async function runTour(
     loadConfig({ env: {}, flags: { watches, namespaces, token, logLevel: 'warn' } }),
     choice,
   );
+  const leave = plane ? undefined : await enterCluster(runtime, {});
+  if (leave) stops.push(leave);
   await withContext(runtime, install);
   await kubectl('apply', '-f', 'examples/app-service/crd.yaml');
   await kubectl('wait', '--for=condition=Established', '-f', 'examples/app-service/crd.yaml');

@@ -18,3 +18,21 @@ export function matchesGlob(glob: string, name: string): boolean {
   while (glob[inGlob] === '*') inGlob++;
   return inGlob === glob.length;
 }
+
+const WILDCARD = /[^a-z0-9-]/;
+
+/** Whether some name could match both of the operator's globs. In doubt, yes. */
+export function mayOverlap(one: string, other: string): boolean {
+  if (!WILDCARD.test(one)) return globMatcher([other])(one);
+  if (!WILDCARD.test(other)) return globMatcher([one])(other);
+  if (`${one}${other}`.includes('|')) return true;
+  const [[start = '', ...rest], [otherStart = '', ...otherRest]] = [
+    one.split(WILDCARD),
+    other.split(WILDCARD),
+  ];
+  const [end = '', otherEnd = ''] = [rest.at(-1), otherRest.at(-1)];
+  return (
+    (start.startsWith(otherStart) || otherStart.startsWith(start)) &&
+    (end.endsWith(otherEnd) || otherEnd.endsWith(end))
+  );
+}

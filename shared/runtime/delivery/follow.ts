@@ -149,6 +149,7 @@ export async function follow(
   const [first] = delivery.changes;
   if (first && changes.length === 0 && !switched)
     context.log.info(`ignored: ${formatKey(first)} does not concern ${name}`);
+  if (changes.length + sweeps.length > 0) await controller.mayAct?.(context, sweeps.length > 0);
   const tasks = changes.length > 0 ? await controller.tasksFor(context, changes) : [];
   // Asked alongside the first reads, so that the first write need not wait for the answer.
   if (tasks.length > 0) context.paused().catch(() => undefined);

@@ -68,6 +68,10 @@ export const coreSettings = {
     .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be the name of a namespace')
     .default('kube-ripple')
     .describe('Our own namespace, for Leases and for the state of staged ReplicatedConfigMaps.'),
+  managedBy: textSetting
+    .regex(/^[\w.-]{1,200}$/, 'must be letters, digits, ., _ and -')
+    .optional()
+    .describe('Names this installation, which may then change its settings as it is deployed again.'),
   timers: flagSetting
     .default(true)
     .describe('Whether `run` keeps timers for events from others. Without them it sleeps short waits.'),

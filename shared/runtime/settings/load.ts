@@ -33,6 +33,8 @@ export interface ConfigSources {
   env?: NodeJS.ProcessEnv;
   /** By config key. */
   flags?: Record<string, unknown>;
+  /** What the functions run with, by config key, and where that was read. */
+  installed?: { origin: string; settings: Record<string, unknown> };
 }
 
 type Written = [key: string, { value: unknown; origin: string }];
@@ -77,14 +79,18 @@ function fromFlags(keys: string[], flags: Record<string, unknown>): Written[] {
   return keys.map((key) => [key, { value: flags[key], origin: flagOf(key) }]);
 }
 
-/** Flags win over the environment, and that over the file. Errors name where the bad value was written. */
+/** Flags win over the environment, that over the file, and that over what is installed. Errors name where the bad value was written. */
 export function readConfig(
   schema: z.ZodObject,
-  { env = process.env, file = env.RIPPLE_CONFIG, flags = {} }: ConfigSources = {},
+  { env = process.env, file = env.RIPPLE_CONFIG, flags = {}, installed }: ConfigSources = {},
   defaults: (config: Config) => [key: string, value: unknown][] = () => [],
 ): Config {
   const keys = Object.keys(schema.shape);
   const layers = [
+    ...Object.entries(installed?.settings ?? {}).map(([key, value]): Written => [
+      key,
+      { value, origin: `${installed?.origin ?? ''}: ${key}` },
+    ]),
     ...(file ? fromFile(keys, file) : []),
     ...fromEnvironment(keys, env),
     ...fromFlags(keys, flags),
