@@ -1,4 +1,5 @@
 // The package's `main`: what `functions-framework --target=NAME` and Cloud Run functions load.
+import { Server } from 'node:http';
 import { parseArgs } from 'node:util';
 import { cloudEvent, http } from '@google-cloud/functions-framework';
 import { InputError } from '../shared/kube/values/input-error.ts';
@@ -42,16 +43,28 @@ function register(runtime: Runtime, name: string, definition: RippleFunction): v
   });
 }
 
+/** The framework has no such option, and would listen on every interface. Its server is the next to listen. */
+function listenOn(host: string): void {
+  const prototype: { listen?: (this: Server, port: number, ready: () => void) => Server } = Server.prototype;
+  prototype.listen = function (port, ready) {
+    delete prototype.listen;
+    return this.listen(port, host, ready);
+  };
+}
+
 const { values } = parseArgs({ options: { target: { type: 'string' } }, strict: false });
 const target = String(values.target ?? process.env.FUNCTION_TARGET);
 
 try {
   const runtime = createRuntime(loadConfig());
+  const isHosted = process.env.K_SERVICE ?? process.env.KUBERNETES_SERVICE_HOST;
+  const host = runtime.config.listenOn ?? (isHosted ? undefined : '127.0.0.1');
   const functions = await createFunctions(
     runtime,
     FUNCTION_NAMES.includes(target) ? [target] : FUNCTION_NAMES,
   );
   for (const [name, definition] of functions) register(runtime, name, definition);
+  if (host) listenOn(host);
 } catch (error) {
   if (!(error instanceof InputError)) throw error;
   createLog({ logLevel: 'error', logFormat: 'auto' }).error(`cannot start: ${error.message}`);

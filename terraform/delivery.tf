@@ -84,6 +84,9 @@ resource "google_pubsub_topic" "registry" {
   name    = "gcr"
   labels  = var.labels
 
+  # Artifact Registry has this one topic for the whole project, so others may listen to it too.
+  deletion_policy = "ABANDON"
+
   depends_on = [google_project_service.this]
 }
 

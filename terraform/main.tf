@@ -104,3 +104,20 @@ module "cluster" {
 
   crds = var.install_crds ? { endpoint = local.cluster_endpoint, ca = local.cluster_ca, project = var.project_id, revision = local.source_hash } : null
 }
+
+# Only once the old functions are gone: they would take state that has left for none.
+resource "terraform_data" "state" {
+  count = var.install_crds ? 1 : 0
+
+  triggers_replace = [local.cluster_endpoint, local.state_namespace]
+
+  provisioner "local-exec" {
+    interpreter = ["node", abspath("${path.module}/../dist/cli.js")]
+    command     = "move-state"
+    environment = { for name, value in local.environment.replicate : name => value if contains([
+      "GOOGLE_CLOUD_PROJECT", "RIPPLE_CLUSTER_ENDPOINT", "RIPPLE_CLUSTER_CA", "RIPPLE_MANAGED_BY", "RIPPLE_NAMESPACES", "RIPPLE_STATE_NAMESPACE",
+    ], name) }
+  }
+
+  depends_on = [google_cloudfunctions2_function.this, google_cloud_run_v2_service.playbook]
+}

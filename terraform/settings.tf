@@ -10,14 +10,16 @@ locals {
   reserved_settings = [
     "token", "githubToken", "trustPlatform", "clusterEndpoint", "clusterCa", "deliverTo", "deadline",
     "secrets", "referrers", "watches", "watchesText", "deployNamespaces",
-    "timerQueue", "timerUrl", "timerAccount", "ingestToken", "notify",
+    "timerQueue", "timerUrl", "timerAccount", "ingestToken", "notify", "managedBy", "listenOn",
   ]
   free_settings = sort(setsubtract(keys(local.names.variables), local.reserved_settings))
 
-  state_namespace = coalesce(try(var.settings.stateNamespace, null), try(var.operator.lease_namespace, null), "default")
+  state_namespace = coalesce(try(var.settings.stateNamespace, null), "kube-ripple")
+  managed_by      = "terraform.${var.project_id}.${var.name}"
 
   common_settings = merge(var.settings, {
     stateNamespace = local.state_namespace
+    managedBy      = local.managed_by
     secrets        = var.secrets
     referrers      = var.referrers
     deliverTo      = "projects/${var.project_id}/topics/${var.name}-{function}"

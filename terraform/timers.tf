@@ -11,12 +11,17 @@ locals {
   } }
 }
 
+# Google blocks a deleted queue's name for up to a week, so an apply after a destroy needs another.
+resource "terraform_data" "queue" {
+  count = var.timers == null ? 0 : 1
+}
+
 resource "google_cloud_tasks_queue" "timers" {
   count = var.timers == null ? 0 : 1
 
   project  = var.project_id
   location = coalesce(var.timers.region, var.region)
-  name     = coalesce(var.timers.queue, "${var.name}-timers")
+  name     = coalesce(var.timers.queue, "${var.name}-timers-${substr(terraform_data.queue[0].id, 0, 6)}")
 
   # After that, the sweep takes over.
   retry_config {

@@ -1,30 +1,5 @@
 # Each of these switches on a part that is off by default.
 
-variable "timers" {
-  description = <<-TEXT
-    Keep timers in Cloud Tasks, so that work which falls due later, such as a rollout's next step, does not wait for a sweep.
-    Set region if Cloud Tasks is not offered in the functions' own. Set queue to another name than NAME-timers if that
-    was deleted in the last week: Google keeps it blocked. With deploy, a deploy that waits for pods goes on by timer too,
-    and not by redelivery.
-  TEXT
-  type = object({
-    region = optional(string)
-    queue  = optional(string)
-    deploy = optional(bool, false)
-  })
-  default = null
-
-  validation {
-    condition     = can(regex(local.region_pattern, coalesce(try(var.timers.region, null), "europe-west1")))
-    error_message = "timers.region must be a region, such as europe-west1, not a zone."
-  }
-
-  validation {
-    condition     = can(regex("^[A-Za-z0-9-]{1,100}$", coalesce(try(var.timers.queue, null), var.name)))
-    error_message = "timers.queue must be a name of at most 100 letters, digits and hyphens, not a path."
-  }
-}
-
 variable "artifact_registry" {
   description = "Follow image pushes. project is the registry's (default: project_id); set create_topic if it has no topic named gcr yet."
   type = object({
@@ -64,18 +39,23 @@ variable "operator" {
   description = <<-TEXT
     The requeue function. watches is the text of a watches.yaml. RBAC and the audit log know kinds only as plural.group,
     so list its owners and any extra dependents that way. playbook_image adds the playbook service, whose playbooks may
-    write the kinds in manages, and use subresources there such as pods/exec. lease_namespace is the default of
-    settings.stateNamespace.
+    write the kinds in manages, and use subresources there such as pods/exec.
   TEXT
   type = object({
-    watches         = string
-    owners          = list(string)
-    dependents      = optional(list(string), [])
-    manages         = optional(list(string), [])
-    playbook_image  = optional(string)
-    lease_namespace = optional(string, "default")
+    watches        = string
+    owners         = list(string)
+    dependents     = optional(list(string), [])
+    manages        = optional(list(string), [])
+    playbook_image = optional(string)
+    # Terraform drops an attribute that is not declared, without a word.
+    lease_namespace = optional(string)
   })
   default = null
+
+  validation {
+    condition     = try(var.operator.lease_namespace, null) == null
+    error_message = "Write settings.stateNamespace in place of operator.lease_namespace."
+  }
 
   validation {
     condition     = var.operator == null || can(yamldecode(trimprefix(var.operator.watches, "\ufeff"))[0].kind)

@@ -100,6 +100,30 @@ variable "settings" {
   }
 }
 
+variable "timers" {
+  description = <<-TEXT
+    Timers in Cloud Tasks bring work that falls due later, such as a rollout's next step. With null, it waits for a sweep,
+    and so does a rollback. Set region if Cloud Tasks is not offered in the functions' own. queue is the queue's name.
+    With deploy, a deploy that waits for pods goes on by timer too, and not by redelivery.
+  TEXT
+  type = object({
+    region = optional(string)
+    queue  = optional(string)
+    deploy = optional(bool, false)
+  })
+  default = {}
+
+  validation {
+    condition     = can(regex(local.region_pattern, coalesce(try(var.timers.region, null), "europe-west1")))
+    error_message = "timers.region must be a region, such as europe-west1, not a zone."
+  }
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9-]{1,100}$", coalesce(try(var.timers.queue, null), var.name)))
+    error_message = "timers.queue must be a name of at most 100 letters, digits and hyphens, not a path."
+  }
+}
+
 variable "sweep_schedule" {
   description = "When a sweep repairs missed events and prunes versions, in cron format (UTC)."
   type        = string
@@ -154,12 +178,12 @@ variable "scaling" {
 }
 
 variable "alerts" {
-  description = "Alerts for a growing backlog and for failing sweeps; with outcomes, also for what is blocked, behind, halted or rolled back. channels are the IDs of notification channels."
+  description = "Alerts for a growing backlog and for failing sweeps; unless outcomes is false, also for what is blocked, behind, halted or rolled back. channels are the IDs of notification channels."
   type = object({
     enabled         = optional(bool, true)
     channels        = optional(list(string), [])
     backlog_seconds = optional(number, 900)
-    outcomes        = optional(bool, false)
+    outcomes        = optional(bool, true)
   })
   default = {}
 
@@ -169,8 +193,8 @@ variable "alerts" {
   }
 
   validation {
-    condition     = !var.alerts.outcomes || contains(["debug", "info"], try(coalesce(var.settings.logLevel), "info"))
-    error_message = "alerts.outcomes goes by a log line of the level info: remove settings.logLevel."
+    condition     = !var.alerts.enabled || !var.alerts.outcomes || contains(["debug", "info"], try(coalesce(var.settings.logLevel), "info"))
+    error_message = "alerts.outcomes goes by a log line of the level info: remove settings.logLevel, or set alerts.outcomes = false."
   }
 }
 
@@ -186,7 +210,7 @@ variable "source_zip" {
 }
 
 variable "install_crds" {
-  description = "Run `kube-ripple install` during apply, which needs Node.js and Application Default Credentials. If false, run it yourself."
+  description = "Run `kube-ripple install` and `move-state` during apply, which needs Node.js and Application Default Credentials. If false, run the first before it and the second after."
   type        = bool
   default     = true
 }

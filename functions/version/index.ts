@@ -1,6 +1,6 @@
 import { patchEvery } from '../../shared/kube/client/cluster.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
-import { HOLD, withMetadata } from '../../shared/kube/objects/metadata.ts';
+import { withMetadata } from '../../shared/kube/objects/metadata.ts';
 import {
   configResources,
   NAMESPACES,
@@ -10,7 +10,6 @@ import {
 import { FIRST_UID } from '../../shared/kube/objects/restore.ts';
 import { CONFIG, MANAGE, may, RECONCILE } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
-import { withKept } from '../../shared/sources/keep-plan.ts';
 import { NUMBERED } from '../../shared/sources/versions/numbering.ts';
 import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
 
@@ -26,15 +25,12 @@ export const versionModule: Module = {
     ...may('list patch', [NAMESPACES]),
   ],
   create: async ({ config }) => (await import('./controller.ts')).create(config),
-  async uninstall(context, { keepPinned }) {
+  async uninstall(context) {
     const { cluster, config } = context;
-    const unheld = (object: KubeObject): KubeObject =>
-      withKept(object, { [HOLD]: undefined, [NUMBERED]: undefined });
     const unmarked = (object: KubeObject): KubeObject =>
       withMetadata(object, { annotations: { [FIRST_UID]: undefined, [NUMBERED]: undefined } });
     const writes = [
-      ...(keepPinned ? [] : await patchEvery(cluster, configResources(config), 'end its hold', unheld)),
-      ...(await patchEvery(cluster, [NAMESPACES], 'remove our mark', unmarked)),
+      ...(await patchEvery(cluster, [...configResources(config), NAMESPACES], 'remove our mark', unmarked)),
       ...(await (await import('../../shared/binding/salt.ts')).removeSalt(context)),
     ];
     return { writes, tidies: writes.length };

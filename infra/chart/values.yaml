@@ -10,7 +10,7 @@ image:
   pullSecrets: []
 
 crds:
-  # They are upgraded with the release and kept when it is uninstalled.
+  # They are upgraded with the release and kept when it is uninstalled. Those from `kube-ripple install` are left to it.
   install: true
 
 # Whether Secrets are replicated, versioned and bound. If false, no role mentions them.

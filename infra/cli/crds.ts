@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { crdManifests } from '../../functions/catalog.ts';
 import { conditionsOf } from '../../shared/kube/objects/conditions.ts';
+import { managersOf } from '../../shared/kube/objects/field-owners.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { annotation } from '../../shared/kube/objects/metadata.ts';
 import { CRDS, NAMESPACES } from '../../shared/kube/objects/resources.ts';
+import type { Apply } from '../../shared/kube/objects/write.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { mustWrite } from '../../shared/runtime/loop/converge.ts';
 
@@ -16,16 +19,27 @@ async function isServed({ cluster }: Context, crd: KubeObject): Promise<boolean>
   return conditions.some(({ type, status }) => type === 'Established' && status === 'True');
 }
 
+/** One of a chart's release is applied as Helm would. With a manager of ours on it, the next upgrade would conflict. */
+function applying(crd: KubeObject, live: KubeObject | undefined): Apply {
+  const write = { verb: 'apply', resource: CRDS, summary: 'install' } as const;
+  if (!live || annotation(live, 'meta.helm.sh/release-name') === undefined)
+    return { ...write, object: crd, fieldManager: 'kube-ripple-install' };
+  const { labels, annotations = {} } = live.metadata;
+  const helms = Object.entries(annotations).filter(([name]) =>
+    managersOf(live, ['metadata', 'annotations', name]).includes('helm'),
+  );
+  const metadata = {
+    ...crd.metadata,
+    labels,
+    annotations: { ...Object.fromEntries(helms), ...crd.metadata.annotations },
+  };
+  return { ...write, object: { ...crd, metadata }, fieldManager: 'helm' };
+}
+
 async function installCrds(context: Context): Promise<void> {
   for (const object of await crdManifests()) {
-    const write = {
-      verb: 'apply',
-      resource: CRDS,
-      object,
-      fieldManager: 'kube-ripple-install',
-      summary: 'install',
-    } as const;
-    const outcome = await context.cluster.write(write);
+    const live = await context.cluster.get(keyOf(CRDS, object.metadata));
+    const outcome = await context.cluster.write(applying(object, live));
     if (outcome.result !== 'written')
       throw new Error(`cannot install ${object.metadata.name}: ${outcome.message}`);
   }

@@ -115,6 +115,8 @@ export interface Cleanup {
   tidies?: number;
   /** What the user must mend before the CRDs may go. */
   obstacles?: string[];
+  /** What the user must mend before anything is undone, since Pods would get other content. */
+  blockers?: string[];
   /** Makes the writes, if they may not all be made at once. */
   run?(): Promise<Report>;
 }

@@ -127,3 +127,11 @@ run "the_scheduler_and_the_queue_take_regions" {
   }
   expect_failures = [var.scheduler_region, var.timers, var.propagation_wait]
 }
+
+run "lease_namespace_is_refused" {
+  command = plan
+  variables {
+    operator = { watches = "- {kind: App, sink: 'https://example.com'}", owners = ["apps.example.com"], lease_namespace = "ops" }
+  }
+  expect_failures = [var.operator]
+}

@@ -13,15 +13,13 @@ variables {
   install_crds = false
 }
 
-run "nothing_new_is_made_unasked" {
-  command = plan
-
+run "outcomes_alert_by_default_and_nobody_is_notified_unasked" {
   assert {
     condition = (
-      length(google_monitoring_alert_policy.outcome) == 0 && length(google_secret_manager_secret_iam_member.notify) == 0 &&
+      length(google_monitoring_alert_policy.outcome) == 5 && length(google_secret_manager_secret_iam_member.notify) == 0 &&
       !can(google_project_service.this["secretmanager"]) && !contains(keys(local.environment.bind), "RIPPLE_NOTIFY")
     )
-    error_message = "An upgrade would page somebody, or deploy the functions anew."
+    error_message = "A halted rollout must raise an alert, and no receiver may be made up."
   }
 }
 
@@ -86,7 +84,6 @@ run "a_receiver_has_an_address" {
 run "alerts_on_outcomes_need_their_log_line" {
   command = plan
   variables {
-    alerts   = { outcomes = true }
     settings = { logLevel = "warn" }
   }
   expect_failures = [var.alerts]

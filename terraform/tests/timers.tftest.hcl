@@ -14,9 +14,12 @@ variables {
 }
 
 run "without_timers_there_is_no_queue_and_the_sweeps_stay_in_the_region" {
+  variables {
+    timers = null
+  }
   assert {
     condition     = length(google_cloud_tasks_queue.timers) == 0 && !can(google_project_service.this["cloudtasks"]) && !can(local.environment.bind.RIPPLE_TIMER_QUEUE)
-    error_message = "Cloud Tasks is used unasked."
+    error_message = "Cloud Tasks is used although timers is null."
   }
 
   assert {
@@ -32,18 +35,17 @@ run "without_timers_there_is_no_queue_and_the_sweeps_stay_in_the_region" {
 
 run "a_function_may_wake_itself_and_no_other" {
   variables {
-    timers = {}
     deploy = { namespaces = ["shop"] }
   }
 
   assert {
     condition = alltrue([for name in local.controllers :
-      local.environment[name].RIPPLE_TIMER_QUEUE == "projects/sample-project/locations/europe-west1/queues/kube-ripple-timers" &&
+      local.environment[name].RIPPLE_TIMER_QUEUE == "projects/sample-project/locations/europe-west1/queues/${google_cloud_tasks_queue.timers[0].name}" &&
       replace(local.environment[name].RIPPLE_TIMER_URL, "{function}", name) == "https://${google_cloudfunctions2_function.this[name].name}-123456789012.europe-west1.run.app/" &&
       local.environment[name].RIPPLE_TIMER_ACCOUNT == google_service_account.function[name].email &&
       google_cloud_run_v2_service_iam_member.wakes_itself[name].name == local.services[name].name &&
       google_service_account_iam_member.acts_as_itself[name].service_account_id == google_service_account.function[name].name &&
-      google_cloud_tasks_queue_iam_member.enqueuer[name].name == "kube-ripple-timers"
+      can(regex("^kube-ripple-timers-[0-9a-f]{6}$", google_cloud_tasks_queue_iam_member.enqueuer[name].name))
     ])
     error_message = "A function must know the queue, its own URL and its own account, and hold the three rights."
   }

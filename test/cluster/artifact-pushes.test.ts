@@ -97,6 +97,19 @@ test("Artifact Registry's pushes are followed in the order of their publish time
   expect(await shop.status()).toMatchObject({ reference: shop.image('main', 2), sequence: 1 });
 });
 
+test('a command that names a specversion but is no valid CloudEvent is refused', async () => {
+  const shop = await open();
+  const send = (headers) =>
+    ripple.send('bind', PUBLISHED, { type: 'docker/image', reference: shop.image('main', 1) }, headers);
+  for (const headers of [{ 'ce-specversion': '9.9' }, { 'ce-source': '' }])
+    expect((await send(headers)).body).toEqual({
+      error: expect.stringContaining('it is not a valid CloudEvent'),
+    });
+  expect((await shop.status())?.reference).toBeUndefined();
+  await send({});
+  expect(await shop.reference()).toBe(shop.image('main', 1));
+});
+
 test("Harbor's pushes are followed in both formats, and a late one is not", async () => {
   const shop = await open({ pattern: 'release-*' });
   const data = (tag) => ({ resources: [{ tag, digest: sha(tag), resource_url: `${shop.name}:${tag}` }] });

@@ -88,6 +88,7 @@ test('it warns of an outdated CRD, a pause, and a kind in the config that is not
   expect(of('crds')).toContain("warning: artifacts.kube-ripple.dev differs from this release's");
   expect(of('config')).toEqual([
     'warning: referrers: widgets.example.com is not served',
+    expect.stringContaining('the installation test has other settings: referrers'),
     'warning: everything is paused',
   ]);
   expect(of('webhook')).toEqual(['warning: kube-ripple is not called for widgets']);
@@ -117,4 +118,18 @@ test("it checks the rights of the chart's accounts, and commands take the chart'
     stdout: expect.stringMatching(/copy in default +behind/),
     stderr: 'Using the settings in ConfigMap kube-ripple/kube-ripple-config.\n',
   });
+});
+
+test('it names a setting that matches no namespace, and a state namespace that is missing or open to tenants', async () => {
+  const withSettings = async (settings) =>
+    (await doctor(`--no-probe --config=${scratchFile('config.yaml', settings)}`)).of('config');
+  expect(await withSettings({ trustedSources: ['kube-sytem'], stateNamespace: 'gone' })).toEqual(
+    expect.arrayContaining([
+      'warning: trustedSources: no namespace matches kube-sytem',
+      'failed: stateNamespace: there is no namespace gone',
+    ]),
+  );
+  expect((await withSettings({ stateNamespace: 'default' })).join()).toContain(
+    'whoever may edit that namespace',
+  );
 });

@@ -39,6 +39,16 @@ test('a function that runs alone does its job, and logs in the form that Cloud L
     .toContainEqual(expect.objectContaining({ severity: 'INFO', function: 'version', sweep: 'done' }));
 });
 
+test.each([
+  ['on loopback', {}, false],
+  ['everywhere on Cloud Run', { K_SERVICE: 'version' }, true],
+])('a function that runs alone listens %s', async (_, env, everywhere) => {
+  const framework = await alone('version', env);
+  await framework.post({}, { type: SWEEP });
+  await expect.poll(framework.logs).toContain('sweep done');
+  expect(framework.logs().includes('kept from listening on every interface')).toBe(everywhere);
+});
+
 test('a bad setting stops the start, and is named', async () => {
   await expect(alone('version', { RIPPLE_GRACE: 'long' })).rejects.toThrow(
     /cannot start: RIPPLE_GRACE: must be/,

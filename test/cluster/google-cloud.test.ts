@@ -52,7 +52,7 @@ beforeAll(async () => {
     users: Object.fromEntries(FUNCTIONS.map((name) => [name, [`system:serviceaccount:default:${name}`]])),
     kinds: KINDS,
     deploy_namespaces: ['kube-public'],
-    state_namespace: 'default',
+    state_namespace: 'kube-ripple',
     crds: { endpoint, ca, project: 'sample-project', revision: '1' },
   };
   mkdirSync(join(terraform.folder, 'real'));

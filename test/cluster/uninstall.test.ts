@@ -7,6 +7,7 @@ import { configOf, holdsFields, podSpec, replicaSetsOf } from '../support/bindin
 import { scratchFolder } from '../support/commands.ts';
 import { configMap, deployment, encoded, secret, VERSIONED, workload } from '../support/objects.ts';
 import { replicatedConfigMap, replicationOn, TO } from '../support/replication.ts';
+import { ROLLOUT, rolloutPolicy } from '../support/rollouts.ts';
 import { useWorld } from '../support/world.ts';
 
 // One installation is taken down step by step, with its functions and its webhook running all the while.
@@ -57,7 +58,7 @@ beforeAll(async () => {
 });
 afterAll(() => proxy?.stop());
 
-test('--dry-run says what rolls, what gets other content and which images to keep, and writes nothing', async () => {
+test('--dry-run says what rolls, what stays on a version and which images to keep, and writes nothing', async () => {
   const { code, stdout } = await uninstall('--dry-run');
   expect(code).toBe(0);
   for (const line of [
@@ -65,23 +66,57 @@ test('--dry-run says what rolls, what gets other content and which images to kee
     `Secret ${shop}/tls, from tls-ver-1`,
     `Deployment ${shop}/web: conf-ver-2 -> conf (rolls)`,
     `Ingress ${shop}/door: tls-ver-1 -> tls (no pods roll)`,
-    `Deployment ${shop}/held: held at flags-ver-1, which differs from configmap/flags`,
-    `Deployment ${shop}/pinned: pinned at conf-ver-1, which differs from configmap/conf`,
+    `Deployment ${shop}/held: flags-ver-1, since configmap/flags holds a value that was rolled back`,
+    `Deployment ${shop}/pinned: conf-ver-1, since configmap/conf holds other content`,
     '1 of ReplicatedConfigMap company',
     `Deployment ${shop}/api: example.com/api:2`,
   ])
     expect(stdout).toContain(`\n  ${line}\n`);
-  expect(stdout.match(/differs/g)).toHaveLength(2);
+  expect(stdout.match(/, since /g)).toHaveLength(2);
   expect(stdout).not.toMatch(/hunter2|aHVudGVyMg/);
   expect(proxy.writes).toEqual([]);
 });
 
-test('--keep-pinned would leave held and pinned workloads where they are', async () => {
-  const { stdout } = await uninstall('--dry-run --keep-pinned');
-  expect(stdout).toContain(`Deployment ${shop}/pinned: conf-ver-1, since it is pinned`);
-  expect(stdout).toContain(`Deployment ${shop}/held: flags-ver-1, since it is held`);
-  expect(stdout).not.toMatch(/differs|flags-ver-1 ->/);
-});
+test.each(['by hand', 'in stages'])(
+  'it writes nothing while only admit keeps new Pods from a value that was held back %s',
+  async (how) => {
+    const namespace = await cluster.namespace();
+    await cluster.create(rolloutPolicy(namespace, { stages: [{ name: 'all', approval: true }] }));
+    await cluster.create(
+      configMap(
+        namespace,
+        'conf',
+        { a: '1' },
+        { ...VERSIONED, ...(how === 'in stages' && { [ROLLOUT]: namespace }) },
+      ),
+    );
+    const web = deployment(namespace, 'web', ['conf']);
+    await cluster.create({
+      ...web,
+      metadata: { ...web.metadata, annotations: { 'kube-ripple.dev/bind': 'restart' } },
+    });
+    const edit = async (a) => {
+      await cluster.patch('configmaps', namespace, 'conf', { data: { a } });
+      await ripple.sweep(['version', 'rollout', 'bind'], { namespace });
+    };
+    await edit('1');
+    await edit('bad');
+    if (how === 'by hand') await cluster.cli(`rollback configmap/conf -n ${namespace}`);
+    await ripple.sweep(['version', 'bind'], { namespace });
+    expect(await uninstall('-y')).toMatchObject({
+      code: 4,
+      stderr: expect.stringContaining(
+        `Deployment ${namespace}/web: its Pods get conf-ver-1 only through admit`,
+      ),
+    });
+    expect(proxy.writes).toEqual([]);
+    await edit('1');
+    expect((await uninstall('--dry-run')).code).toBe(0);
+    await cluster.delete('deployments.apps', namespace, 'web');
+    await cluster.delete('rolloutpolicies.kube-ripple.dev', namespace);
+    await cluster.kubectl(`delete namespace ${namespace} --wait=false`);
+  },
+);
 
 test('without a yes it writes nothing', async () => {
   expect(await uninstall('', { input: 'n\n' })).toMatchObject({
@@ -113,7 +148,11 @@ test('run again, it finishes: live sources, ordinary copies, no lost data and no
   expect(code, stderr).toBe(0);
   expect(await crds()).toEqual([]);
   expect(await cluster.names('mutatingwebhookconfigurations.admissionregistration.k8s.io')).toEqual([]);
-  expect(await Promise.all(['web', 'held', 'pinned'].map(named))).toEqual([['conf'], ['flags'], ['conf']]);
+  expect(await Promise.all(['web', 'held', 'pinned'].map(named))).toEqual([
+    ['conf'],
+    ['flags-ver-1'],
+    ['conf-ver-1'],
+  ]);
   expect((await cluster.get('ingresses.networking.k8s.io', shop, 'door')).spec.tls).toEqual([
     { secretName: 'tls' },
   ]);
@@ -131,11 +170,11 @@ test('run again, it finishes: live sources, ordinary copies, no lost data and no
   expect(
     proxy.writes.filter(({ path, body }) => path.endsWith('/deployments/api') && body.includes('"/spec')),
   ).toEqual([]);
-  expect(JSON.parse(readFileSync(backup, 'utf8')).items.map(({ metadata }) => metadata.name)).toEqual([
-    'company',
-    'unused',
-    'api',
-  ]);
+  expect(
+    JSON.parse(readFileSync(backup, 'utf8'))
+      .items.filter(({ kind }) => kind !== 'StagedRollout')
+      .map(({ metadata }) => metadata.name),
+  ).toEqual(['company', 'unused', 'api']);
 });
 
 test('the next server-side apply, as Helm makes it, meets no conflict', async () => {
@@ -146,7 +185,11 @@ test('the next server-side apply, as Helm makes it, meets no conflict', async ()
 
 test('functions that are still up bind nothing again, and a third run has nothing to do', async () => {
   await ripple.sweep();
-  expect(await named('held')).toEqual(['flags']);
+  expect(await named('web')).toEqual(['company']);
+  expect(podSpec(await live('api')).containers[0].image).toBe('example.com/api:2');
+  expect((await cluster.get('ingresses.networking.k8s.io', shop, 'door')).spec.tls).toEqual([
+    { secretName: 'tls' },
+  ]);
   proxy.calls = [];
   const again = await cluster.cli(`uninstall -y --kubeconfig ${proxy.kubeconfig}`);
   expect(again).toEqual({ code: 0, stdout: '', stderr: expect.stringContaining('nothing of it is left') });
@@ -156,15 +199,14 @@ test('functions that are still up bind nothing again, and a third run has nothin
 test('install and the backup bring it back', async () => {
   await cluster.cli('install');
   await cluster.kubectl(['apply', '-f', backup]);
-  await expect
-    .poll(async () => (await ripple.sweep(), named('held')))
-    .toEqual([expect.stringMatching(/^flags-ver-/)]);
+  await cluster.create(deployment(shop, 'new', ['flags']));
+  await expect.poll(async () => (await ripple.sweep(), named('new'))).toEqual(['flags-ver-1']);
   expect((await cluster.get('replicatedconfigmaps.repl.k8s.isenberg.us', 'unused')).spec.data).toEqual({
     only: 'here',
   });
 });
 
-test('in many namespaces, and in waves within one, every workload is let go but those that --keep-pinned keeps', async () => {
+test('in many namespaces, and in waves within one, every workload is let go but those that were rolled back', async () => {
   const shops = await Promise.all(Array.from({ length: 17 }, () => cluster.namespace('many')));
   for (const namespace of shops) {
     await cluster.create(configMap(namespace, 'conf', { a: '1' }, VERSIONED));
@@ -187,7 +229,7 @@ test('in many namespaces, and in waves within one, every workload is let go but 
   await cluster.kubectl(`rollout undo deployment/web -n ${undone}`);
   await expect.poll(async () => configOf(await web(held))).toEqual(['conf-ver-1']);
   const env = { RIPPLE_MAX_ROLLOUTS: '1', RIPPLE_ROLLOUT_INTERVAL: '100ms' };
-  const { code, stderr } = await cluster.cli('uninstall -y --keep-pinned', { env, cwd: scratchFolder() });
+  const { code, stderr } = await cluster.cli('uninstall -y', { env, cwd: scratchFolder() });
   expect([code, stderr]).toEqual([0, expect.stringContaining(`${shops[0]}: 1 more to roll`)]);
   expect((await config()).filter((name) => name === 'conf')).toHaveLength(16);
   expect([await web(held), await web(undone)].flatMap(configOf)).toEqual(['conf-ver-1', 'conf-ver-1']);

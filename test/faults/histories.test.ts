@@ -30,6 +30,7 @@ describe('three instances under faults keep every promise, and one sweep brings 
       'annotations are misspelt, and a Namespace is replaced',
       ['typo', 'typo', 'replaceShop', 'relabel', 'typo'],
     ],
+    ['a laptop and a second installation join in', ['laptop', 'editB', 'secondInstallation']],
     ['two namespaces are restored', [...RESTORE_IN_PLACE, 'undo', 'restoreShop']],
   ])('when %s', async (_, script) => {
     expect((await playHistory(rig, 0, script)).states).toBeGreaterThan(0);

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { ACTIONS } from './actions.ts';
+import { INSTALLATIONS } from './installations.ts';
 import { checkDeletions, checkEveryMoment, checkNoLeak } from './invariants.ts';
 import { MISHAPS } from './mishaps.ts';
 import { checkModel } from './model.ts';
@@ -16,7 +17,7 @@ const DROP_RATE = 0.6;
 /** Each of two instances gives a write up after a dozen tries, and an action leads to a few different writes. */
 const MOST_REWRITTEN_PER_ACTION = 80;
 
-const MOVES = { ...ACTIONS, ...MISHAPS };
+const MOVES = { ...ACTIONS, ...MISHAPS, ...INSTALLATIONS };
 /** Edits are the commonest thing that users do. */
 const DECK = [...Object.keys(MOVES), 'editA', 'editB', 'push'];
 
@@ -66,6 +67,7 @@ export async function playHistory(rig, seed, script = scriptOf(seed)) {
   };
   const hands = {
     cluster,
+    proxy,
     model,
     random: seeded(`user ${seed}`),
     exclusively: pLimit(1),

@@ -148,7 +148,7 @@ test.each([true, false])('has the roles of the one source, with secrets = %s', a
 test("leaves the CRDs and the users' objects when uninstalled, and can be installed again", async () => {
   const kind = { apiVersion: 'repl.k8s.isenberg.us/v1', kind: 'ReplicatedConfigMap' };
   await cluster.create({ ...kind, metadata: { name: 'kept' }, spec: { data: { a: '1' } } });
-  await release(['uninstall', 'kube-ripple']);
+  await release(['uninstall', 'kube-ripple', '--no-hooks']);
   expect(await cluster.names(ROLES, undefined, 'app.kubernetes.io/name=kube-ripple')).toEqual([]);
   await upgrade();
   expect(await cluster.names('replicatedconfigmaps.repl.k8s.isenberg.us')).toEqual(['kept']);
@@ -175,7 +175,7 @@ test('as one pod, it admits, follows an edit and passes doctor with one account'
 });
 
 test('upgrades from release 0.1.0 with its values, keeps its Secrets, and can then be made the recommended install', async () => {
-  await release(['uninstall', 'kube-ripple']);
+  await release(['uninstall', 'kube-ripple', '--no-hooks']);
   await release(['install', 'kube-ripple', FIRST_CHART], EVERYTHING);
   const secrets = () =>
     Promise.all(['token', 'admit-tls'].map(async (name) => (await ours('secrets', name)).data));
@@ -187,7 +187,7 @@ test('upgrades from release 0.1.0 with its values, keeps its Secrets, and can th
   expect([await secrets(), await replicas()]).toEqual([before, 2]);
   expect((await ours('poddisruptionbudgets.policy', 'admit')).spec.maxUnavailable).toBe(1);
   expect((await registered()).clientConfig.caBundle).toBe(before[1]['ca.crt']);
-  await release(['uninstall', 'kube-ripple']);
+  await release(['uninstall', 'kube-ripple', '--no-hooks']);
 });
 
 describe('rendered and applied, as Argo CD does', () => {

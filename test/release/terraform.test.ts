@@ -51,8 +51,7 @@ test('forwarder_values has the chart run the forwarder alone, as the account tha
 });
 
 test.each([
-  ['default', {}],
-  ['leases', { operator: { ...VARIABLES.operator, lease_namespace: 'leases' } }],
+  ['kube-ripple', {}],
   ['state', { settings: { stateNamespace: 'state' } }],
 ])(
   'every function, and the forwarder, keeps rollout state in the namespace %s',

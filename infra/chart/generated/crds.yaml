@@ -4,6 +4,9 @@ items:
     kind: CustomResourceDefinition
     metadata:
       name: replicatedconfigmaps.repl.k8s.isenberg.us
+      annotations:
+        kube-ripple.dev/spec-digest: 043f7705880b6eb4
+        helm.sh/resource-policy: keep
     spec:
       group: repl.k8s.isenberg.us
       scope: Cluster
@@ -180,6 +183,9 @@ items:
     kind: CustomResourceDefinition
     metadata:
       name: rolloutpolicies.kube-ripple.dev
+      annotations:
+        kube-ripple.dev/spec-digest: 033937fb711006a3
+        helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
       scope: Cluster
@@ -374,6 +380,9 @@ items:
     kind: CustomResourceDefinition
     metadata:
       name: stagedrollouts.kube-ripple.dev
+      annotations:
+        kube-ripple.dev/spec-digest: e42480e5817aa6c2
+        helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
       scope: Namespaced
@@ -881,6 +890,9 @@ items:
     kind: CustomResourceDefinition
     metadata:
       name: artifacts.kube-ripple.dev
+      annotations:
+        kube-ripple.dev/spec-digest: a7e8d9b37523674d
+        helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
       scope: Namespaced

@@ -44,6 +44,7 @@ variables:
   logLevel: RIPPLE_LOG_LEVEL
   logFormat: RIPPLE_LOG_FORMAT
   stateNamespace: RIPPLE_STATE_NAMESPACE
+  listenOn: RIPPLE_LISTEN_ON
   managedBy: RIPPLE_MANAGED_BY
   timers: RIPPLE_TIMERS
   timerQueue: RIPPLE_TIMER_QUEUE

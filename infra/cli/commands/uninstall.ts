@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { clusterCommand, timeoutOption, withExamples } from '../cluster-command.ts';
+import { EXIT } from '../terminal.ts';
 import type { UninstallFlags } from '../uninstall/run-uninstall.ts';
 
 export function addUninstall(program: Command): void {
@@ -10,7 +11,14 @@ export function addUninstall(program: Command): void {
   )
     .option('--dry-run', 'say what would happen, and write nothing')
     .option('-y, --yes', 'do not ask before writing')
-    .option('--keep-pinned', 'leave pinned, held, rolled-back and paused workloads on their versions')
+    .option(
+      '--keep-pinned',
+      'leave pinned, held and paused workloads on their versions, whatever the source holds',
+    )
+    .option(
+      '--check',
+      `write nothing, and exit with ${EXIT.problems} if a workload still needs the functions`,
+    )
     .option(
       '--backup <file>',
       'where to save Artifacts and ReplicatedConfigMaps (default: kube-ripple-backup-TIME.json)',
@@ -19,7 +27,7 @@ export function addUninstall(program: Command): void {
     .addHelpText('after', '\nIt works on the whole cluster, and is safe to interrupt and run again.');
   withExamples(command, {
     'See which workloads would roll': 'kube-ripple uninstall --dry-run',
-    'Leave, with the settings that the functions run with': 'kube-ripple uninstall --config config.yaml',
+    'Leave, and save our objects to a file of your choice': 'kube-ripple uninstall --backup ripple.json',
   }).action(async (flags: UninstallFlags) =>
     (await import('../uninstall/run-uninstall.ts')).runUninstall(flags),
   );

@@ -51,6 +51,9 @@ export async function takeInventory(context: Context, choices: UninstallChoices)
 export const obstaclesOf = (cleanups: Cleanup[]): string[] =>
   cleanups.flatMap(({ obstacles = [] }) => obstacles);
 
+export const blockersOf = (cleanups: Cleanup[]): string[] =>
+  cleanups.flatMap(({ blockers = [] }) => blockers);
+
 async function cleanUp(context: Context, module: Module, choices: UninstallChoices): Promise<Report> {
   const observe = async (): Promise<Cleanup> =>
     (await module.uninstall?.(context, choices)) ?? { writes: [] };
@@ -66,6 +69,7 @@ async function cleanUp(context: Context, module: Module, choices: UninstallChoic
 export async function letGo(context: Context, choices: UninstallChoices): Promise<string[]> {
   for (let passes = 0; ; passes++) {
     const cleanups = await takeInventory(context, choices);
+    if (blockersOf(cleanups).length > 0) return blockersOf(cleanups);
     const open = cleanups.flatMap(({ writes }) => writes);
     if (open.length === 0) return obstaclesOf(cleanups);
     if (passes === MOST_PASSES)

@@ -1,21 +1,24 @@
 import { existsSync } from 'node:fs';
+import { planEveryNamespace } from '../../../shared/binding/uninstall/unbind.ts';
 import { timestamp } from '../../../shared/kube/objects/conditions.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { formatDuration } from '../../../shared/kube/values/duration.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { counted, printable } from '../../../shared/kube/values/text.ts';
-import { withContext, type Context, type Runtime } from '../../../shared/runtime/context.ts';
+import { type Context, type Runtime, withContext } from '../../../shared/runtime/context.ts';
 import type { Cleanup, UninstallChoices } from '../../../shared/runtime/module.ts';
+import { PAUSE_SWITCH } from '../../../shared/runtime/stops/pause-switch.ts';
 import type { ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
 import { confirm, EXIT, paint, print, progress, remark, reportError } from '../terminal.ts';
-import { letGo, obstaclesOf, stopFunctions, takeInventory } from './carry-out.ts';
+import { blockersOf, letGo, obstaclesOf, stopFunctions, takeInventory } from './carry-out.ts';
 import { installedCrds, removeCrds, saveObjects } from './remove-crds.ts';
 
 export interface UninstallFlags extends ClusterFlags {
   dryRun?: boolean;
   yes?: boolean;
   keepPinned?: boolean;
+  check?: boolean;
   backup?: string;
   /** In milliseconds. */
   timeout: number;
@@ -62,6 +65,30 @@ async function uninstall(context: Context, choices: UninstallChoices, backup: st
   remark('Now remove the functions (helm uninstall, terraform destroy). Until then they write nothing.');
 }
 
+const MOST_LISTED = 20;
+
+function refuse(reason: string, lines: string[]): void {
+  const more = lines.length > MOST_LISTED ? [`and ${lines.length - MOST_LISTED} more`] : [];
+  reportError(new Error([reason, ...lines.slice(0, MOST_LISTED), ...more].join('\n  ')));
+  process.exitCode = EXIT.problems;
+}
+
+/** The chart runs this before it is removed, with the rights of `bind`. */
+async function check(context: Context, choices: UninstallChoices): Promise<void> {
+  const plans = (await context.cluster.getMetadata(PAUSE_SWITCH))
+    ? await planEveryNamespace(context, choices)
+    : [];
+  const lines = [
+    ...plans.flatMap(({ shielded }) => shielded),
+    ...plans.flatMap(({ repointed }) => repointed),
+  ];
+  if (lines.length === 0) return print('No workload needs the functions.');
+  refuse(
+    'workloads still need the functions. Run "kube-ripple uninstall" first; if you will install again, pass --no-hooks to helm:',
+    lines,
+  );
+}
+
 export async function runUninstall(flags: UninstallFlags): Promise<void> {
   if (flags.backup && existsSync(flags.backup))
     throw new InputError(`--backup: ${flags.backup} exists; name another file`);
@@ -72,7 +99,10 @@ export async function runUninstall(flags: UninstallFlags): Promise<void> {
     remark,
     progress,
   };
+  if (flags.check) return withContext(runtime, (context) => check(context, choices));
   const inventory = await everywhere(runtime, (context) => takeInventory(context, choices));
+  if (blockersOf(inventory).length > 0)
+    return refuse('leaving now would change what Pods run, so nothing was written:', blockersOf(inventory));
   const crds = await everywhere(runtime, installedCrds);
   if (
     crds.length + obstaclesOf(inventory).length === 0 &&
@@ -80,7 +110,7 @@ export async function runUninstall(flags: UninstallFlags): Promise<void> {
   )
     return remark('kube-ripple is not installed here, and nothing of it is left to undo.');
   print(describeInventory(inventory, crds));
-  if (runtime.config.referrers.length === 0)
+  if (!runtime.knowsSettings && runtime.config.referrers.length === 0)
     remark(
       '\nOnly the built-in kinds were read. If the functions ran with "referrers", pass their --config.',
     );

@@ -51,8 +51,7 @@ export async function runTour(
     loadConfig({ env: {}, flags: { watches, namespaces, token, logLevel: 'warn' } }),
     choice,
   );
-  const leave = plane ? undefined : await enterCluster(runtime, {});
-  if (leave) stops.push(leave);
+  stops.push(await enterCluster(runtime, {}));
   await withContext(runtime, install);
   await kubectl('apply', '-f', 'examples/app-service/crd.yaml');
   await kubectl('wait', '--for=condition=Established', '-f', 'examples/app-service/crd.yaml');

@@ -1,14 +1,13 @@
-import { sameContent } from '../../kube/objects/content.ts';
 import { describeObject, isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { withMetadata } from '../../kube/objects/metadata.ts';
 import type { Create, Write } from '../../kube/objects/write.ts';
 import type { UninstallChoices } from '../../runtime/module.ts';
 import type { Family } from '../../sources/versions/family.ts';
-import { newVersion, VERSION_SOURCE, type Version } from '../../sources/versions/version.ts';
+import { newVersion, type Version, VERSION_SOURCE } from '../../sources/versions/version.ts';
 import { readStamp } from '../../workloads/marks.ts';
 import { decideImages } from '../decisions/image.ts';
 import type { ObservedNamespace } from '../plans/namespace.ts';
-import { planUnbinding, type Frozen, type Unbinding } from './workload-plan.ts';
+import { type Frozen, planUnbinding, shieldedFrom, type Unbinding } from './workload-plan.ts';
 
 /** What uninstalling means in one namespace: the next writes, and the whole of it in words. */
 export interface NamespaceUnbinding {
@@ -19,7 +18,8 @@ export interface NamespaceUnbinding {
   unbindings: Unbinding[];
   remade: string[];
   repointed: string[];
-  otherContent: string[];
+  /** Workloads whose new Pods would get other content once `admit` is gone. */
+  shielded: string[];
   staying: string[];
   images: string[];
 }
@@ -81,14 +81,15 @@ export function planNamespaceUnbinding(
     !namespace || isTerminating(namespace) ? [] : referrers.filter(({ object }) => !isTerminating(object));
   const unbindings = living.map((referrer) => planUnbinding(referrer, inputs, choices.keepPinned));
   const remade = remakes(unbindings.flatMap(({ frozen }) => frozen.filter(({ stays }) => !stays)));
-  const lines = (describe: (frozen: Frozen) => string | undefined): string[] =>
-    unbindings.flatMap(({ object, frozen }) =>
-      frozen.flatMap((one) => describe(one) ?? []).map((text) => `${describeObject(object)}: ${text}`),
-    );
-  const differs = ({ family, version, keys }: Frozen): boolean => {
-    const source = family.source ?? remade.get(family)?.object;
-    return source !== undefined && version !== undefined && !sameContent(source, version.object, keys);
-  };
+  // A source that is made again has the content of one version, so those on another will stay.
+  const families = inputs.families.map((family) => ({
+    ...family,
+    source: family.source ?? remade.get(family)?.object,
+  }));
+  const outcomes =
+    remade.size > 0
+      ? living.map((one) => planUnbinding(one, { ...inputs, families }, choices.keepPinned))
+      : unbindings;
   const imagesOf = (object: KubeObject): string[] =>
     decideImages(object, inputs.artifacts).flatMap(({ fields }) => fields.map(({ value }) => value));
   const obstacles = (unbinding: Unbinding): string[] => obstaclesTo(unbinding, remade, choices);
@@ -99,13 +100,13 @@ export function planNamespaceUnbinding(
     writes: [...remade.values(), ...free.flatMap(({ write }) => write ?? [])],
     obstacles: [...unreadable, ...unbindings.flatMap(obstacles)],
     remade: [...remade.values()].map(({ object, summary }) => `${describeObject(object)}, ${summary}`),
-    repointed: unbindings.flatMap(describeRepoint),
-    otherContent: lines((one) =>
-      !one.stays && differs(one)
-        ? `${one.pinnedBy ?? 'behind'} at ${one.name}, which differs from ${one.id}`
-        : undefined,
+    repointed: outcomes.flatMap(describeRepoint),
+    shielded: living.flatMap(({ object }) => shieldedFrom(object, inputs)),
+    staying: outcomes.flatMap(({ object, frozen }) =>
+      frozen.flatMap(({ name, stays }) =>
+        stays ? `${describeObject(object)}: ${name}, since ${stays}` : [],
+      ),
     ),
-    staying: lines(({ name, stays }) => stays && `${name}, since ${stays}`),
     images: living.flatMap(({ object }) =>
       [...new Set(imagesOf(object))].map((image) => `${describeObject(object)}: ${image}`),
     ),

@@ -14,11 +14,12 @@ import { gate } from '../../workloads/gate.ts';
 import { FIXED_WORKLOADS } from '../../workloads/kinds.ts';
 import { BOUND_LABEL } from '../../workloads/marks.ts';
 import { podsWithPullSecret } from '../../workloads/running.ts';
+import { admitRegistrations } from '../admission/webhook.ts';
 import { boundNamespaces } from '../namespaces.ts';
 import { observeNamespace } from '../observe.ts';
 import type { ObservedNamespace } from '../plans/namespace.ts';
 import type { Referrer } from '../scope.ts';
-import { planNamespaceUnbinding, type NamespaceUnbinding } from './namespace-plan.ts';
+import { type NamespaceUnbinding, planNamespaceUnbinding } from './namespace-plan.ts';
 
 async function boundAtCreation({ cluster }: Context, resource: ResourceId): Promise<KubeObject[]> {
   const found: KubeObject[] = [];
@@ -78,33 +79,44 @@ async function keptPullSecrets(
   );
 }
 
-export async function unbindWorkloads(context: Context, choices: UninstallChoices): Promise<Cleanup> {
+export async function planEveryNamespace(
+  context: Context,
+  choices: UninstallChoices,
+): Promise<NamespaceUnbinding[]> {
   const limit = pLimit(context.config.concurrency);
   const names = (await boundNamespaces(context)).sort();
   const [reading, read] = [
     { ...context, cluster: new SnapshotCluster(context.cluster, VERSION_OF, names) },
     choices.progress('Reading namespaces', names.length),
   ];
-  const plans = await limit.map(names, async (namespace) =>
+  return limit.map(names, async (namespace) =>
     planNamespaceUnbinding(await observeNamespace(reading, { namespace }).finally(read), choices),
   );
+}
+
+export async function unbindWorkloads(context: Context, choices: UninstallChoices): Promise<Cleanup> {
+  const limit = pLimit(context.config.concurrency);
+  const plans = await planEveryNamespace(context, choices);
+  const hasAdmit = (await admitRegistrations(context.cluster)).length > 0;
   const fixed = (
     await Promise.all(FIXED_WORKLOADS.map((resource) => boundAtCreation(context, resource)))
   ).flat();
   return {
     writes: plans.flatMap(({ writes }) => writes),
     obstacles: plans.flatMap(({ obstacles }) => obstacles),
+    blockers: hasAdmit ? plans.flatMap(({ shielded }) => shielded) : [],
     notes: {
       'Make these sources again, which are gone but still needed': plans.flatMap(({ remade }) => remade),
-      'Point these back at their live sources': plans.flatMap(({ repointed }) => repointed),
-      'Of those, these get other content than they have now': plans.flatMap(
-        ({ otherContent }) => otherContent,
+      'Point these back at their live sources, which have the same content': plans.flatMap(
+        ({ repointed }) => repointed,
       ),
-      'These stay on a version, which nothing will update': [
-        ...plans.flatMap(({ staying }) => staying),
-        ...(await limit.map(plans, (plan) => keptPullSecrets(context, plan))).flat(),
-        ...fixed.map((object) => `${describeObject(object)}: it cannot be changed; make it again`),
-      ],
+
+      'These stay on a version, which nothing will update. An apply of their manifests gives them what the source holds':
+        [
+          ...plans.flatMap(({ staying }) => staying),
+          ...(await limit.map(plans, (plan) => keptPullSecrets(context, plan))).flat(),
+          ...fixed.map((object) => `${describeObject(object)}: it cannot be changed; make it again`),
+        ],
       'Images stay as they are. Put these in your manifests, or the next apply undoes them': plans.flatMap(
         ({ images }) => images,
       ),

@@ -1,22 +1,26 @@
-import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { isPaused, withMetadata, type Entries } from '../../kube/objects/metadata.ts';
-import { patchIfChanged, type Patch } from '../../kube/objects/write.ts';
+import { sameContent } from '../../kube/objects/content.ts';
+import { describeObject, identify, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { asksForStages, type Entries, isPaused, withMetadata } from '../../kube/objects/metadata.ts';
+import { type Patch, patchIfChanged } from '../../kube/objects/write.ts';
 import { setAt } from '../../kube/values/fields.ts';
-import { heldAt, type Family } from '../../sources/versions/family.ts';
+import { partOf } from '../../sources/stages/record.ts';
+import { kindAndName } from '../../sources/stages/staging.ts';
+import { type Family, heldAt } from '../../sources/versions/family.ts';
 import { deployedBy } from '../../sources/versions/opt-in.ts';
 import type { Version } from '../../sources/versions/version.ts';
-import { sameTemplate } from '../../workloads/kinds.ts';
+import { podTemplatePath, sameTemplate } from '../../workloads/kinds.ts';
 import {
   BOUND_LABEL,
   CHANGE_CAUSE,
   isMarkName,
   labelFor,
   RESTARTED_FOR,
+  sourceId,
   templateAnnotationPath,
 } from '../../workloads/marks.ts';
 import { ObjectReferences, type Reference } from '../../workloads/references/references.ts';
 import { useOf } from '../decisions/config.ts';
-import { keysReadBy, type BindingInputs, type Decision } from '../decisions/decision.ts';
+import { type BindingInputs, type Decision, keysReadBy } from '../decisions/decision.ts';
 import { modeOf } from '../mode.ts';
 import { BIND_MANAGER, handedBack } from '../plans/hand-back.ts';
 import { usersCause } from '../plans/history.ts';
@@ -31,7 +35,7 @@ export interface Frozen {
   /** Undefined if it has been deleted. */
   version?: Version;
   fields: Reference[];
-  keys?: string[];
+
   /** Why it is on this version on purpose, if it is. */
   pinnedBy?: string;
   /** Why it is left there, if it is. */
@@ -48,6 +52,40 @@ export interface Unbinding extends Referrer {
 function otherAuthor(object: KubeObject): string | undefined {
   const { by } = modeOf(object, { compat: [] });
   return by === 'owner' ? 'its owner' : deployedBy(object);
+}
+
+/** Why the source would give Pods something else than this version does, if so. */
+function otherContent(family: Family, version: Version | undefined, keys?: string[]): string | undefined {
+  const { source } = family;
+  const isHeld = heldAt(family) !== undefined;
+  // A version that is gone gives Pods nothing, so the source is better unless it may hold what was turned down.
+  if (!source || (version ? sameContent(source, version.object, keys) : !isHeld && !asksForStages(source)))
+    return undefined;
+  const holds = isHeld
+    ? 'a value that was rolled back'
+    : asksForStages(source)
+      ? 'a value that was not released to it'
+      : 'other content';
+  return `${sourceId(source.kind, family.key.name)} holds ${holds}`;
+}
+
+/** Where the template names a source, only `admit` keeps new Pods from its present content. */
+export function shieldedFrom(object: KubeObject, inputs: BindingInputs): string[] {
+  if (!podTemplatePath(object) || modeOf(object, inputs).name === 'off') return [];
+  const references = new ObjectReferences(object, inputs.templateRules);
+  return inputs.families.flatMap((family) => {
+    const use = useOf(object, references, family);
+    const fields = use?.fields.filter(({ value }) => value === family.key.name) ?? [];
+    if (!use || fields.length === 0) return [];
+    const staging = family.source && inputs.stagings?.get(kindAndName(family.source));
+    const stable = staging && partOf(staging.spec.stable, identify(staging.source))?.version;
+    const name = use.last.stamped ?? heldAt(family) ?? stable;
+    const version = family.versions.find((one) => one.name === name);
+    const cause = family.source ? otherContent(family, version, keysReadBy(fields)) : `${use.id} is gone`;
+    return version && cause
+      ? `${describeObject(object)}: its Pods get ${version.name} only through admit, and ${cause}; give the source that content again, or let the change through`
+      : [];
+  });
 }
 
 function frozenOn(
@@ -76,17 +114,9 @@ function frozenOn(
     const kept = keepPinned && pinnedBy ? `it is ${pinnedBy}` : undefined;
     // With the plain-named fields too, so that a list which has both names ends up with one.
     const fields = all.filter(({ value }) => value === name || value === family.key.name);
-    const stays = author ? `${author} names it` : kept;
-    return {
-      family,
-      id: use.id,
-      name,
-      version: versionNamed(name),
-      fields,
-      keys: keysReadBy(fields),
-      pinnedBy,
-      stays,
-    };
+    const [version, keys] = [versionNamed(name), keysReadBy(fields)];
+    const stays = author ? `${author} names it` : (otherContent(family, version, keys) ?? kept);
+    return { family, id: use.id, name, version, fields, pinnedBy, stays };
   });
 }
 
@@ -107,7 +137,7 @@ function decisionsFor(leaving: Frozen[]): Decision[] {
 
 /** Marks on the pod template go only if it changes anyway: they are not worth a rollout. */
 function unbound(object: KubeObject, frozen: Frozen[]): KubeObject {
-  // A rollback that is kept is known by its marks alone, and must still be known on the next reconcile.
+  // One that stays is known by its marks alone, and must still be known on the next reconcile.
   const kept = frozen.filter(({ stays, pinnedBy }) => stays && pinnedBy !== 'pinned');
   const keptLabels = kept.map(({ id }) => labelFor(BOUND_LABEL, id));
   const desired = rewrite(object, [

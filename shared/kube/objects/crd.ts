@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { digest } from '../values/digest.ts';
 import { isPlainObject } from '../values/fields.ts';
 import { formatResource } from './key.ts';
 import type { KubeObject } from './kube-object.ts';
@@ -47,35 +48,37 @@ export interface CrdParts {
   columns?: { name: string; type: string; jsonPath: string; priority?: number }[];
 }
 
+/** On our CRDs: a digest of the spec, by which the chart knows whether one that it does not own is its release's. */
+const SPEC_DIGEST = 'kube-ripple.dev/spec-digest';
+
 /** A CustomResourceDefinition with one version and a status subresource. */
 export function defineCrd(resource: ApiResource, { shortNames, schema, columns = [] }: CrdParts): KubeObject {
   const { group, kind } = resource;
   const age = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' };
-  return {
-    apiVersion: 'apiextensions.k8s.io/v1',
-    kind: 'CustomResourceDefinition',
-    metadata: { name: formatResource(resource) },
-    spec: {
-      group,
-      scope: resource.namespaced ? 'Namespaced' : 'Cluster',
-      names: {
-        kind,
-        plural: resource.resource,
-        singular: kind.toLowerCase(),
-        ...(shortNames && { shortNames }),
-      },
-      versions: [
-        {
-          name: resource.apiVersion.slice(group.length + 1),
-          served: true,
-          storage: true,
-          subresources: { status: {} },
-          additionalPrinterColumns: [...columns, age],
-          schema: { openAPIV3Schema: openApiSchema(schema) },
-        },
-      ],
+  const spec = {
+    group,
+    scope: resource.namespaced ? 'Namespaced' : 'Cluster',
+    names: {
+      kind,
+      plural: resource.resource,
+      singular: kind.toLowerCase(),
+      ...(shortNames && { shortNames }),
     },
+    versions: [
+      {
+        name: resource.apiVersion.slice(group.length + 1),
+        served: true,
+        storage: true,
+        subresources: { status: {} },
+        additionalPrinterColumns: [...columns, age],
+        schema: { openAPIV3Schema: openApiSchema(schema) },
+      },
+    ],
   };
+  // Helm deletes what has left its release, unless the live object says otherwise.
+  const annotations = { [SPEC_DIGEST]: digest(spec), 'helm.sh/resource-policy': 'keep' };
+  const metadata = { name: formatResource(resource), annotations };
+  return { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', metadata, spec };
 }
 
 /** A rule in CEL, for `.meta()`. */

@@ -1,13 +1,13 @@
 import type { Change } from '../../events/change.ts';
-import { SWEEP, type Reply, type Sweep } from '../../events/event.ts';
+import { type Reply, SWEEP, type Sweep } from '../../events/event.ts';
 import type { Delivery } from '../../events/in/decode.ts';
 import { addressOf, isTopic, openDestination } from '../../events/out/destination.ts';
 import { formatKey, sameResource } from '../../kube/objects/key.ts';
 import { groupOf } from '../../kube/objects/kube-object.ts';
 import { NAMESPACES } from '../../kube/objects/resources.ts';
 import { messageOf } from '../../kube/values/input-error.ts';
-import { isClusterState, type Context } from '../context.ts';
-import { emptyReport, mergeReports, runSweep, runTasks, type Progress } from '../loop/task.ts';
+import { type Context, isClusterState } from '../context.ts';
+import { emptyReport, mergeReports, type Progress, runSweep, runTasks, type Task } from '../loop/task.ts';
 import type { Controller } from '../module.ts';
 import { PAUSE_SWITCH } from '../stops/pause-switch.ts';
 import { replyWith } from './timers.ts';
@@ -107,8 +107,9 @@ async function sweepOnce(
   controller: Controller,
   sweep: Sweep,
 ): Promise<Progress> {
-  await startUp(context, controller);
   try {
+    await controller.mayAct?.(context, true);
+    await startUp(context, controller);
     const run = (within: Context): Promise<Progress> => runSweep(within, controller, sweep);
     const progress = await (context.reporter?.sweeping(context, sweep, run) ?? run(context));
     const { resumeAfter: after, failures, written } = progress;
@@ -135,6 +136,12 @@ function forTasks(context: Context): Context {
   return context.timer?.mayWakeAnother ? { ...context, timer: undefined } : context;
 }
 
+async function tasksAfter(context: Context, controller: Controller, changes: Change[]): Promise<Task[]> {
+  if (changes.length === 0) return [];
+  await controller.mayAct?.(context, false);
+  return controller.tasksFor(context, changes);
+}
+
 /** Does the work that the changes and sweeps of a delivery mean. Throws if the event must come again. */
 export async function follow(
   context: Context,
@@ -149,8 +156,7 @@ export async function follow(
   const [first] = delivery.changes;
   if (first && changes.length === 0 && !switched)
     context.log.info(`ignored: ${formatKey(first)} does not concern ${name}`);
-  if (changes.length + sweeps.length > 0) await controller.mayAct?.(context, sweeps.length > 0);
-  const tasks = changes.length > 0 ? await controller.tasksFor(context, changes) : [];
+  const tasks = await tasksAfter(context, controller, changes);
   // Asked alongside the first reads, so that the first write need not wait for the answer.
   if (tasks.length > 0) context.paused().catch(() => undefined);
   const working = forTasks(context);

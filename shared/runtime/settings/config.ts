@@ -68,6 +68,11 @@ export const coreSettings = {
     .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, 'must be the name of a namespace')
     .default('kube-ripple')
     .describe('Our own namespace, for Leases and for the state of staged ReplicatedConfigMaps.'),
+  listenOn: textSetting
+    .optional()
+    .describe(
+      'The address of a function under the Functions Framework. Default: loopback, but not in a pod or on Cloud Run.',
+    ),
   managedBy: textSetting
     .regex(/^[\w.-]{1,200}$/, 'must be letters, digits, ., _ and -')
     .optional()

@@ -3,11 +3,11 @@ import type { Cluster } from '../../kube/client/cluster.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
 import { formatKey } from '../../kube/objects/key.ts';
 import { placeholder } from '../../kube/objects/kube-object.ts';
+import { OUR_PREFIX } from '../../kube/objects/metadata.ts';
 import { CONFIG_MAPS } from '../../kube/objects/resources.ts';
 import { replacement } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { InputError } from '../../kube/values/input-error.ts';
-import { VERSION_OF } from '../../sources/versions/scheme.ts';
 import { CLUSTER_SOURCE_PREFIX, type Context } from '../context.ts';
 import { mustWrite } from '../loop/converge.ts';
 import {
@@ -51,7 +51,10 @@ export class StateElsewhere extends InputError {}
 
 /** Without its record, a rollout would begin anew, and take a value that is unproven or rejected for stable. */
 async function requireState({ cluster }: Context, from: string, to: string): Promise<void> {
-  const versions = await cluster.listMetadata(CONFIG_MAPS, { namespace: from, labelSelector: VERSION_OF });
+  const versions = await cluster.listMetadata(CONFIG_MAPS, {
+    namespace: from,
+    labelSelector: `${OUR_PREFIX}version-of`,
+  });
   if (versions.some(({ metadata }) => metadata.name.startsWith(CLUSTER_SOURCE_PREFIX)))
     throw new StateElsewhere(
       `the state of staged ReplicatedConfigMaps is in the namespace ${from}, and stateNamespace is ${to}`,

@@ -5,7 +5,6 @@ module "kube_ripple" {
   project_id = var.project_id
   region     = var.region
   cluster    = { name = var.cluster_name, location = var.region }
-  timers     = {}
 
   # Read the functions' logs, then take this out.
   settings = { dryRun = true }

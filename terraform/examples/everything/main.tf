@@ -9,7 +9,6 @@ module "kube_ripple" {
   cluster    = { name = var.cluster_name, location = var.region }
   feed       = "forwarder"
   timers     = { deploy = true }
-  alerts     = { outcomes = true }
   notify     = [{ secret = "slack-webhook", format = "slack" }]
 
   settings          = { namespaces = ["shop", "team-*"], trustedSources = ["shop"] }

@@ -21,12 +21,12 @@ locals {
   ]) }
 }
 
-# Deleting a CRD deletes the users' objects, and through them every copy. A kubernetes_manifest would do that on
-# destroy, and prevent_destroy would block the whole destroy. So the CRDs are installed, and never owned.
+# Deleting a CRD deletes the users' objects, and deleting the state namespace our records. Terraform would do that on
+# destroy, and prevent_destroy would block the whole destroy. So both are installed, and never owned.
 resource "terraform_data" "crds" {
   count = var.crds == null ? 0 : 1
 
-  triggers_replace = [var.crds.endpoint, var.crds.revision]
+  triggers_replace = [var.crds.endpoint, var.crds.revision, var.state_namespace]
 
   provisioner "local-exec" {
     interpreter = ["node", abspath("${path.module}/../../../dist/cli.js")]
@@ -34,6 +34,7 @@ resource "terraform_data" "crds" {
     environment = {
       RIPPLE_CLUSTER_ENDPOINT = var.crds.endpoint
       RIPPLE_CLUSTER_CA       = var.crds.ca
+      RIPPLE_STATE_NAMESPACE  = var.state_namespace
       GOOGLE_CLOUD_PROJECT    = var.crds.project
     }
   }
@@ -108,4 +109,6 @@ resource "kubernetes_role_binding_v1" "this" {
       name      = subject.value
     }
   }
+
+  depends_on = [terraform_data.crds]
 }

@@ -24,7 +24,7 @@ variable "deploy_namespaces" {
 }
 
 variable "state_namespace" {
-  description = "Where the functions keep their Leases."
+  description = "Where the functions keep their state. Installing the CRDs makes it."
   type        = string
 }
 
