@@ -74,7 +74,7 @@ export class StandInNode {
 
   private constructor(
     private readonly cluster: LiveCluster,
-    private readonly behave: (program: Program) => Behaviour,
+    public behave: (program: Program) => Behaviour,
   ) {
     setMaxListeners(0, this.stopping.signal);
   }

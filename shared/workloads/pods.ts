@@ -79,11 +79,11 @@ const wasNodeRestart = ({ lastState }: Container): boolean =>
   /Unknown$/.test(lastState.terminated?.reason ?? '');
 
 /** When a node stops answering, Kubernetes sets `Ready` to false and leaves what the kubelet last said of the containers. */
-function isLost(pod: KubeObject, hasStatus: boolean, scheduledAt: number, now: number): boolean {
+function isLost(pod: KubeObject, scheduledAt: number, now: number): boolean {
   const ready = conditionOf(pod, 'Ready');
   if (isTerminating(pod) || stringAt(pod, ['status', 'phase']) === 'Unknown') return true;
   if (ready?.status === 'True') return false;
-  if (!hasStatus)
+  if (!ready)
     return stringAt(pod, ['spec', 'nodeName']) !== undefined && now > scheduledAt + RETRY_PATIENCE_MS;
   return ready?.reason !== 'ReadinessGatesNotReady' && conditionOf(pod, 'ContainersReady')?.status === 'True';
 }
@@ -136,8 +136,7 @@ export function podHealthOf(pod: KubeObject, now: number): PodHealth {
     ...history,
   };
   if (scheduled?.status === 'False') return { ...facts, state: 'unplaced', reason: 'Unschedulable' };
-  if (isLost(pod, containers.length > 0, scheduledAt, now))
-    return { ...facts, state: 'lost', reason: 'NodeLost' };
+  if (isLost(pod, scheduledAt, now)) return { ...facts, state: 'lost', reason: 'NodeLost' };
   // A container with no readiness probe may restart between two of the kubelet's reports, with `Ready` true throughout.
   if (ready?.status === 'True')
     return { ...facts, state: 'ready', reason: 'Ready', since: Math.max(facts.since, runningSince ?? 0) };

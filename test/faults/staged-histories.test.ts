@@ -9,7 +9,7 @@ afterAll(() => rig?.stop());
 
 vi.setConfig({ testTimeout: 600_000 });
 
-describe('under faults, no target gets a value unadmitted, no batch is early, and no rejected value returns', () => {
+describe('under faults and mishaps, no target gets a value unadmitted, no batch is early, no good value is rejected, and no rejected value returns', () => {
   beforeAll(() => rig.run(3));
 
   test.each([1, 2, 3])('seed %d', async (seed) => {

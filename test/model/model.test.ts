@@ -10,8 +10,14 @@ if (isMissing)
   );
 
 /** What an exhaustive search of the model finds. */
-async function verify(edits, rollouts, replicates, ...more) {
-  const defines = [`-DEDITS=${edits}`, `-DROLLOUTS=${rollouts}`, `-DREPLICATES=${replicates}`, ...more];
+async function verify([edits, rollouts, replicates, weather], ...more) {
+  const defines = [
+    `-DEDITS=${edits}`,
+    `-DROLLOUTS=${rollouts}`,
+    `-DREPLICATES=${replicates}`,
+    `-DWEATHER=${weather}`,
+    ...more,
+  ];
   const cwd = scratchFolder();
   await succeed('spin', [...defines, '-a', join(ROOT, 'test/model/rollout.pml')], { cwd });
   await succeed('cc', ['-O1', '-DSAFETY', '-w', '-o', 'pan', 'pan.c'], { cwd });
@@ -19,18 +25,27 @@ async function verify(edits, rollouts, replicates, ...more) {
 }
 
 describe.skipIf(isMissing && !process.env.CI)('the protocol of a staged rollout', () => {
-  // All three at their highest make too many states to search.
+  // All at their highest make too many states to search.
   test.each([
-    [3, 1, 1],
-    [2, 2, 1],
-    [2, 1, 2],
-  ])('keeps its promises with %i edits, %i of rollout and %i of replicate', async (...bounds) => {
-    const report = await verify(...bounds);
+    [3, 1, 1, 0],
+    [2, 2, 1, 0],
+    [2, 1, 2, 0],
+    [2, 1, 1, 1],
+    [1, 1, 1, 2],
+  ])('keeps its promises with %i edits, %i of rollout, %i of replicate and %i mishaps', async (...bounds) => {
+    const report = await verify(bounds);
     expect(report).toContain('errors: 0');
     expect(report).not.toMatch(/Search not completed|max search depth too small/);
   });
 
   test('breaks them without the resourceVersion guard', async () => {
-    expect(await verify(2, 2, 1, '-DUNGUARDED')).toContain('assertion violated');
+    expect(await verify([2, 2, 1, 0], '-DUNGUARDED')).toContain('assertion violated');
+  });
+
+  test.each([
+    ['if it completes on the lack of evidence', '-DCREDULOUS', '(s!=2)'],
+    ['if it blames a value without a cause', '-DHASTY', '(c==2)'],
+  ])('breaks them %s', async (_, flaw, promise) => {
+    expect(await verify([1, 1, 1, 2], flaw)).toContain(`assertion violated ${promise}`);
   });
 });

@@ -3,7 +3,9 @@
  * The record, the source and the targets are read in separate steps, so anything may happen in between, and before the write.
  * An invocation may crash before any write; its event then comes again. Versions are left out: a value is its content.
  * EDITS, ROLLOUTS and REPLICATES say how many edits are made, and how many invocations of each function race.
- * With -DUNGUARDED, writes do not check that the object is as it was read.
+  * WEATHER says how often a target loses its Pods, or a neighbour breaks the first one, for a while.
+ * With -DUNGUARDED, writes do not check that the object is as it was read. With -DCREDULOUS, a rollout completes on the
+ * lack of evidence. With -DHASTY, it blames a value for any failure.
  */
 #define GOOD 1
 #define BAD 2
@@ -13,6 +15,7 @@
 byte source, stable, candidate = NONE, admitted;  /* admitted: how many targets, in order */
 bool rejected, superseded[2];
 byte copy[2], workload[2];
+bool hasPods[2] = true, neighbour;
 
 /* Stand-ins for resourceVersions: whether the object has changed since this invocation read it. */
 bool recordMoved[RACERS] = true, copyMoved[RACERS] = true;
@@ -23,6 +26,22 @@ byte everAdmitted = 3, everHealthy = 3;
 bool everRejected;
 
 #define mark(value, target) (1 << (2 * (value) + (target)))
+/* What a target's Pods say of the value that it has. */
+#define meddled(target) (target == 0 && neighbour)
+#define fails(target) (hasPods[target] && (workload[target] == BAD || meddled(target)))
+#define vouches(target) (hasPods[target] && workload[target] == c && !fails(target))
+#define passes(target) (vouches(target) || !hasPods[target])
+#ifdef HASTY
+#define blames(target) fails(target)
+#else
+#define blames(target) (fails(target) && !meddled(target))
+#endif
+#ifdef CREDULOUS
+#define isTested true
+#else
+#define isTested (vouches(0) || vouches(1))
+#endif
+
 #ifdef UNGUARDED
 #define fresh(moved) true
 #else
@@ -39,6 +58,16 @@ active proctype user() {
   od
 }
 
+#if WEATHER > 0
+active [WEATHER] proctype weather() {
+  if
+  :: atomic { hasPods[0] = false; rolloutDue = true }; atomic { hasPods[0] = true; rolloutDue = true }
+  :: atomic { hasPods[1] = false; rolloutDue = true }; atomic { hasPods[1] = true; rolloutDue = true }
+  :: atomic { neighbour = true; rolloutDue = true }; atomic { neighbour = false; rolloutDue = true }
+  fi
+}
+#endif
+
 proctype rollout(byte me) {
   byte s, c, a, seen;
   bool r, sup0, sup1;
@@ -51,11 +80,15 @@ look:
     if
     :: c != NONE && (seen == s || (seen == BAD && r)) -> c = NONE; a = 0; sup0 = false; sup1 = false
     :: seen != s && seen != c && !(seen == BAD && r) -> sup0 = sup0 || a > 0; sup1 = sup1 || a > 1; c = seen; a = 0
-    :: c != NONE && seen == c && c == BAD && ((a > 0 && workload[0] == c) || (a > 1 && workload[1] == c)) ->
+    :: c != NONE && seen == c && ((a > 0 && workload[0] == c && blames(0)) || (a > 1 && workload[1] == c && blames(1))) ->
+         assert(c == BAD);                                     /* no good value is rejected */
          r = true; c = NONE; a = 0; sup0 = false; sup1 = false
     :: c != NONE && seen == c && a == 0 -> a = 1; sup0 = false
-    :: c != NONE && seen == c && c != BAD && a == 1 && workload[0] == c -> a = 2; sup1 = false
-    :: c != NONE && seen == c && c != BAD && a == 2 && workload[0] == c && workload[1] == c -> s = c; c = NONE; a = 0
+    :: c != NONE && seen == c && a == 1 && passes(0) ->
+         assert(!hasPods[0] || c != BAD);                      /* a bad value stops at a target that can show it */
+         a = 2; sup1 = false
+    :: c != NONE && seen == c && a == 2 && passes(0) && passes(1) && isTested -> s = c; c = NONE; a = 0
+    :: c != NONE && seen == c && ((sup0 && blames(0)) || (sup1 && blames(1))) -> sup0 = false; sup1 = false
     :: else -> s = 0; c = 0; a = 0; r = 0; sup0 = 0; sup1 = 0; seen = 0; recordMoved[me] = true; goto end
     fi;
     seen = 0
@@ -65,7 +98,7 @@ look:
     :: rolloutDue = true; s = 0; c = 0; a = 0; r = 0; sup0 = 0; sup1 = 0; recordMoved[me] = true; goto end  /* a crash */
     :: !fresh(recordMoved[me]) -> skip
     :: fresh(recordMoved[me]) ->
-         assert(a < 2 || (everHealthy & mark(c, 0)));          /* no batch before the earlier one was healthy */
+         assert(a < 2 || WEATHER || (everHealthy & mark(c, 0)));  /* no batch before the earlier one was healthy */
          assert(!everRejected || (c != BAD && s != BAD));     /* no rejected value returns */
          assert(s != BAD);
          stable = s; candidate = c; admitted = a; rejected = r; superseded[0] = sup0; superseded[1] = sup1;

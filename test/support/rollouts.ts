@@ -85,3 +85,16 @@ export async function fleet(
   };
   return rig;
 }
+
+/** Resolves when the API server goes by it. */
+export async function fillQuota(cluster, namespace) {
+  await cluster.apply([
+    {
+      apiVersion: 'v1',
+      kind: 'ResourceQuota',
+      metadata: { namespace, name: 'few' },
+      spec: { hard: { pods: '1' } },
+    },
+  ]);
+  while (!(await cluster.get('resourcequotas', namespace, 'few')).status?.hard) await sleep(50);
+}

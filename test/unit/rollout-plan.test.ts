@@ -1,7 +1,8 @@
+import { Cron } from 'croner';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { planRollout } from '../../shared/rollouts/plans/rollout.ts';
-import { nextOpening, parsePolicy } from '../../shared/rollouts/policy.ts';
+import { checkPolicy, nextOpening, parsePolicy } from '../../shared/rollouts/policy.ts';
 import { EMPTY_SPEC } from '../../shared/sources/stages/record.ts';
 import { stagingOf } from '../../shared/sources/stages/staging.ts';
 import { gate } from '../../shared/workloads/gate.ts';
@@ -151,4 +152,26 @@ test('a rollback passes a full wave, but no pause', () => {
     (one) => ({ ...one, rolls: true }),
   );
   expect(gate(requests, facts).map((wait) => wait?.reason)).toEqual(['AwaitingWave', undefined, 'Paused']);
+});
+
+test.each([
+  [{ stages: [{ name: 'a', soak: '9999999999h' }] }, 'spec.stages[0].soak: must be at most 366d'],
+  [{ stages: [{ name: 'a', batches: ['50%', 3, '10%'] }] }, 'spec.stages[0].batches: must grow'],
+  [{ windows: [{ ...LUNCH, timeZone: 'BST' }] }, 'spec.windows[0].timeZone: is ambiguous'],
+])('no run begins with the policy %j, and one that has goes on', (spec, message) => {
+  expect(() => checkPolicy('p', spec)).toThrow(message);
+  expect(settle(START, { names: ['a'], policy: spec, health: () => 'healthy' }).spec.run).toBe(1);
+});
+
+test('a soak may have days, or be 0', () => {
+  const stages = ['1d', '1.5d2h', 0].map((soak, name) => ({ name: String(name), soak }));
+  expect(parsePolicy('p', { stages }).stages.map(({ soak }) => soak / 3_600_000)).toEqual([24, 38, 0, 0]);
+});
+
+test('fifty windows that never open cost no more looks at a schedule than one', () => {
+  const { windows } = parsePolicy('p', { windows: Array(50).fill({ ...LUNCH, schedule: '* * * * *' }) });
+  const looks = vi.spyOn(Cron.prototype, 'nextRun');
+  onTestFinished(() => looks.mockRestore());
+  expect(nextOpening(windows, NOW)).toBeGreaterThan(NOW);
+  expect(looks.mock.calls.length).toBeLessThanOrEqual(200);
 });

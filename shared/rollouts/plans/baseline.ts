@@ -80,7 +80,7 @@ function takeBaseline(reader: Reader, spec: RolloutSpec, now: number): Baseline 
   const [was, earlier, roll] = [stateBefore(reader, now), baselineOf(spec, reader), lastRollOf(reader)];
   // It has not been on stable since a superseded candidate was admitted, so that is still what to compare with.
   if (was === 'c' && earlier.template) return { ...earlier, roll };
-  const pods = was === 'c' ? [] : (reader.replicas?.updated ?? []);
+  const pods = was === 'c' || was === 'f' ? [] : (reader.replicas?.updated ?? []);
   const rates = pods.map(
     ({ restarts, createdAt }) => (restarts * HOUR_MS) / Math.max(now - createdAt, RETRY_PATIENCE_MS),
   );

@@ -33,6 +33,8 @@ export interface Trial {
   hasPassed: boolean;
   /** The earliest time from which a deadline counts. */
   clockFrom: number;
+  /** When anybody last wrote the workload or its status. */
+  writtenAt?: number;
   deadline: number;
   soak: number;
   now: number;
@@ -136,7 +138,7 @@ const LOOK = 'kubectl describe on the workload and its Pods says why';
 function stalled(replicas: Replicas, trial: Trial): Finding | undefined {
   const { clockFrom, deadline, now } = trial;
   const obstacle = obstacleOf(replicas);
-  const lastMove = lastOf(replicas.updated.map(({ since }) => since)) ?? 0;
+  const lastMove = lastOf([trial.writtenAt, ...replicas.updated.map(({ since }) => since)]) ?? 0;
   const waited = now - Math.max(clockFrom, obstacle?.since ?? lastMove);
   if (waited < (obstacle ? patienceOf(trial) : deadline)) return undefined;
   const { reason, message } = obstacle ?? { reason: 'NoNewPods', message: 'its controller makes no new Pod' };

@@ -84,6 +84,11 @@ function judgePods(
     reloadsAt: reader.reloadsAt,
     hasPassed: isPast,
     clockFrom: Math.max(clockStart(observed), Math.min(rolledAtOf(reader.object) || 0, now)),
+    writtenAt: lastOf(
+      (reader.runner ?? reader.object).metadata.managedFields?.map(
+        ({ time }) => Date.parse(time ?? '') || 0,
+      ) ?? [],
+    ),
     deadline: policy.deadline,
     soak: policy.stages[spec.progress?.stage ?? -1]?.soak ?? 0,
     now,
@@ -253,9 +258,7 @@ export function judge(observed: ObservedStaged, policy: RolloutPolicy): Verdict 
     ]) ?? now;
   // Once others vouch for the change, nobody waits for a workload that was broken, or for ever for a write.
   const isVouchedFor =
-    batch.size === 0
-      ? spec.progress?.testedStage !== undefined
-      : [...batch].some((name) => witnesses.has(name));
+    spec.progress?.testedStage === spec.progress?.stage || [...batch].some((name) => witnesses.has(name));
   const all = findings.map((found): Found => {
     if (found.is !== 'pending' || !isVouchedFor) return found;
     const { target, reader } = found;
