@@ -63,6 +63,8 @@ beforeAll(async () => {
     {
       cluster: { name: 'main', location: 'europe-west1', endpoint: 'ip' },
       settings: { settle: '0s' },
+      // With a queue, the functions would call Cloud Tasks.
+      timers: null,
       deploy: { namespaces: ['kube-public'] },
       operator: { watches: WATCHES, owners: KINDS.$owners },
     },

@@ -91,6 +91,41 @@ test("installations with namespaces of their own run side by side, and commands 
   }
 });
 
+test("move-state, as Terraform runs it after the functions, finds their Leases and leaves another installation's", async () => {
+  const LEASES = 'leases.coordination.k8s.io';
+  const labels = { 'kube-ripple.dev/lease': 'kinds' };
+  const other = await cluster.namespace('other');
+  for (const [namespace, name] of [
+    ['default', 'ripple-kinds'],
+    ['default', 'a-tenants'],
+    [other, 'ripple-kinds'],
+  ])
+    await cluster.create({
+      apiVersion: 'coordination.k8s.io/v1',
+      kind: 'Lease',
+      metadata: { namespace, name, labels },
+    });
+  const earlier = JSON.stringify({ namespaces: ['shop-*'], stateNamespace: 'default' });
+  await cluster.create(configMap(...SETTINGS.slice(1), { 'config.yaml': earlier }));
+  await (
+    await start({ namespaces: ['other-*'], stateNamespace: other }, { RIPPLE_MANAGED_BY: 'other' })
+  ).sweep();
+  const env = {
+    RIPPLE_MANAGED_BY: 'module',
+    RIPPLE_NAMESPACES: 'shop-*',
+    RIPPLE_STATE_NAMESPACE: 'kube-ripple',
+  };
+  await (await start({}, env)).sweep();
+  expect(await cluster.cli('move-state', { env })).toMatchObject({
+    code: 0,
+    stdout: 'Lease default/ripple-kinds moved to kube-ripple\n',
+  });
+  expect((await cluster.cli('move-state', { env })).stdout).toBe('');
+  expect(
+    await Promise.all(['default', 'kube-ripple', other].map((one) => cluster.names(LEASES, one))),
+  ).toEqual([['a-tenants'], ['ripple-kinds'], ['ripple-kinds']]);
+});
+
 test('approve goes by the installed settings', async () => {
   const namespace = await cluster.namespace();
   await cluster.create(rolloutPolicy(namespace, { stages: [{ name: 'prod', approval: true }] }));

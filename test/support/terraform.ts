@@ -7,6 +7,13 @@ import { CLI, ROOT, scratchFile, scratchFolder, succeed } from './commands.ts';
 
 export const PROJECT = 'sample-project';
 
+const EMAIL = `function@${PROJECT}.iam.gserviceaccount.com`;
+const ACCOUNT = {
+  email: EMAIL,
+  name: `projects/${PROJECT}/serviceAccounts/${EMAIL}`,
+  member: `serviceAccount:${EMAIL}`,
+};
+
 /** A copy of the module beside the built product, as in the package. Providers come from the tool cache. */
 export class Terraform {
   readonly folder = join(scratchFolder(), 'terraform');
@@ -44,6 +51,8 @@ export class Terraform {
       'mock_provider "google" { source = "./tests/mocks" }',
       'mock_provider "kubernetes" {}',
       'mock_provider "time" {}',
+      // The functions check the shape of their own account's address.
+      `override_resource {\ntarget = google_service_account.function\nvalues = ${JSON.stringify(ACCOUNT)}\n}`,
       clusterData &&
         `override_data {\ntarget = data.google_container_cluster.this\nvalues = ${JSON.stringify(clusterData)}\n}`,
       'run "probe" {}',

@@ -51,7 +51,8 @@ export async function runTour(
     loadConfig({ env: {}, flags: { watches, namespaces, token, logLevel: 'warn' } }),
     choice,
   );
-  stops.push(await enterCluster(runtime, {}));
+  const leave = await enterCluster(runtime, {});
+  stops.push(() => (plane ? Promise.resolve() : leave()));
   await withContext(runtime, install);
   await kubectl('apply', '-f', 'examples/app-service/crd.yaml');
   await kubectl('wait', '--for=condition=Established', '-f', 'examples/app-service/crd.yaml');
