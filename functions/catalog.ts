@@ -94,7 +94,7 @@ export async function createFunctions(
     );
     const whole = parts.reduce(combine);
     if (SHARED_FUNCTIONS.includes(name) && 'controller' in whole && whole.controller)
-      whole.controller.mayAct = checkInstallation;
+      whole.controller.mayAct ??= checkInstallation;
     functions.set(name, whole);
   }
   return functions;

@@ -5,14 +5,14 @@ import { WorkList } from '../../shared/copies/discovery/work-list.ts';
 import { pulling, pushing } from '../../shared/copies/observe.ts';
 import { copiedResources } from '../../shared/copies/policy.ts';
 import type { Change } from '../../shared/events/change.ts';
-import { formatKey, keyOf, sameResource, type Key } from '../../shared/kube/objects/key.ts';
+import { formatKey, type Key, keyOf, sameResource } from '../../shared/kube/objects/key.ts';
 import { NAMESPACES, REPLICATED_CONFIG_MAPS, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
 import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { RippleFunction } from '../../shared/runtime/module.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
-import { publishSettings } from '../../shared/runtime/settings/published.ts';
+import { checkInstallation, publishSettings } from '../../shared/runtime/settings/published.ts';
 import { sourceOfRollout } from '../../shared/sources/stages/record.ts';
 import { replicationPredicates } from './predicates.ts';
 
@@ -80,6 +80,7 @@ export function create(config: Config): RippleFunction {
       parallelDeliveries: 1,
       concurrency: SOURCES_AT_ONCE,
       onFirstSweep: publishSettings,
+      mayAct: (context, isSweep) => checkInstallation(context, isSweep, isSweep),
       tasksFor,
       sweep: async (context, namespace) => tasksOf(await surveyReplication(context, namespace)),
     },

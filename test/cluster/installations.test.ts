@@ -26,16 +26,17 @@ async function trustedCopy(env) {
   await cluster.create(configMap(hub, 'conf', { a: '1' }, { [TO]: shop }));
   const first = await start({ trustedSources: [hub] }, env);
   await first.sweep();
-  const { uid } = (await cluster.get('configmaps', shop, 'conf')).metadata;
-  const isKept = async () => (await cluster.get('configmaps', shop, 'conf'))?.metadata.uid === uid;
-  return { first, hub, isKept };
+  const { resourceVersion } = (await cluster.get('configmaps', shop, 'conf')).metadata;
+  const isUntouched = async () =>
+    (await cluster.get('configmaps', shop, 'conf'))?.metadata.resourceVersion === resourceVersion;
+  return { first, hub, isUntouched };
 }
 
 test('a second process shares the installed settings, or refuses to start and says why', async () => {
-  const { hub, isKept } = await trustedCopy(UNNAMED);
+  const { hub, isUntouched } = await trustedCopy(UNNAMED);
   const bare = await start(null, UNNAMED);
   await bare.sweep();
-  expect([await isKept(), bare.writes]).toEqual([true, []]);
+  expect([await isUntouched(), bare.writes]).toEqual([true, []]);
   await bare.stop('SIGTERM');
 
   const why = `trustedSources is ["${hub}"] there and ["other"] here`;
@@ -49,27 +50,34 @@ test('a second process shares the installed settings, or refuses to start and sa
       code: 2,
       stderr: expect.stringContaining(why),
     });
-  expect(await isKept()).toBe(true);
+  expect(await isUntouched()).toBe(true);
 });
 
 test('once a process with no name has stopped, the next may bring other settings', async () => {
-  const { first, isKept } = await trustedCopy(UNNAMED);
+  const { first, isUntouched } = await trustedCopy(UNNAMED);
   await first.stop('SIGTERM');
   expect((await cluster.cli('sweep -A')).code).toBe(0);
-  expect(await isKept()).toBe(true);
+  expect(await isUntouched()).toBe(true);
   await (await start({}, UNNAMED)).sweep();
-  expect(await isKept()).toBe(false);
+  expect(await isUntouched()).toBe(false);
+});
+
+test('settings that were deleted are back after a sweep', async () => {
+  const { first, hub } = await trustedCopy();
+  await cluster.delete(...SETTINGS);
+  await first.sweep('replicate');
+  expect((await cluster.get(...SETTINGS)).data['of-test.yaml']).toContain(hub);
 });
 
 test('a process that shared the settings stops acting when the installation changes them', async () => {
   await (await start({})).sweep();
   const laptop = await start(null, UNNAMED);
-  const { isKept } = await trustedCopy();
+  const { isUntouched } = await trustedCopy();
   expect(await laptop.send('replicate', SWEEP, {})).toMatchObject({
     status: 500,
     body: { error: expect.stringContaining('the installation test has other settings') },
   });
-  expect(await isKept()).toBe(true);
+  expect(await isUntouched()).toBe(true);
 });
 
 test("installations with namespaces of their own run side by side, and commands take the namespace's", async () => {

@@ -7,7 +7,7 @@ import { OUR_PREFIX } from '../../kube/objects/metadata.ts';
 import { CONFIG_MAPS } from '../../kube/objects/resources.ts';
 import { replacement } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
-import { InputError } from '../../kube/values/input-error.ts';
+import { InputError, messageOf } from '../../kube/values/input-error.ts';
 import { CLUSTER_SOURCE_PREFIX, type Context } from '../context.ts';
 import { mustWrite } from '../loop/converge.ts';
 import {
@@ -73,7 +73,7 @@ async function check(context: Context, all: Installation[]): Promise<void> {
 const lastPassed = (): { at?: number } => ({});
 
 /** Throws an InputError unless these settings may act on this cluster. Asked at the first event, and at each sweep. */
-export async function checkInstallation(context: Context, afresh = true): Promise<void> {
+export async function checkInstallation(context: Context, afresh = true, publishes = false): Promise<void> {
   const { config, cluster, member } = context;
   const passed = member.cache(lastPassed);
   const holds = passed.at !== undefined && (config.managedBy ?? Date.now() - passed.at < UNNAMED_CHECK_MS);
@@ -84,6 +84,10 @@ export async function checkInstallation(context: Context, afresh = true): Promis
     throw error;
   });
   passed.at = Date.now();
+  // While its entry is missing, nothing keeps a second installation out.
+  const isMissing = !all.some(({ managedBy }) => managedBy === config.managedBy);
+  if (publishes && isMissing && !(await context.paused()))
+    await publishSettings(context).catch((error: unknown) => context.log.warn(messageOf(error)));
 }
 
 /** Leaves the settings where commands and other processes find them. Of two that race, one is refused. */
