@@ -27,7 +27,7 @@ export function toSource(object: KubeObject, record?: RolloutRecord, read?: Fami
   const values =
     object.kind === ARTIFACTS.kind
       ? artifactValues(readArtifact(object))
-      : configValues(object, family, isUnderRollout, record?.spec.digests);
+      : configValues(object, family, isUnderRollout, record?.spec);
   const staging =
     isUnderRollout || values.hold
       ? stagingOf(object, isUnderRollout ? record : undefined, values)

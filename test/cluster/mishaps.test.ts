@@ -53,6 +53,9 @@ describe('doubt never deletes', () => {
     await cluster.delete('configmaps', 'kube-public', 'kube-ripple-settings');
     await cluster.delete(ARTIFACTS, hub, 'app');
     await cluster.delete(ARTIFACTS, shop, 'app');
+    await cluster.patch('namespaces', shop, {
+      metadata: { annotations: { 'kube-ripple.dev/accept-from': '' } },
+    });
     expect((await cluster.cli(`sweep -n ${shop}`)).stderr).toContain('1 deletion left out');
     const oneSetting = await cluster.cli(`sweep -n ${shop} --grace=1m`, {
       env: { RIPPLE_MAX_ROLLOUTS: '2' },

@@ -3,7 +3,7 @@ import { artifact } from '../support/artifacts.ts';
 import { podSpec } from '../support/bindings.ts';
 import { configMap, deployment, encoded, secret, VERSIONED } from '../support/objects.ts';
 import { KEYS, RCM, replicatedConfigMap, replicationOn, TO } from '../support/replication.ts';
-import { fleet, RECORDS } from '../support/rollouts.ts';
+import { fleet, RECORDS, ROLLOUT } from '../support/rollouts.ts';
 import { useWorld } from '../support/world.ts';
 
 const { cluster, ripple } = useWorld({ config: { grace: '0s' } });
@@ -129,6 +129,42 @@ describe('a staged source', () => {
       spec: { candidate: null, admitted: [], rejected: [candidate] },
     });
     await expect.poll(() => keysIn(...rig.shops, late)).toEqual(['key,mode', 'key,mode', 'mode']);
+  });
+
+  test('tries no Secret again that may be the rejected one, whose version is gone', async () => {
+    const { hub, copies, edit, phase, record } = await fleet(cluster, {
+      count: 1,
+      kind: 'Secret',
+      policy: APPROVED,
+      workloads: () => [],
+    });
+    await expect.poll(copies).toEqual(['one']);
+    await edit({ mode: 'bad' });
+    await expect.poll(phase).toBe('Waiting AwaitingApproval');
+    await cluster.patch(RECORDS, hub, 'secret-conf', {
+      spec: { candidate: null, rejected: [(await record()).spec.candidate] },
+    });
+    await cluster.delete('secrets', hub, 'conf-ver-2');
+    await settle(hub);
+    expect((await record()).spec.candidate).toBeUndefined();
+    await edit({ mode: 'two' });
+    await expect.poll(phase).toBe('Waiting AwaitingApproval');
+  });
+
+  test('takes no content for stable because a restore has brought it first', async () => {
+    const hub = await cluster.namespace('hub');
+    await cluster.create(
+      configMap(
+        hub,
+        'conf',
+        { mode: 'bad' },
+        { [ROLLOUT]: 'canary', 'kube-ripple.dev/numbered': '-ver-100' },
+      ),
+    );
+    await settle(hub);
+    await settle(hub);
+    const { spec, status } = await cluster.get(RECORDS, hub, 'configmap-conf');
+    expect([spec.stable, status.reason]).toEqual([undefined, 'NoStable']);
   });
 
   test('knows its values by content, whoever deletes or forges its versions', async () => {

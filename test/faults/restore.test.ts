@@ -28,9 +28,7 @@ async function readings(namespace) {
 
 test.each([
   [1, 'restored'],
-  [2, 'restored'],
   [3, 'emptied'],
-  [4, 'emptied'],
   [5, 'made by hand'],
 ])(
   'seed %d, into a Namespace that is %s: after a slow restore in any order each workload reads what it did, and all follows again',

@@ -8,6 +8,7 @@ import { isPaused, withMetadata } from '../../shared/kube/objects/metadata.ts';
 import { ARTIFACTS } from '../../shared/kube/objects/resources.ts';
 import { readArtifact } from '../../shared/sources/artifacts/artifact.ts';
 import { planKept, withKept } from '../../shared/sources/keep-plan.ts';
+import { awaitedRecord } from '../../shared/sources/restored.ts';
 import { versionsAmong } from '../../shared/sources/versions/family.ts';
 import { planVersions } from '../../shared/sources/versions/plan.ts';
 import { newVersion } from '../../shared/sources/versions/version.ts';
@@ -60,6 +61,15 @@ describe('a restore into a Namespace that still exists', () => {
     const family = { key, source, versions: versionsAmong(objects) };
     const facts = { namespace: shop, taken: [], inUse: new Set(), now: NOW, graceMs: GRACE };
     expect(verbs(planVersions({ ...family, ...facts }))).toEqual(expected);
+  });
+
+  test('a staged source waits for its record, for grace', () => {
+    const sources = [byVelero(conf(3)), byVelero(conf(3), 11), byKubectl(conf(3))];
+    expect(sources.map((source) => awaitedRecord(source, GRACE, NOW)?.reason)).toEqual([
+      'Restoring',
+      undefined,
+      undefined,
+    ]);
   });
 
   const bind = (object, inputs) =>

@@ -1,8 +1,12 @@
+import { sameContent } from '../../kube/objects/content.ts';
 import { identify, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { type RolloutSpec, type Value, versionsNamedBy } from '../stages/record.ts';
+import { SECRETS } from '../../kube/objects/resources.ts';
+import type { Fault } from '../../kube/values/input-error.ts';
+import { describeValue, partOf, type RolloutSpec, type Value, versionsNamedBy } from '../stages/record.ts';
 import { type Locate, versionOfValue } from '../stages/staging.ts';
 import { fingerprintOf, hasOwnContent } from './contents.ts';
 import type { Family } from './family.ts';
+import { followsGap } from './numbering.ts';
 import type { Version } from './version.ts';
 
 // Anybody who may write config can delete a version, or put other content under its name. So a record keeps a digest of
@@ -41,4 +45,26 @@ export function withDigests(spec: RolloutSpec, source: KubeObject, versions: Ver
     return known ? [[idIn(source, name), known] as const] : [];
   });
   return { ...spec, digests: entries.length > 0 ? Object.fromEntries(entries) : undefined };
+}
+
+/** A Secret's digest cannot be tested without its version, so content that was there when that was lost may be what failed. */
+export function mayBeRejected(
+  source: KubeObject,
+  versions: Version[],
+  current: Version | undefined,
+  spec?: RolloutSpec,
+): Fault | undefined {
+  if (source.kind !== SECRETS.kind || !spec || !current || !followsGap(current)) return undefined;
+  const versionOf = (value?: Value): Version | undefined =>
+    versionOfValue(versions, partOf(value, identify(source)));
+  const isKnown = [spec.stable, spec.candidate]
+    .map(versionOf)
+    .some((one) => one && sameContent(one.object, current.object));
+  const lost = spec.rejected.find((value) => !versionOf(value));
+  return lost && !isKnown
+    ? {
+        message: `its content may be that of ${describeValue(lost)}, which was rejected and is gone`,
+        fix: 'restore that version, or edit the source again',
+      }
+    : undefined;
 }

@@ -11,7 +11,7 @@ import { versionOfValue } from '../stages/staging.ts';
 import type { Values } from '../values.ts';
 import { currentVersion, type Family } from './family.ts';
 import { deployedBy, schemeOf } from './opt-in.ts';
-import { locator, withDigests } from './recorded.ts';
+import { locator, mayBeRejected, withDigests } from './recorded.ts';
 import { HELD, RELEASED_SEQUENCE, type Version } from './version.ts';
 
 function faultOf(source: KubeObject): Fault | undefined {
@@ -58,12 +58,13 @@ export function configValues(
   source: KubeObject,
   family: Family | undefined,
   isStaged: boolean,
-  digests?: RolloutSpec['digests'],
+  spec?: RolloutSpec,
 ): Values {
   const versions = family?.versions ?? [];
-  const [locate, shaped] = [locator(source, versions, digests), shapedContents(source, versions)];
+  const [locate, shaped] = [locator(source, versions, spec?.digests), shapedContents(source, versions)];
   const [keys, held] = [annotation(source, REPLICATE_KEYS), annotation(source, HOLD)];
-  const [fault, current] = [faultOf(source), family && currentVersion(family)];
+  const current = family && currentVersion(family);
+  const fault = faultOf(source) ?? mayBeRejected(source, versions, current, spec);
   const isHeld = held && (isStaged || (schemeOf(source) && !isLocalHold(source, current)));
   const heldValue = versions.some(({ name }) => name === held) ? { version: held, keys } : undefined;
   return {
