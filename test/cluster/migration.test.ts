@@ -99,6 +99,7 @@ describe('pushes', () => {
     await sweep(hub);
     expect((await cluster.get('configmaps', shop, 'conf')).metadata.ownerReferences).toMatchObject([
       { name: hub },
+      { name: shop },
     ]);
   });
 

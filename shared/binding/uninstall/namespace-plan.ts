@@ -3,7 +3,7 @@ import { withMetadata } from '../../kube/objects/metadata.ts';
 import type { Create, Write } from '../../kube/objects/write.ts';
 import type { UninstallChoices } from '../../runtime/module.ts';
 import type { Family } from '../../sources/versions/family.ts';
-import { newVersion, type Version, VERSION_SOURCE } from '../../sources/versions/version.ts';
+import { newVersion, SALT, type Version, VERSION_SOURCE } from '../../sources/versions/version.ts';
 import { readStamp } from '../../workloads/marks.ts';
 import { decideImages } from '../decisions/image.ts';
 import type { ObservedNamespace } from '../plans/namespace.ts';
@@ -29,7 +29,7 @@ function remake(family: Family, version: Version): Create {
   const { apiVersion, kind, metadata, ...body } = withMetadata(
     newVersion(version.object, family.key.name, 0),
     {
-      annotations: { [VERSION_SOURCE]: undefined },
+      annotations: { [VERSION_SOURCE]: undefined, [SALT]: undefined },
     },
   );
   const object = {
