@@ -184,7 +184,9 @@ describe('preview', () => {
   });
 
   test('of a first install follows namespaces, copies, versions and images that do not exist yet', async () => {
-    const found = await json(`preview -f examples --config ${scratchFile('config.yaml', {})}`);
+    const found = await json(
+      `preview -f examples --config ${scratchFile('config.yaml', { namespaces: ['*'] })}`,
+    );
     expect(found).toMatchObject({ failures: [], totals: { copies: 4, versions: 3, rolls: 2, pods: 0 } });
     expect(await cluster.get('namespaces', 'hub')).toBeUndefined();
   });

@@ -3,14 +3,16 @@ import pLimit from 'p-limit';
 import { admitRegistrations } from '../../../shared/binding/admission/webhook.ts';
 import { observeNamespace } from '../../../shared/binding/observe.ts';
 import { planNamespace, type ReferrerPlan } from '../../../shared/binding/plans/namespace.ts';
+import { ANCHOR } from '../../../shared/copies/plans/anchor.ts';
 import { identityOf, isConfig, type Manifest } from '../../../shared/deploy/input/manifest.ts';
 import { DryRunCluster } from '../../../shared/kube/client/dry-run-cluster.ts';
 import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
 import { SnapshotCluster } from '../../../shared/kube/client/snapshot-cluster.ts';
-import { wholeContent, type Content } from '../../../shared/kube/objects/content.ts';
+import { type Content, wholeContent } from '../../../shared/kube/objects/content.ts';
 import { differingKeys } from '../../../shared/kube/objects/history.ts';
 import { formatKey, sameResource } from '../../../shared/kube/objects/key.ts';
 import { identify, idOf, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { label } from '../../../shared/kube/objects/metadata.ts';
 import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/kube/objects/resources.ts';
 import { targetOf, type Write } from '../../../shared/kube/objects/write.ts';
 import { formatDuration } from '../../../shared/kube/values/duration.ts';
@@ -21,11 +23,11 @@ import { Debouncer } from '../../../shared/runtime/loop/debounce.ts';
 import { STAGEABLE } from '../../../shared/sources/stages/record.ts';
 import { VERSION_OF } from '../../../shared/sources/versions/scheme.ts';
 import { readVersion } from '../../../shared/sources/versions/version.ts';
-import { Applier, type Applied, type Applying } from './apply.ts';
+import { type Applied, Applier, type Applying } from './apply.ts';
 import { inOrder, type Preview, type Roll, type Sides, type StagedRun, type Touched } from './report.ts';
 import { Simulation, type Started } from './simulate.ts';
 import { troublesFound } from './troubles.ts';
-import { isReboundOnly, rollOf, sparedOf, type Comparison, type Moved } from './workloads.ts';
+import { type Comparison, isReboundOnly, type Moved, rollOf, sparedOf } from './workloads.ts';
 
 const imageOf = (object: KubeObject | undefined): string | undefined =>
   stringAt(object, ['status', 'reference']);
@@ -123,7 +125,9 @@ function sourcesFound(
   const changes = applied.map(({ resource, before, after }) =>
     touched({ before, object: after, after: resource === ARTIFACTS ? final.get(identityOf(after)) : after }),
   );
-  const copies = written.filter((one) => hasMoved(one) && !own.has(identityOf(one.object)));
+  const copies = written.filter(
+    (one) => hasMoved(one) && !own.has(identityOf(one.object)) && !label(one.object, ANCHOR),
+  );
   const versions = written
     .filter(isReleased)
     .map(({ before, object }): Touched => ({ ...identify(object), action: before ? 'update' : 'create' }));

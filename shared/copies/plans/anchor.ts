@@ -10,7 +10,7 @@ import type { ObservedSource } from '../observation.ts';
 // collected. Then the copies no longer show how their ReplicatedConfigMap was deleted. Its anchor does: an empty
 // ConfigMap that it alone owns, which outlives it only under `--cascade=orphan`.
 
-const ANCHOR = 'kube-ripple.dev/anchor';
+export const ANCHOR = 'kube-ripple.dev/anchor';
 
 export function asOwner({ apiVersion, kind, metadata: { name, uid = '' } }: KubeObject): OwnerReference {
   return { apiVersion, kind, name, uid };
