@@ -37,6 +37,9 @@ const release = [
   ...['forwarder', 'audit', 'gke'].map(walkthroughs),
 ];
 
+/** `npm run test:argo-cd`, in a network namespace of its own. */
+const argoCd = [project('argo-cd', { ...onCluster, include: ['test/argo-cd/*.test.ts'] })];
+
 export default defineConfig(({ mode }) => ({
   test: {
     // More than the two cores of a small machine, since many tests mostly wait.
@@ -55,6 +58,6 @@ export default defineConfig(({ mode }) => ({
       GOGC: '400',
       ETCD_UNSAFE_NO_FSYNC: 'true',
     },
-    projects: mode === 'release' ? release : everyday,
+    projects: { release, 'argo-cd': argoCd }[mode] ?? everyday,
   },
 }));

@@ -1,5 +1,5 @@
 resource "google_service_account" "function" {
-  for_each = local.receivers
+  for_each = local.accounts
 
   project      = var.project_id
   account_id   = "${var.name}-${each.key}"
@@ -10,7 +10,7 @@ resource "google_service_account" "function" {
 
 # Lets an account reach the API server and grants nothing inside it: that is left to RBAC.
 resource "google_project_iam_member" "connect" {
-  for_each = local.receivers
+  for_each = local.accounts
 
   project = var.project_id
   role    = "roles/container.clusterViewer"

@@ -12,6 +12,7 @@ locals {
   functions   = setunion(local.controllers, var.deploy == null ? [] : ["deploy"])
   playbook    = toset(try(var.operator.playbook_image, null) == null ? [] : ["playbook"])
   receivers   = setunion(local.functions, local.playbook)
+  accounts    = setunion(local.receivers, local.admit)
 
   # What the placeholders in generated/ stand for.
   kinds = {
@@ -97,7 +98,7 @@ module "cluster" {
   deploy_namespaces = try(var.deploy.namespaces, [])
 
   # GKE knows an account by its number if the token lacks the e-mail scope.
-  users = { for name in local.receivers : name => [
+  users = { for name in local.accounts : name => [
     google_service_account.function[name].email,
     google_service_account.function[name].unique_id,
   ] }

@@ -10,7 +10,7 @@ locals {
   reserved_settings = [
     "token", "githubToken", "trustPlatform", "clusterEndpoint", "clusterCa", "deliverTo", "deadline",
     "secrets", "referrers", "watches", "watchesText", "deployNamespaces",
-    "timerQueue", "timerUrl", "timerAccount", "ingestToken", "notify", "managedBy", "listenOn",
+    "timerQueue", "timerUrl", "timerAccount", "ingestToken", "admitKey", "notify", "managedBy", "listenOn",
   ]
   free_settings = sort(setsubtract(keys(local.names.variables), local.reserved_settings))
 
@@ -47,11 +47,11 @@ locals {
     }
   }
 
-  environment = { for name in local.receivers : name => merge(
+  environment = { for name in local.accounts : name => merge(
     # Knowing the project spares Google's auth library a search for it at each cold start.
     { GOOGLE_CLOUD_PROJECT = var.project_id },
     {
-      for key, value in merge(local.common_settings, local.platform_settings, local.notify_settings, try(local.own_settings[name], {}), lookup(local.timer_settings, name, {})) :
+      for key, value in merge(local.common_settings, local.platform_settings, { for key, value in local.notify_settings : key => value if name != "admit" }, try(local.own_settings[name], {}), lookup(local.timer_settings, name, {})) :
       local.names.variables[key] => try(tostring(value), jsonencode(value)) if value != null && value != ""
     },
   ) }

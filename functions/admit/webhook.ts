@@ -1,5 +1,6 @@
 import { operationsFor, reviewSchema } from '../../shared/binding/admission/admit.ts';
 import { describeIssues, messageOf } from '../../shared/kube/values/input-error.ts';
+import { isSameSecret } from '../../shared/runtime/delivery/receive.ts';
 import type { WebhookFunction } from '../../shared/runtime/module.ts';
 
 /** Always allows: `admit` binds, and never judges. */
@@ -20,6 +21,10 @@ function allow(uid: string, operations: unknown[], warnings: string[]): object {
 export function create(): WebhookFunction {
   return {
     // The API server presents no token. A forged review can do no more than an event can: hurry a version along.
+    senderFault: ({ admitKey }, { path }) =>
+      admitKey === undefined || isSameSecret(path.split('/').at(-1) ?? '', admitKey)
+        ? undefined
+        : 'the path does not end with admitKey',
     async answer(context, { body }) {
       const review = reviewSchema.safeParse(body);
       if (!review.success)

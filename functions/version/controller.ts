@@ -4,7 +4,7 @@ import { authoredState, namespaceStops, type Predicate, whenChanged } from '../.
 import type { Authorship } from '../../shared/kube/objects/history.ts';
 import { formatKey, type Key, keyOf, type ResourceId, sameResource } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
-import { asksForStages } from '../../shared/kube/objects/metadata.ts';
+import { asksForStages, label } from '../../shared/kube/objects/metadata.ts';
 import { configResources, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
 import { type Context, isClusterState } from '../../shared/runtime/context.ts';
 import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
@@ -15,7 +15,7 @@ import { versioning } from '../../shared/sources/versions/concern.ts';
 import { familyKey } from '../../shared/sources/versions/observe.ts';
 import { asksForVersions } from '../../shared/sources/versions/opt-in.ts';
 import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
-import { readVersion } from '../../shared/sources/versions/version.ts';
+import { HAS_VERSIONS, readVersion } from '../../shared/sources/versions/version.ts';
 import { keepPredicates, keepTask, needsKeeping } from './keep.ts';
 
 function taskFor(source: Key): Task {
@@ -104,6 +104,11 @@ export function create(config: Config): EventFunction {
           asksForStages(source) ? authoredState(source) : undefined,
         ),
         namespaceStops,
+        // A replace of the Namespace drops the label.
+        {
+          ...whenChanged(NAMESPACES, (namespace) => label(namespace, HAS_VERSIONS)),
+          notice: (verb, before, after) => (verb === 'update' && before && !after ? {} : undefined),
+        },
         ...keepPredicates(config),
       ],
       parallelDeliveries: 4,

@@ -11,6 +11,7 @@ import { FIRST_UID } from '../../shared/kube/objects/restore.ts';
 import { CONFIG, MANAGE, may, RECONCILE } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
 import { NUMBERED } from '../../shared/sources/versions/numbering.ts';
+import { HAS_VERSIONS } from '../../shared/sources/versions/version.ts';
 import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
 
 export const versionModule: Module = {
@@ -28,7 +29,10 @@ export const versionModule: Module = {
   async uninstall(context) {
     const { cluster, config } = context;
     const unmarked = (object: KubeObject): KubeObject =>
-      withMetadata(object, { annotations: { [FIRST_UID]: undefined, [NUMBERED]: undefined } });
+      withMetadata(object, {
+        labels: { [HAS_VERSIONS]: undefined },
+        annotations: { [FIRST_UID]: undefined, [NUMBERED]: undefined },
+      });
     const writes = [
       ...(await patchEvery(cluster, [...configResources(config), NAMESPACES], 'remove our mark', unmarked)),
       ...(await (await import('../../shared/binding/salt.ts')).removeSalt(context)),

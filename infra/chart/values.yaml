@@ -43,11 +43,12 @@ forwarder:
 ingest:
   enabled: false
 
-# Binds workloads as they are written. It fails open. Recommended, with two replicas.
+# Binds workloads as they are written, and Pods as they are created. Without it, config that ships with its app is not
+# shielded. It fails open.
 admit:
-  enabled: false
-  # With two or more it gets a PodDisruptionBudget. 0: as functions.replicas.
-  replicas: 0
+  enabled: true
+  # With two or more it gets a PodDisruptionBudget. 0: as functions.replicas. singlePod runs one.
+  replicas: 2
   timeoutSeconds: 5
   # Besides kube-system and the release's own namespace.
   excludedNamespaces: []

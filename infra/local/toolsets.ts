@@ -86,3 +86,13 @@ export const NODE_24: Toolset = {
   packages: ['nodejs=24'],
   cacheOnly: true,
 };
+
+export const ARGO_CD: Toolset = {
+  name: 'argocd-3',
+  programs: ['argocd', 'redis-server'],
+  packages: ['argocd-cli=3', 'redis-server'],
+  // This build of the command is the controller and the repo server too.
+  cacheOnly: true,
+};
+
+export const FLUX: Toolset = { name: 'flux-2', programs: ['flux'], packages: ['flux=2'] };

@@ -5,7 +5,7 @@ import {
   functionsWhere,
   roles,
 } from '../../functions/catalog.ts';
-import { WEBHOOK_SETTINGS, webhookRules } from '../../shared/binding/admission/webhook.ts';
+import { webhooks } from '../../shared/binding/admission/webhook.ts';
 import { formatResource } from '../../shared/kube/objects/key.ts';
 import { toYaml } from '../../shared/kube/yaml/write.ts';
 import { variableOf } from '../../shared/runtime/settings/config.ts';
@@ -32,6 +32,7 @@ function table(lists: Record<string, object[]>): string {
 /** Every file that is made from the source, by its path in the project. Add new ones here. */
 export async function generatedFiles(): Promise<Record<string, string>> {
   const forBoth = Object.entries({
+    'webhooks.yaml': yaml({ webhooks: webhooks({ referrers: [] }) }),
     'grants.yaml': table(roles()),
     'followed.yaml': table(await followedKinds()),
     'names.yaml': yaml({
@@ -46,10 +47,7 @@ export async function generatedFiles(): Promise<Record<string, string>> {
   return {
     ...Object.fromEntries(forBoth.map(([name, text]) => [`infra/chart/generated/${name}`, text])),
     ...Object.fromEntries(forBoth.map(([name, text]) => [`terraform/generated/${name}`, text])),
-    'infra/chart/generated/webhook.yaml': yaml({
-      ...WEBHOOK_SETTINGS,
-      rules: webhookRules({ referrers: [] }),
-    }),
+
     'infra/chart/generated/crds.yaml': yaml({ items: await crdManifests() }),
     ...jsonSchemas(),
     'docs/reference.md': await referencePage(),

@@ -1,16 +1,21 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createServer, type Server } from 'node:https';
 import { isIP } from 'node:net';
 import { join } from 'node:path';
 import { generate } from 'selfsigned';
 import type { Invoker } from '../../functions/invoker.ts';
+import { reachesAdmit } from '../../shared/binding/admission/probe.ts';
 import { webhookConfiguration } from '../../shared/binding/admission/webhook.ts';
-import { MUTATING_WEBHOOKS } from '../../shared/kube/objects/resources.ts';
+import { placeholder } from '../../shared/kube/objects/kube-object.ts';
+import { MUTATING_WEBHOOKS, SERVICE_ACCOUNTS } from '../../shared/kube/objects/resources.ts';
 import { InputError, messageOf } from '../../shared/kube/values/input-error.ts';
-import type { Runtime } from '../../shared/runtime/context.ts';
+import { type Runtime, withContext } from '../../shared/runtime/context.ts';
 import { readUserFile } from '../../shared/runtime/settings/load.ts';
 import { close, listen, routeToFunctions } from './router.ts';
 
 const RELOAD_MS = 60_000;
+/** How long the API server may take to start calling a new webhook, and how often it is tried. */
+const TAKE_UP = { ms: 3000, everyMs: 50 };
 const TEN_YEARS_MS = 3650 * 86_400_000;
 
 export interface AdmissionOptions {
@@ -26,7 +31,7 @@ interface KeyPair {
   key: string;
 }
 
-interface Admission {
+export interface Admission {
   stop(): Promise<void>;
 }
 
@@ -122,4 +127,41 @@ export async function serveAdmission(
       await close(server);
     },
   };
+}
+
+/** Whether a dry run comes back from `admit` within `ms`. */
+async function isReached(runtime: Runtime, ms: number): Promise<boolean> {
+  const probe = placeholder(SERVICE_ACCOUNTS.kind, { namespace: 'default', name: 'kube-ripple-probe' });
+  const giveUpAt = Date.now() + ms;
+  while (!(await withContext(runtime, (context) => reachesAdmit(context, probe)))) {
+    if (Date.now() >= giveUpAt) return false;
+    await sleep(TAKE_UP.everyMs);
+  }
+  return true;
+}
+
+/** Without being asked, `run` registers only with an API server on this machine, and stays only if that reaches it. */
+export async function serveAdmissionIfReached(
+  runtime: Runtime,
+  options: AdmissionOptions,
+): Promise<Admission | undefined> {
+  const doWithout = (why: string): undefined =>
+    void runtime.log.warn(
+      `admit is off, since ${why}; config that ships with its app is not shielded. Use the chart, or pass --admit with --host and --admit-url; --no-admit silences this`,
+    );
+  if (runtime.config.dryRun) return undefined;
+  const { hostname } = new URL(runtime.member.live.transport.credentials.server);
+  if (!/^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname))
+    return doWithout('the API server is on another machine');
+  let admission: Admission | undefined;
+  try {
+    if (await isReached(runtime, 0)) return void runtime.log.info('another process serves admit');
+    admission = await serveAdmission(runtime, options);
+    if (await isReached(runtime, TAKE_UP.ms)) return admission;
+    doWithout('the API server does not reach this process');
+  } catch (error) {
+    doWithout(messageOf(error));
+  }
+  await admission?.stop();
+  return undefined;
 }

@@ -25,8 +25,12 @@ export interface Serving {
   stop(): Promise<void>;
 }
 
-/** The functions on one port, with the forwarder that feeds them and their timers. */
-export async function serve(base: Runtime, options: ServeOptions): Promise<Serving> {
+/** The functions on one port, with the forwarder that feeds them and their timers. `prepare` runs before its first sweep. */
+export async function serve(
+  base: Runtime,
+  options: ServeOptions,
+  prepare?: (invokers: Invoker[]) => Promise<void>,
+): Promise<Serving> {
   keepHeapSmall();
   const server = createServer();
   const port = await listen(server, options.host, options.port);
@@ -65,10 +69,15 @@ export async function serve(base: Runtime, options: ServeOptions): Promise<Servi
   server.on('request', (request, response) => {
     loading.then(({ route }) => route(request, response)).catch(() => response.destroy());
   });
-  const { forwarder, outboxes, invokers } = await loading.catch(async (error: unknown) => {
-    await close(server);
-    throw error;
-  });
+  const { forwarder, outboxes, invokers } = await loading
+    .then(async (loaded) => {
+      await prepare?.(loaded.invokers);
+      return loaded;
+    })
+    .catch(async (error: unknown) => {
+      await close(server);
+      throw error;
+    });
   await forwarder?.start();
   return {
     url,

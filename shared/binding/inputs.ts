@@ -189,6 +189,7 @@ export async function readBindingInputs(
       sources.families.map((family) => reader.withNeededContents(family, stagings)),
     ),
     clusterSalt: salt?.metadata.uid,
+    now: Date.now(),
     recentSince: Date.now() - context.config.grace,
     stagings,
     templateRules,

@@ -1,3 +1,4 @@
+import { readExposure } from '../binding/exposed.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { unlessForbidden } from '../kube/client/http/api-error.ts';
 import { type Key, keyOf } from '../kube/objects/key.ts';
@@ -45,6 +46,8 @@ function targetsNeeded(
   if (spec.halted) return spec.halted.until === undefined ? undefined : spec.admitted;
   return hasPassed(spec) ? 'all' : [...spec.admitted, ...spec.superseded];
 }
+
+const isTakenBack = ({ hold, sourceIs }: Staging): boolean => hold !== undefined || sourceIs === 'rejected';
 
 /** The Pods, and what a verdict or the next batch must know besides. */
 async function readAround(context: Context, observed: ObservedStaged): Promise<void> {
@@ -114,6 +117,7 @@ export async function observeRollout(
     namespace,
     targets,
     hasAllTargets: needed === 'all',
+    exposure: withTargets && isTakenBack(staging) ? await readExposure(context, key) : undefined,
     resumedAt,
   };
   await readAround(context, staged);

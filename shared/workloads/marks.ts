@@ -14,7 +14,10 @@ import { podTemplatePath } from './kinds.ts';
 /** The user's own: how a workload follows its sources. */
 export const BIND = 'kube-ripple.dev/bind';
 
-/** On the pod template, or on an object that has none: JSON from each source's id to what it is bound to. */
+/**
+ * The stamp. On the pod template, or on an object that has none: JSON from each source's id to what it is bound to.
+ * Where the template names the source itself, `admit` points each new Pod at the version in the stamp.
+ */
 export const BOUND = 'kube-ripple.dev/bound';
 /** A label for each source, with the value `SEQUENCE.DIGEST` of the last binding. */
 export const BOUND_LABEL = 'kube-ripple.dev/bound-';
@@ -33,6 +36,10 @@ export const SEEN_TEMPLATE = 'kube-ripple.dev/seen-template';
 export const RESTARTED_FOR = 'kube-ripple.dev/restarted-for';
 /** The label of a workload that restarts for config that is not versioned. */
 export const RESTARTS = 'kube-ripple.dev/restarts';
+/** A label of a workload that reads a staged source: `CONTAINERS.SECOND.MANAGER`, the last change of its containers. */
+export const RELEASE = 'kube-ripple.dev/release';
+/** A label for each such source: `SECOND.VERSION`, the release that came with a change of it, and that change. */
+export const RELEASED_LABEL = 'kube-ripple.dev/release-';
 /** When we last started a rollout, for pacing. */
 export const ROLLED_AT = 'kube-ripple.dev/rolled-at';
 
@@ -107,6 +114,7 @@ export function isMarkName(name: string): boolean {
   return (
     [BOUND, RESTARTED_FOR, RESTARTS, ROLLED_AT, HISTORY].includes(name) ||
     name.startsWith(BOUND_LABEL) ||
+    name.startsWith(RELEASE) ||
     name.startsWith(DIGEST_LABEL) ||
     name.startsWith(SEEN_LABEL)
   );

@@ -81,6 +81,7 @@ bind:
   - {"resource":"$referrers","subresource":"","verbs":["get","list","patch"],"names":[]}
   - {"resource":"stagedrollouts.kube-ripple.dev","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"pods","subresource":"","verbs":["list","delete"],"names":[]}
+  - {"resource":"pods","subresource":"eviction","verbs":["create"],"names":[]}
 requeue:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get","list"],"names":[]}
@@ -150,18 +151,18 @@ admit:
   - {"resource":"stagedrollouts.kube-ripple.dev","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"configmaps","subresource":"","verbs":["get","list","create","patch"],"names":[]}
   - {"resource":"secrets","subresource":"","verbs":["get","list","create","patch"],"names":[]}
-  - {"resource":"deployments.apps","subresource":"","verbs":["list"],"names":[]}
-  - {"resource":"statefulsets.apps","subresource":"","verbs":["list"],"names":[]}
-  - {"resource":"daemonsets.apps","subresource":"","verbs":["list"],"names":[]}
-  - {"resource":"cronjobs.batch","subresource":"","verbs":["list"],"names":[]}
-  - {"resource":"rollouts.argoproj.io","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"deployments.apps","subresource":"","verbs":["list","get"],"names":[]}
+  - {"resource":"statefulsets.apps","subresource":"","verbs":["list","get"],"names":[]}
+  - {"resource":"daemonsets.apps","subresource":"","verbs":["list","get"],"names":[]}
+  - {"resource":"cronjobs.batch","subresource":"","verbs":["list","get"],"names":[]}
+  - {"resource":"rollouts.argoproj.io","subresource":"","verbs":["list","get"],"names":[]}
   - {"resource":"ingresses.networking.k8s.io","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"serviceaccounts","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"$referrers","subresource":"","verbs":["list"],"names":[]}
-  - {"resource":"replicasets.apps","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"replicasets.apps","subresource":"","verbs":["list","get"],"names":[]}
   - {"resource":"replicationcontrollers","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"controllerrevisions.apps","subresource":"","verbs":["list"],"names":[]}
-  - {"resource":"jobs.batch","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"jobs.batch","subresource":"","verbs":["list","get"],"names":[]}
   - {"resource":"pods","subresource":"","verbs":["list"],"names":[]}
 ingest: []
 playbook:

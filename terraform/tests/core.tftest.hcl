@@ -113,3 +113,31 @@ run "the_forwarder_replaces_the_sinks" {
     error_message = "The forwarder's ServiceAccount must be able to publish."
   }
 }
+
+run "admit_is_warm_and_answers_only_at_its_key" {
+  assert {
+    condition     = google_cloudfunctions2_function.admit["admit"].service_config[0].min_instance_count == 1
+    error_message = "The API server must not wait for a cold start."
+  }
+
+  assert {
+    condition     = length(local.admit_key) >= 32 && google_cloudfunctions2_function.admit["admit"].service_config[0].environment_variables.RIPPLE_ADMIT_KEY == local.admit_key
+    error_message = "A public function must have a long key."
+  }
+
+  assert {
+    condition     = alltrue([for grant in google_cloud_run_v2_service_iam_member.invoker : grant.member != "allUsers"]) && length(module.webhook) == 1
+    error_message = "Only admit is public, and it is registered."
+  }
+}
+
+run "without_admit_nothing_is_public" {
+  variables {
+    admit = null
+  }
+
+  assert {
+    condition     = length(google_cloud_run_v2_service_iam_member.admit) + length(module.webhook) == 0 && !contains(keys(google_service_account.function), "admit")
+    error_message = "Something of admit is left."
+  }
+}

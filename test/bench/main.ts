@@ -1,5 +1,6 @@
 // `npm run bench [-- NAME...]`: each figure against its baseline from the same run. Exits non-zero on a missed target.
 import { cpus, totalmem } from 'node:os';
+import { admitLatency } from './admit.ts';
 import { coldStart } from './cold-start.ts';
 import { chain, inUse, leaderElection, neighbours, references, waves } from './cost.ts';
 import { tenThousandNamespaces, thousandCopies } from './fan-out.ts';
@@ -24,6 +25,7 @@ const BENCHMARKS = {
   references,
   large: largeObjects,
   hangs,
+  admit: admitLatency,
 };
 
 // Exiting, unlike dying, ends the processes that we started.

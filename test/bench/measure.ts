@@ -98,8 +98,8 @@ export async function untilQuiet(cluster) {
 }
 
 /** The least that a client can be: none of the product's code, on 16 keep-alive connections. */
-export function bareClient({ plane: { server, files } }) {
-  const agent = new Agent({ keepAlive: true, maxSockets: 16, ca: readFileSync(files.caFile) });
+export function bareClient({ plane: { server, files } }, maxSockets = 16) {
+  const agent = new Agent({ keepAlive: true, maxSockets, ca: readFileSync(files.caFile) });
   return (method, path, body, type = 'application/json') =>
     new Promise((resolve, reject) => {
       const headers = { authorization: `Bearer ${files.token}`, 'content-type': type };

@@ -25,9 +25,9 @@ test('Knative sources send references only, and name Rollouts only where they ar
 });
 
 test.each([
-  [{ admit: { enabled: true } }, 1, false],
-  [{ admit: { enabled: true }, functions: { replicas: 3 } }, 3, true],
-  [{ admit: { enabled: true, replicas: 2 } }, 2, true],
+  [{}, 2, true],
+  [{ admit: { replicas: 1 } }, 1, false],
+  [{ admit: { replicas: 0 }, functions: { replicas: 3 } }, 3, true],
 ])(
   'with the values %j, admit has %i replicas; a PodDisruptionBudget: %s',
   async (values, replicas, hasBudget) => {
@@ -69,7 +69,7 @@ test.each([
   [{ config: { token: 'value' } }, /config.token: set the value token.existingSecret instead/],
   [{ config: { trustPlatform: true } }, /nothing checks callers/],
   [{ operator: { watches: '- {}' } }, /operator.owners: list the kinds/],
-  [{ singlePod: true, admit: { replicas: 2 } }, /singlePod: it runs the functions, once/],
+  [{ singlePod: true, functions: { replicas: 2 } }, /singlePod: it runs the functions, once/],
   [{ ...EVERYTHING, singlePod: true }, /singlePod: playbooks need their own image/],
   [{ forwarder: { enabled: false } }, /nothing would feed the functions/],
   [{ ...KNATIVE, referrers: ['widgets.example.com'] }, /knative.kinds: add \{resource: widgets.example.com/],

@@ -101,7 +101,7 @@ test("it checks the rights of the chart's accounts, and commands take the chart'
   await cluster.apply(objects.filter(({ kind }) => /Role|ServiceAccount|ConfigMap/.test(kind)));
   await expect
     .poll(async () => (await doctor('--no-probe')).of('permissions'))
-    .toEqual(['ok: nothing is missing for bind, forwarder, replicate, rollout, version']);
+    .toEqual(['ok: nothing is missing for admit, bind, forwarder, replicate, rollout, version']);
 
   const { rules } = await cluster.get('clusterroles.rbac.authorization.k8s.io', 'kube-ripple:bind');
   await cluster.patch('clusterroles.rbac.authorization.k8s.io', 'kube-ripple:bind', {

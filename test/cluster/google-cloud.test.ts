@@ -4,6 +4,7 @@ import { unzipSync } from 'fflate';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { roles } from '../../functions/catalog.ts';
 import { zipFunctions } from '../../infra/scripts/function-source.ts';
+import { webhooks } from '../../shared/binding/admission/webhook.ts';
 import { PUBSUB_MESSAGE } from '../../shared/events/event.ts';
 import { rulesOf } from '../../shared/runtime/grants.ts';
 import { auditEntry } from '../support/audit-entry.ts';
@@ -191,4 +192,34 @@ test("destroy takes the roles, and leaves the CRDs and the users' objects", asyn
   await inCluster('destroy');
   expect(await cluster.names(ROLES, undefined, 'app.kubernetes.io/name=kube-ripple')).toEqual([]);
   expect(await cluster.names('replicatedconfigmaps.repl.k8s.isenberg.us')).toContain('kept');
+});
+
+test("the webhook's module registers what the API server takes, and a second plan finds nothing to do", async () => {
+  const url = '${sensitive("https://127.0.0.1:1/key")}';
+  const webhook = {
+    source: '../modules/webhook',
+    name: 'from-terraform',
+    url,
+    referrers: KINDS.$referrers,
+    excluded_namespaces: ['gke'],
+  };
+  const root = { provider: { kubernetes: { config_path: cluster.kubeconfig } }, module: { webhook } };
+  mkdirSync(join(terraform.folder, 'hook'));
+  writeFileSync(join(terraform.folder, 'hook/main.tf.json'), JSON.stringify(root));
+  await terraform.init('hook');
+  const run = (...args) => terraform.run(args, { at: 'hook' });
+  expect(await run('apply', '-auto-approve')).not.toContain('/key');
+  const stored = await cluster.get(
+    'mutatingwebhookconfigurations.admissionregistration.k8s.io',
+    'from-terraform',
+  );
+  expect(stored.webhooks).toMatchObject(
+    webhooks({ referrers: [] }).map(({ name, matchConditions }) => ({ name, matchConditions })),
+  );
+  expect(stored.webhooks[0].rules.at(-1)).toMatchObject({
+    apiGroups: ['example.com'],
+    resources: ['widgets'],
+  });
+  expect(await run('plan')).toContain('No changes.');
+  await run('destroy', '-auto-approve');
 });

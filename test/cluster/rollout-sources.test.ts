@@ -96,16 +96,6 @@ describe('other sources', () => {
       .toEqual(Array(4).fill('conf-ver-1'));
   });
 
-  test('a workload that restarts beside its source has its restart staged, halts on failure, and is warned of', async () => {
-    const { namespace, settled, crashed } = await local((at, staged) => [
-      configMap(at, 'conf', { mode: 'one' }, staged),
-      ...[...'ab'].map((name) => deployment(at, name, ['conf'], TRACKED)),
-    ]);
-    await cluster.patch('configmaps', namespace, 'conf', { data: { mode: 'crash' } });
-    expect([(await settled()).stderr, crashed()]).toEqual([expect.stringContaining('has halted'), ['a']]);
-    expect(await warnings(namespace)).toContainEqual(expect.stringContaining('only their restart is staged'));
-  });
-
   test('a bad image reaches one workload and is taken back, and a repeated push retries nothing', async () => {
     const spec = { name: 'example.com/app', follow: { pattern: '*' } };
     const push = (tag) =>

@@ -4,13 +4,12 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { roles } from '../../functions/catalog.ts';
-import { webhookRules } from '../../shared/binding/admission/webhook.ts';
 import { DEPLOY_REQUESTED } from '../../shared/events/event.ts';
 import { parseResource } from '../../shared/kube/objects/key.ts';
 import { rulesOf } from '../../shared/runtime/grants.ts';
 import { runPod } from '../support/chart-pod.ts';
 import { exec, ROOT } from '../support/commands.ts';
-import { CHART, EVERYTHING, helm, KNATIVE, RECOMMENDED, renderChart } from '../support/helm.ts';
+import { CHART, EVERYTHING, helm, KNATIVE, renderChart } from '../support/helm.ts';
 import { configMap, deployment, VERSIONED } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
 import { useCluster } from '../support/world.ts';
@@ -174,7 +173,7 @@ test('as one pod, it admits, follows an edit and passes doctor with one account'
   );
 });
 
-test('upgrades from release 0.1.0 with its values, keeps its Secrets, and can then be made the recommended install', async () => {
+test('upgrades from release 0.1.0 with its values, keeps its Secrets, and gets a second admit', async () => {
   await release(['uninstall', 'kube-ripple', '--no-hooks']);
   await release(['install', 'kube-ripple', FIRST_CHART], EVERYTHING);
   const secrets = () =>
@@ -182,8 +181,7 @@ test('upgrades from release 0.1.0 with its values, keeps its Secrets, and can th
   const replicas = async () => (await ours('deployments.apps', 'admit')).spec.replicas;
   const before = await secrets();
   await release(['upgrade', 'kube-ripple', CHART, '--reset-then-reuse-values']);
-  expect([await secrets(), await replicas()]).toEqual([before, 1]);
-  await release(['upgrade', 'kube-ripple', CHART, '--reuse-values'], RECOMMENDED);
+
   expect([await secrets(), await replicas()]).toEqual([before, 2]);
   expect((await ours('poddisruptionbudgets.policy', 'admit')).spec.maxUnavailable).toBe(1);
   expect((await registered()).clientConfig.caBundle).toBe(before[1]['ca.crt']);
@@ -202,7 +200,7 @@ describe('rendered and applied, as Argo CD does', () => {
   };
   /** Applies the chart, runs its Job, and returns what that printed. */
   async function sync(...flags) {
-    const objects = await renderChart(RECOMMENDED);
+    const objects = await renderChart();
     await cluster.apply(objects, ...flags);
     const [{ args }] = objects.find(({ kind }) => kind === 'Job').spec.template.spec.containers;
     const { code, stdout, stderr } = await asJob(args);
@@ -210,8 +208,7 @@ describe('rendered and applied, as Argo CD does', () => {
     return stdout;
   }
 
-  test('it is the same each time', async () =>
-    expect(await renderChart(RECOMMENDED)).toEqual(await renderChart(RECOMMENDED)));
+  test('it is the same each time', async () => expect(await renderChart()).toEqual(await renderChart()));
 
   test("its Job makes a token and a certificate that the webhook trusts, also over release 0.1.0's objects", async () => {
     await cluster.apply(await renderChart({ admit: { enabled: true } }, [], FIRST_CHART));
@@ -229,7 +226,7 @@ describe('rendered and applied, as Argo CD does', () => {
 
   test('both show as no difference, and survive a server-side sync', async () => {
     const before = await made();
-    const manifests = (await renderChart(RECOMMENDED)).map((one) => JSON.stringify(one)).join('\n');
+    const manifests = (await renderChart()).map((one) => JSON.stringify(one)).join('\n');
     expect(await cluster.kubectl('diff -f -', manifests)).toBe('');
     expect(await sync('--server-side', '--force-conflicts')).not.toContain('filled');
     expect(await made()).toEqual(before);

@@ -1,11 +1,9 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { ensureTools } from '../../infra/local/tools.ts';
 import { HELM } from '../../infra/local/toolsets.ts';
 import { configOf, holdsFields, podSpec, replicaSetsOf } from '../support/bindings.ts';
-import { scratchFolder, succeed } from '../support/commands.ts';
 import { configMap, deployment, secret, VERSIONED, workload } from '../support/objects.ts';
+import { helmIn } from '../support/own-config.ts';
 import { Ripple } from '../support/ripple.ts';
 import { useCluster } from '../support/world.ts';
 
@@ -37,25 +35,7 @@ function app(
   ];
 }
 
-async function helm(namespace, args, objects = undefined) {
-  const home = scratchFolder();
-  if (objects) {
-    mkdirSync(join(home, 'templates'));
-    writeFileSync(join(home, 'Chart.yaml'), 'apiVersion: v2\nname: app\nversion: 1.0.0\n');
-    objects.forEach((object, index) =>
-      writeFileSync(join(home, `templates/${index}.yaml`), JSON.stringify(object)),
-    );
-  }
-  const env = {
-    KUBECONFIG: cluster.kubeconfig,
-    HELM_CACHE_HOME: home,
-    HELM_CONFIG_HOME: home,
-    HELM_DATA_HOME: home,
-  };
-  return succeed((await ensureTools(HELM))('helm'), [...args, ...(objects ? [home] : []), '-n', namespace], {
-    env,
-  });
-}
+const helm = (namespace, args, objects = undefined) => helmIn(cluster, namespace, args, objects);
 
 const APPLIERS = {
   'kubectl apply': (namespace, options) => cluster.apply(app(namespace, options)),

@@ -36,4 +36,3 @@ export const EVERYTHING = {
   },
 };
 export const KNATIVE = { knative: { enabled: true }, forwarder: { enabled: false } };
-export const RECOMMENDED = { admit: { enabled: true, replicas: 2 } };

@@ -381,7 +381,7 @@ items:
     metadata:
       name: stagedrollouts.kube-ripple.dev
       annotations:
-        kube-ripple.dev/spec-digest: e42480e5817aa6c2
+        kube-ripple.dev/spec-digest: be2ae7a1c289191b
         helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
@@ -550,6 +550,43 @@ items:
                       type: array
                       items:
                         type: string
+                    bindsMounts:
+                      description: Whether a workload that mounts the source by its own name is bound to stable at once.
+                      type: boolean
+                    previous:
+                      description: What was stable before. Going back to it needs no approval or window.
+                      type: object
+                      properties:
+                        version:
+                          description: A version of the source, in this namespace.
+                          type: string
+                        keys:
+                          description: The key list that shapes its copies.
+                          type: string
+                        image:
+                          description: An Artifact's reference.
+                          type: string
+                        sequence:
+                          description: The Artifact's sequence for that reference.
+                          type: integer
+                        sources:
+                          description: "For sources that move as one: the value of each, by Kind/name."
+                          type: object
+                          additionalProperties:
+                            type: object
+                            properties:
+                              version:
+                                description: A version of the source, in this namespace.
+                                type: string
+                              keys:
+                                description: The key list that shapes its copies.
+                                type: string
+                              image:
+                                description: An Artifact's reference.
+                                type: string
+                              sequence:
+                                description: The Artifact's sequence for that reference.
+                                type: integer
                     run:
                       description: Counts the candidates.
                       type: integer

@@ -87,4 +87,5 @@ variables:
   githubToken: RIPPLE_GITHUB_TOKEN
   githubApi: RIPPLE_GITHUB_API
   storageApi: RIPPLE_STORAGE_API
+  admitKey: RIPPLE_ADMIT_KEY
   ingestToken: RIPPLE_INGEST_TOKEN

@@ -57,8 +57,13 @@ metadata:
 {{ if and (first .).Values.singlePod (ne (last .) "knative") }}all{{ else }}{{ last . }}{{ end }}
 {{- end }}
 
+{{/* Empty unless this release runs admit. */}}
+{{- define "ripple.admits" -}}
+{{ if and .Values.admit.enabled .Values.functions.enabled }}true{{ end }}
+{{- end }}
+
 {{- define "ripple.admitReplicas" -}}
-{{ .Values.admit.replicas | default .Values.functions.replicas }}
+{{ ternary 1 (.Values.admit.replicas | default .Values.functions.replicas) .Values.singlePod }}
 {{- end }}
 
 {{/* Empty if Helm can look objects up. Under `helm template`, and so under Argo CD, it cannot. */}}

@@ -1,4 +1,4 @@
-{{- if .Values.admit.enabled }}
+{{- if include "ripple.admits" . }}
 {{- $name := printf "%s-admit" (include "ripple.name" .) }}
 {{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
 {{- $tls := dict }}
@@ -54,24 +54,25 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:
-  {{- $webhook := .Files.Get "generated/webhook.yaml" | fromYaml }}
-  - {{ omit $webhook "rules" "timeoutSeconds" | toYaml | indent 4 | trim }}
-    timeoutSeconds: {{ .Values.admit.timeoutSeconds }}
+  {{- range $index, $webhook := (.Files.Get "generated/webhooks.yaml" | fromYaml).webhooks }}
+  - {{ omit $webhook "rules" "timeoutSeconds" "namespaceSelector" | toYaml | indent 4 | trim }}
+    timeoutSeconds: {{ $.Values.admit.timeoutSeconds }}
     clientConfig:
-      service: { name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}, path: /admit }
+      service: { name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}, path: /admit }
       {{- with get $tls "ca.crt" }}
       caBundle: {{ . }}
       {{- end }}
     namespaceSelector:
+      {{- with $webhook.namespaceSelector }}{{ toYaml . | nindent 6 }}{{ end }}
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: {{ concat (list "kube-system" .Release.Namespace) .Values.admit.excludedNamespaces | uniq | toJson }}
+          values: {{ concat (list "kube-system" $.Release.Namespace) $.Values.admit.excludedNamespaces | uniq | toJson }}
     rules:
       {{- range $webhook.rules }}
       - {{ toJson . }}
       {{- end }}
-      {{- range .Values.referrers }}
+      {{- range eq $index 0 | ternary $.Values.referrers list }}
       {{- $parts := splitList "." . }}
       - apiGroups: [{{ rest $parts | join "." | quote }}]
         apiVersions: ["*"]
@@ -79,4 +80,5 @@ webhooks:
         operations: [CREATE, UPDATE]
         scope: Namespaced
       {{- end }}
+  {{- end }}
 {{- end }}

@@ -6,7 +6,7 @@
 {{- $secrets = append $secrets (include "ripple.tokenSecret" .) }}
 {{- $args = append $args (printf "--token-secret=%s" (last $secrets)) }}
 {{- end }}
-{{- $certifies := and .Values.admit.enabled (not .Values.admit.certManager) }}
+{{- $certifies := and (include "ripple.admits" .) (not .Values.admit.certManager) }}
 {{- if $certifies }}
 {{- $secrets = append $secrets (include "ripple.tlsSecret" .) }}
 {{- $args = concat $args (list (printf "--tls-secret=%s" (last $secrets)) (printf "--webhook=%s-admit" $name)) }}

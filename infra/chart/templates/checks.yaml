@@ -4,6 +4,8 @@
 {{- range $key, $_ := .Values.config }}
 {{- if hasKey $instead $key }}
 {{- fail (printf "config.%s: set the value %s instead" $key (get $instead $key)) }}
+{{- else if eq $key "admitKey" }}
+{{- fail "config.admitKey: the chart's webhook has no key; limit its callers with admit.from" }}
 {{- else if eq $key "trustPlatform" }}
 {{- fail "config.trustPlatform: nothing checks callers inside a cluster, so the token must; remove it" }}
 {{- else if not (hasKey $known $key) }}
@@ -19,8 +21,8 @@
 {{- if and (not .Values.functions.enabled) (not .Values.forwarder.deliverTo) }}
 {{- fail "forwarder.deliverTo: with functions.enabled false, say where the functions are" }}
 {{- end }}
-{{- if and (not .Values.functions.enabled) (or .Values.admit.enabled .Values.ingest.enabled .Values.knative.enabled .Values.deploy.namespaces) }}
-{{- fail "functions.enabled: admit, ingest, deploy and knative need it to be true" }}
+{{- if and (not .Values.functions.enabled) (or .Values.ingest.enabled .Values.knative.enabled .Values.deploy.namespaces) }}
+{{- fail "functions.enabled: ingest, deploy and knative need it to be true" }}
 {{- end }}
 {{- if not (or .Values.forwarder.enabled .Values.knative.enabled .Values.ingest.enabled) }}
 {{- fail "forwarder.enabled: nothing would feed the functions; enable the forwarder, knative or ingest" }}
@@ -28,8 +30,8 @@
 {{- if and .Values.singlePod .Values.operator.playbookImage }}
 {{- fail "singlePod: playbooks need their own image, and must not hold the other functions' rights; set it to false" }}
 {{- end }}
-{{- if and .Values.singlePod (or (not .Values.functions.enabled) (gt (max .Values.functions.replicas .Values.admit.replicas) 1)) }}
-{{- fail "singlePod: it runs the functions, once; leave functions.enabled, functions.replicas and admit.replicas unset" }}
+{{- if and .Values.singlePod (or (not .Values.functions.enabled) (gt (int .Values.functions.replicas) 1)) }}
+{{- fail "singlePod: it runs the functions, once; leave functions.enabled and functions.replicas unset" }}
 {{- end }}
 {{- range $index, $receiver := .Values.notify }}
 {{- if not $.Values.functions.enabled }}

@@ -18,7 +18,7 @@ spec:
         {{- range .Values.networkPolicy.from }}
         - {{ toJson . }}
         {{- end }}
-    {{- if .Values.admit.enabled }}
+    {{- if include "ripple.admits" . }}
     - ports: [{ port: 8443 }]
       {{- /* No selector can name the API server, so without addresses this is open to all. */}}
       {{- with .Values.admit.from }}

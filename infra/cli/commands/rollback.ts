@@ -1,9 +1,10 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { deployedVersionToHold } from '../../../shared/deploy/app/deployed-versions.ts';
+import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { asksForStages, HOLD, ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
 import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/kube/objects/resources.ts';
-import { InputError } from '../../../shared/kube/values/input-error.ts';
+import { InputError, sentence } from '../../../shared/kube/values/input-error.ts';
 import { type Context, withContext } from '../../../shared/runtime/context.ts';
 import { resumeCommand } from '../../../shared/runtime/plan.ts';
 import { readArtifact, referenceToHold } from '../../../shared/sources/artifacts/artifact.ts';
@@ -72,6 +73,9 @@ async function rollback(words: string[], flags: ObjectFlags & { to?: number }): 
     printResult(context, `${target.label} held at ${hold}`);
     remark(`To move forward again: ${resumeCommand(seen)}`);
     await remarkOnPauses(context, target.key.namespace, seen);
+    const { foreseeExposure } = await import('../../../shared/binding/exposed.ts');
+    const exposure = await foreseeExposure(context, target.key).catch(unlessForbidden);
+    if (exposure) throw new Error(sentence(exposure));
   });
 }
 

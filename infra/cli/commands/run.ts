@@ -3,7 +3,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { FUNCTION_NAMES } from '../../../functions/catalog.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { parseList } from '../../../shared/kube/values/text.ts';
-import type { AdmissionOptions } from '../../server/admission.ts';
+import type { Runtime } from '../../../shared/runtime/context.ts';
+import type { Admission, AdmissionOptions } from '../../server/admission.ts';
 import type { ServeOptions } from '../../server/serve.ts';
 import { clusterCommand, type ClusterFlags, parsePort, withExamples } from '../cluster-command.ts';
 import { connectToServe, enterCluster } from '../installation.ts';
@@ -17,6 +18,15 @@ function parseFunctions(text: string): string[] {
   throw new InvalidArgumentError(`The functions are ${FUNCTION_NAMES.join(', ')}.`);
 }
 
+async function startAdmission(
+  runtime: Runtime,
+  flags: RunFlags & AdmissionOptions,
+): Promise<Admission | undefined> {
+  if (flags.admit === false || flags.functions?.includes('admit') === false) return undefined;
+  const { serveAdmission, serveAdmissionIfReached } = await import('../../server/admission.ts');
+  return (flags.admit ? serveAdmission : serveAdmissionIfReached)(runtime, flags);
+}
+
 async function run(flags: RunFlags): Promise<void> {
   if (flags.admit && flags.functions?.includes('admit') === false)
     throw new InputError('--admit needs admit among --functions');
@@ -26,14 +36,14 @@ async function run(flags: RunFlags): Promise<void> {
   const stopped = interrupted();
   const { serve } = await import('../../server/serve.ts');
   const leave = await enterCluster(runtime, flags);
-  const serving = await serve(runtime, flags).catch(async (error: unknown) => {
+  let admission: Admission | undefined;
+  const serving = await serve(runtime, flags, async (invokers) => {
+    admission = await startAdmission(runtime, { ...flags, invokers });
+  }).catch(async (error: unknown) => {
     await leave();
     throw error;
   });
   try {
-    const admission = flags.admit
-      ? await (await import('../../server/admission.ts')).serveAdmission(runtime, { ...flags, ...serving })
-      : undefined;
     runtime.log.info(
       { url: serving.url },
       `serving at ${serving.url}${runtime.config.dryRun ? ' (dry run)' : ''}`,
@@ -57,14 +67,14 @@ export function addRun(program: Command): void {
     .option('--settle <duration>', 'changes this close together make one rollout (default: 1s)')
     .option('--grace <duration>', 'keep superseded versions and orphaned copies this long (default: 10m)')
     .option('--no-forward', 'start no forwarder: events come from elsewhere')
-    .option('--admit', 'bind workloads as they are written: make a certificate and register the webhook')
+    .option('--admit', 'register the webhook, also with an API server that is on another machine')
+    .option('--no-admit', 'register no webhook: config that ships with its app is then not shielded')
     .option('--admit-port <number>', "the webhook's HTTPS port (default: a free one)", parsePort)
     .option('--admit-url <url>', 'where the API server reaches that port, if not at --host')
     .option('--admit-cert-dir <folder>', 'serve with its tls.crt and tls.key, and register nothing')
     .option('--dry-run', 'log every write that would happen, and make none');
   withExamples(command, {
     'See what would happen in the current context': 'kube-ripple run --dry-run',
-    "Run an operator's watches, and bind workloads as they are written":
-      'kube-ripple run --watches watches.yaml --admit',
+    "Run an operator's watches": 'kube-ripple run --watches watches.yaml',
   }).action(run);
 }

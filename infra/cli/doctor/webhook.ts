@@ -1,5 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import { admitRegistrations, isAdmit, webhookRules } from '../../../shared/binding/admission/webhook.ts';
+import { admitRegistrations, isAdmit, webhooks } from '../../../shared/binding/admission/webhook.ts';
 import { pathOf } from '../../../shared/kube/client/requests.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { DEPLOYMENTS } from '../../../shared/kube/objects/resources.ts';
@@ -29,12 +29,21 @@ function inspect({ config }: Context, registration: KubeObject): Result[] {
       message: `${name} stops all deploys while admit is down`,
       fix: 'set failurePolicy: Ignore',
     });
-  const covered = listAt(webhook, ['rules']).flatMap((rule) => listAt(rule, ['resources']));
-  const missed = webhookRules(config).flatMap(({ resources }) =>
-    resources.filter((one) => !covered.includes(one)),
+  const registered = listAt(registration, ['webhooks']).filter(isAdmit);
+  const coveredBy = (name: string): unknown[] =>
+    registered
+      .filter((one) => stringAt(one, ['name']) === name)
+      .flatMap((one) => listAt(one, ['rules']))
+      .flatMap((rule) => listAt(rule, ['resources']));
+  const missed = webhooks(config).flatMap(({ name, rules }) =>
+    rules.flatMap(({ resources }) => resources.filter((one) => !coveredBy(name).includes(one))),
   );
   if (missed.length > 0)
-    faults.push({ result: 'warning', message: `${name} is not called for ${missed.join(', ')}`, fix });
+    faults.push({
+      result: 'warning',
+      message: `${name} is not called for ${[...new Set(missed)].join(', ')}`,
+      fix,
+    });
   const caBundle = stringAt(webhook, ['clientConfig', 'caBundle']);
   const leftMs = caBundle ? expiryOf(caBundle) - Date.now() : Infinity;
   if (leftMs <= 0)
@@ -47,7 +56,14 @@ function inspect({ config }: Context, registration: KubeObject): Result[] {
 export async function checkWebhook(context: Context): Promise<Result[]> {
   const registrations = await admitRegistrations(context.cluster);
   if (registrations.length === 0)
-    return [{ result: 'skipped', message: 'admit is not registered; it is optional' }];
+    return [
+      {
+        result: 'warning',
+        message:
+          'admit is not registered, so pods that Helm, kubectl, Argo CD or Flux deploy are not shielded from a bad change',
+        fix: 'set admit.enabled=true in the chart, or pass --admit to run',
+      },
+    ];
   return registrations.flatMap((registration) => inspect(context, registration));
 }
 

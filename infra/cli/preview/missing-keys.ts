@@ -1,10 +1,10 @@
-import type { ReferrerPlan } from '../../../shared/binding/plans/namespace.ts';
+import type { ReferrerPlan } from '../../../shared/binding/plans/referrer.ts';
 import type { Cluster } from '../../../shared/kube/client/cluster.ts';
 import { contentOf } from '../../../shared/kube/objects/content.ts';
 import { differingKeys } from '../../../shared/kube/objects/history.ts';
 import { keyOf } from '../../../shared/kube/objects/key.ts';
 import { placeholder } from '../../../shared/kube/objects/kube-object.ts';
-import { configResources, type ApiResource } from '../../../shared/kube/objects/resources.ts';
+import { type ApiResource, configResources } from '../../../shared/kube/objects/resources.ts';
 import { listed } from '../../../shared/kube/values/text.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { podTemplatePath } from '../../../shared/workloads/kinds.ts';
@@ -15,8 +15,8 @@ import {
   type Reference,
 } from '../../../shared/workloads/references/references.ts';
 import { keyOfSource } from '../history/workloads.ts';
-import { remarkOn, type Remarked, type Sides } from './report.ts';
-import { fieldsNaming, type Comparison } from './workloads.ts';
+import { type Remarked, remarkOn, type Sides } from './report.ts';
+import { type Comparison, fieldsNaming } from './workloads.ts';
 
 /** No warning, since a controller such as cert-manager may be about to make it. */
 export const NOT_MADE_YET = 'NotMadeYet';

@@ -1,10 +1,10 @@
-import { keysReadBy, type Decision } from '../../../shared/binding/decisions/decision.ts';
-import type { ReferrerPlan } from '../../../shared/binding/plans/namespace.ts';
+import { type Decision, keysReadBy } from '../../../shared/binding/decisions/decision.ts';
+import type { ReferrerPlan } from '../../../shared/binding/plans/referrer.ts';
 import { restartFieldOf } from '../../../shared/binding/plans/rewrite.ts';
 import { sameContent } from '../../../shared/kube/objects/content.ts';
 import { identify, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { ARTIFACTS, CRON_JOBS, DAEMON_SETS } from '../../../shared/kube/objects/resources.ts';
-import { numberAt, stringAt, valueAt, type Path } from '../../../shared/kube/values/fields.ts';
+import { numberAt, type Path, stringAt, valueAt } from '../../../shared/kube/values/fields.ts';
 import { listed } from '../../../shared/kube/values/text.ts';
 import { parseVersionName, stemOf } from '../../../shared/sources/versions/scheme.ts';
 import { podTemplatePath, sameTemplate } from '../../../shared/workloads/kinds.ts';
@@ -17,11 +17,11 @@ import {
 } from '../../../shared/workloads/marks.ts';
 import {
   ObjectReferences,
-  repoint,
   type Reference,
+  repoint,
 } from '../../../shared/workloads/references/references.ts';
 import type { TemplateRule } from '../../../shared/workloads/references/template-rules.ts';
-import { remarkOn, type Remarked, type Roll } from './report.ts';
+import { type Remarked, remarkOn, type Roll } from './report.ts';
 
 /** A ConfigMap, Secret or Artifact whose value would differ afterwards. */
 export interface Moved {

@@ -4,30 +4,45 @@ import { keyOf } from '../../kube/objects/key.ts';
 import {
   describeObject,
   isTerminating,
-  kubeObjectSchema,
-  objectMetaSchema,
   type KubeObject,
+  kubeObjectSchema,
+  type ManagedFields,
+  objectMetaSchema,
 } from '../../kube/objects/kube-object.ts';
-import { NAMESPACES } from '../../kube/objects/resources.ts';
+import { isPaused } from '../../kube/objects/metadata.ts';
+import { identifies, NAMESPACES, PODS } from '../../kube/objects/resources.ts';
 import { operationsBetween } from '../../kube/objects/write.ts';
 import { sentence } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
 import { warn } from '../../runtime/loop/notices.ts';
-import { reconcile, type Concern } from '../../runtime/loop/reconcile.ts';
+import { type Concern, reconcile } from '../../runtime/loop/reconcile.ts';
 import { mergeReports } from '../../runtime/loop/task.ts';
-import { pauseOn, stopOn } from '../../runtime/stops/stop-plan.ts';
+import { stopOn } from '../../runtime/stops/stop-plan.ts';
+import { kindAndName } from '../../sources/stages/staging.ts';
 import { currentVersion } from '../../sources/versions/family.ts';
 import { observeSource } from '../../sources/versions/observe.ts';
 import { schemeOf } from '../../sources/versions/opt-in.ts';
-import { planCurrent, type ObservedFamily } from '../../sources/versions/plan.ts';
+import { type ObservedFamily, planCurrent } from '../../sources/versions/plan.ts';
 import { kindOf } from '../../workloads/kinds.ts';
 import { ObjectReferences } from '../../workloads/references/references.ts';
+import type { BindingInputs } from '../decisions/decision.ts';
 import { readBindingInputs } from '../inputs.ts';
 import { modeOf } from '../mode.ts';
 import { BIND_MANAGER, handedBack } from '../plans/hand-back.ts';
 import { admittedWithHistory } from '../plans/history.ts';
 import { bindObject } from '../plans/workload.ts';
-import { changesBindings, overrides, planAdmission, withMarksOf } from './plan.ts';
+import {
+  changesBindings,
+  keepingImages,
+  keepingVersions,
+  overrides,
+  planAdmission,
+  releases,
+  withLastRelease,
+  withMarksOf,
+} from './plan.ts';
+import { admitPod } from './pods.ts';
+import { answeredProbe } from './probe.ts';
 
 /** With `generateName`, an object has no name yet. */
 const admittedSchema = kubeObjectSchema.extend({
@@ -56,15 +71,18 @@ const catchingUp: Concern<ObservedFamily> = {
   plan: (observed) => ({ writes: planCurrent(observed), statuses: [] }),
 };
 
-function isOursToBind({ config, allows }: Context, request: AdmissionRequest, object: KubeObject): boolean {
-  const { namespace, subResource, oldObject } = request;
-  if (!namespace || !allows(namespace) || subResource) return false;
-  if (pauseOn(object) || isTerminating(object)) return false;
-  // These cannot restart, and one that a controller made has its owner's bindings already.
-  const runsOnce = kindOf(object)?.binding === 'fixed';
-  const { name } = modeOf(object, config);
-  if (runsOnce) return name === 'reference' && !oldObject && !object.metadata.ownerReferences?.length;
-  return name !== 'off' && (!oldObject || changesBindings(object, oldObject, config.templateRules));
+/** Whoever writes with these means what they write. An apply only repeats its manifest. */
+const BY_HAND = ['kubectl', 'kubectl-edit', 'kubectl-patch', 'kubectl-rollout', 'kubectl-set'];
+
+function isByHand({ options }: AdmissionRequest, { metadata }: KubeObject): boolean {
+  const isApply = ({ manager, operation }: ManagedFields): boolean =>
+    manager === options?.fieldManager && operation === 'Apply';
+  return BY_HAND.includes(options?.fieldManager ?? '') && !metadata.managedFields?.some(isApply);
+}
+
+function isOursToBind({ config }: Context, { oldObject }: AdmissionRequest, object: KubeObject): boolean {
+  if (isTerminating(object) || modeOf(object, config).name === 'off') return false;
+  return !oldObject || changesBindings(object, oldObject, config.templateRules);
 }
 
 async function admit(
@@ -80,24 +98,45 @@ async function admit(
     return written;
   }
   const old = oldObject ?? undefined;
-  const object = withMarksOf(old, written);
+  const isReapplied = modeOf(written, context.config).name === 'reference' && !isByHand(request, written);
+  const marked = isReapplied ? keepingVersions(old, withMarksOf(old, written)) : withMarksOf(old, written);
   const [found, paused, inNamespace] = await Promise.all([
-    readBindingInputs(context, namespace, [object], true),
+    readBindingInputs(context, namespace, [marked], true),
     context.paused(),
     context.cluster.getMetadata(keyOf(NAMESPACES, { name: namespace })),
   ]);
-  if (
+  const isStopped =
     paused ||
-    stopOn({ objects: [object], namespace: inNamespace, graceMs: context.config.grace, now: Date.now() })
-  )
-    return written;
+    stopOn({ objects: [marked], namespace: inNamespace, graceMs: context.config.grace, now: Date.now() }) !==
+      undefined;
+  const isKept = (repository: string): boolean =>
+    isReapplied &&
+    (isStopped || found.artifacts.some((one) => one.repository === repository && isPaused(one.object)));
+  const kept = keepingImages(old, marked, isKept);
+  if (operationsBetween(marked, kept).length > 0)
+    warnings.push(
+      `${kindAndName(kept)} keeps its image during a pause; to change that, use kubectl set image`,
+    );
+  return isStopped ? kept : bindWritten(context, request, { object: kept, found }, warnings);
+}
+
+async function bindWritten(
+  context: Context,
+  request: AdmissionRequest,
+  { object: written, found }: { object: KubeObject; found: BindingInputs },
+  warnings: string[],
+): Promise<KubeObject> {
+  const { namespace = '' } = request;
+  const old = request.oldObject ?? undefined;
   // Else a new image would start with the old config, and roll again a moment later.
   const ahead = found.families.filter((family) => schemeOf(family.source) && !currentVersion(family));
   const { failures } = mergeReports(
     await Promise.all(ahead.map(({ key }) => reconcile(context, catchingUp, key))),
   );
   for (const failure of failures) context.log.warn(`cannot make the next version first: ${failure}`);
-  const inputs = ahead.length > 0 ? await readBindingInputs(context, namespace, [object]) : found;
+  const inputs = ahead.length > 0 ? await readBindingInputs(context, namespace, [written]) : found;
+  const object = withLastRelease(old, written, inputs);
+  warnings.push(...releases(object, inputs));
   for (const message of overrides(object, old, inputs)) {
     warnings.push(message);
     // Advice that is lost must not cost the binding.
@@ -116,23 +155,38 @@ async function admit(
   });
 }
 
+function admitted(
+  context: Context,
+  request: AdmissionRequest,
+  object: KubeObject,
+  warnings: string[],
+): Promise<KubeObject> | KubeObject {
+  const { oldObject } = request;
+  // These cannot change, so an apply must get back the names that they were created with.
+  if (oldObject && kindOf(object)?.binding === 'fixed') return keepingVersions(oldObject, object);
+  if (identifies(object, PODS)) return admitPod(context, object);
+  return isOursToBind(context, request, object) ? admit(context, request, object, warnings) : object;
+}
+
 export async function operationsFor(
   live: Context,
   request: AdmissionRequest,
   warnings: string[],
 ): Promise<unknown[]> {
-  const { object, dryRun, options } = request;
+  const { object, dryRun, options, namespace, subResource } = request;
+  const probe = object && dryRun && !live.config.dryRun ? answeredProbe(object) : undefined;
+  if (object && probe) return operationsBetween(object, probe);
   // On bind's own patch, ownership goes back within the write: no apply can come between the two and conflict.
   if (object && options?.fieldManager === BIND_MANAGER)
     return operationsBetween(object, handedBack(object) ?? object);
-  if (!object || !isOursToBind(live, request, object)) return [];
+  if (!object || !namespace || !live.allows(namespace) || subResource) return [];
   const context = dryRun
     ? { ...live, cluster: new DryRunCluster(live.cluster), config: { ...live.config, dryRun } }
     : live;
-  const operations = operationsBetween(object, await admit(context, request, object, warnings));
+  const operations = operationsBetween(object, await admitted(context, request, object, warnings));
   if (operations.length === 0) return [];
   const what = describeObject(object);
-  live.log.info(
+  live.log[identifies(object, PODS) ? 'debug' : 'info'](
     { admitted: what },
     `${context.config.dryRun ? 'would bind' : 'bound'} ${what} as it was written`,
   );

@@ -1,14 +1,30 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, HOLD, withMetadata } from '../../kube/objects/metadata.ts';
+import { editableCopy, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { annotation, HOLD, label, withMetadata } from '../../kube/objects/metadata.ts';
 import { setAt, stringAt, valueAt } from '../../kube/values/fields.ts';
 import { resumeCommand } from '../../runtime/plan.ts';
+import { kindAndName } from '../../sources/stages/staging.ts';
 import { sameTemplate } from '../../workloads/kinds.ts';
-import { BOUND, isMarkName, RESTARTED_FOR, sourceId, templateAnnotationPath } from '../../workloads/marks.ts';
+import {
+  BOUND,
+  isMarkName,
+  readStamp,
+  RELEASE,
+  RESTARTED_FOR,
+  sourceId,
+  templateAnnotationPath,
+} from '../../workloads/marks.ts';
 import { parseImage } from '../../workloads/references/image.ts';
-import { imageReferences, ObjectReferences, type Reference } from '../../workloads/references/references.ts';
+import { configReadBy, withVersions } from '../../workloads/references/read-by-pods.ts';
+import {
+  imageReferences,
+  ObjectReferences,
+  type Reference,
+  repoint,
+} from '../../workloads/references/references.ts';
 import type { TemplateRule } from '../../workloads/references/template-rules.ts';
-import { moves, type BindingInputs } from '../decisions/decision.ts';
+import { type BindingInputs, moves } from '../decisions/decision.ts';
+import { containersDigest } from '../decisions/release.ts';
 import { mergedListOf } from '../plans/rewrite.ts';
 import { bindObject } from '../plans/workload.ts';
 
@@ -32,6 +48,32 @@ export function withMarksOf(old: KubeObject | undefined, object: KubeObject): Ku
   const carried = structuredClone(withMetadata(object, { labels: Object.fromEntries(marksOn(old)) }));
   for (const path of paths) setAt(carried, path, stringAt(old, path));
   return carried;
+}
+
+/** A manifest names the sources, and the stored object their versions. Applying it again must not undo that. */
+export function keepingVersions(old: KubeObject | undefined, object: KubeObject): KubeObject {
+  if (!old) return object;
+  const [stamp, named] = [readStamp(old), configReadBy(old)];
+  return withVersions(object, (id) =>
+    named.has(id.replace(/\/.*/, `/${stamp[id] ?? ''}`)) ? stamp[id] : undefined,
+  );
+}
+
+/** The same for images, while a pause keeps the binder from putting them back. */
+export function keepingImages(
+  old: KubeObject | undefined,
+  object: KubeObject,
+  isKept: (repository: string) => boolean,
+): KubeObject {
+  const bound = Object.values(old ? readStamp(old) : {});
+  const kept = editableCopy(object);
+  for (const field of imageReferences(object)) {
+    const before = stringAt(old, field.path) ?? '';
+    const { repository = '' } = parseImage(field.value) ?? {};
+    if (bound.includes(before) && parseImage(before)?.repository === repository && isKept(repository))
+      repoint(kept, field, before);
+  }
+  return kept;
 }
 
 /** An item of a list keyed by name stays its applier's under the new name, so that the applier can remove it. */
@@ -59,7 +101,7 @@ export function planAdmission(
   const bound = rollingAnyway ? bindObject(object, inputs, true).desired : desired;
   if (!decisions.some(moves)) return bound;
   const admitted = structuredClone(bound);
-  for (const { fields, target = '' } of decisions.filter(moves))
+  for (const { fields, target = '' } of decisions.filter((one) => moves(one) && !one.plainName))
     for (const field of fields) renameOwnedItem(admitted, field, target);
   return admitted;
 }
@@ -72,7 +114,8 @@ export function overrides(object: KubeObject, old: KubeObject | undefined, input
       .map(({ value }) => value)
       .join();
   const hasNewImage = old !== undefined && images(desired) !== images(old);
-  return decisions.flatMap(({ id, artifact, fields, target }) => {
+  return decisions.flatMap(({ id, artifact, fields, target, reason }) => {
+    if (reason === 'Released') return [];
     const asked = fields.find(
       ({ value }) => value !== target && (parseImage(value)?.tag ?? parseImage(value)?.digest),
     );
@@ -88,4 +131,25 @@ export function overrides(object: KubeObject, old: KubeObject | undefined, input
       ? `the new image gets ${target}, since ${id} is held; to end that: ${resumeCommand(source)}`
       : [];
   });
+}
+
+/** The writer expects a staged source to reach one target first, so is told of a workload that does not wait. */
+export function releases(object: KubeObject, inputs: BindingInputs): string[] {
+  return bindObject(object, inputs)
+    .decisions.filter(({ reason }) => reason === 'Released')
+    .map(
+      ({ id, target = '' }) =>
+        `${kindAndName(object)} gets ${target} at once, since its containers and ${id} were applied together; if it fails, the rollout halts`,
+    );
+}
+
+/** A write may be the first that we see of a workload. Its containers are then compared with the stored ones. */
+export function withLastRelease(
+  old: KubeObject | undefined,
+  object: KubeObject,
+  inputs: BindingInputs,
+): KubeObject {
+  return old && inputs.stagings?.size && label(object, RELEASE) === undefined
+    ? withMetadata(object, { labels: { [RELEASE]: containersDigest(old, inputs) } })
+    : object;
 }

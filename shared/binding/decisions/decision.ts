@@ -1,4 +1,5 @@
 import type { Identity } from '../../kube/objects/kube-object.ts';
+import type { Entries } from '../../kube/objects/metadata.ts';
 import type { Assessment } from '../../runtime/plan.ts';
 import type { Artifact } from '../../sources/artifacts/artifact.ts';
 import type { Staging } from '../../sources/stages/staging.ts';
@@ -17,6 +18,7 @@ export interface BindingInputs {
   clusterSalt?: string;
   /** Config that was made after this has appeared under our eyes, in epoch milliseconds. */
   recentSince?: number;
+  now?: number;
   templateRules: TemplateRule[];
   compat: string[];
 }
@@ -47,8 +49,14 @@ export interface Decision extends Assessment {
   fields: Reference[];
   /** What they should say. Undefined: leave them. */
   target?: string;
+  /** Set if the fields keep this name, the source's. Then only the stamp says `target`. */
+  plainName?: string;
+  /** Our labels about a release of the workload. */
+  releaseLabels?: Entries;
   /** Record `target` as bound at this sequence. Undefined: leave the marks. */
   sequence?: number;
+  /** When to decide again. */
+  until?: number;
   /** It takes a bad change back, so it waits for no wave. */
   isRollback?: boolean;
   /** The source is no longer bound here: drop its marks. */
@@ -59,6 +67,15 @@ export interface Decision extends Assessment {
 
 export function moves({ fields, target }: Decision): boolean {
   return target !== undefined && fields.some(({ value }) => value !== target);
+}
+
+/** The fields as Pods read them, if `admit` gives those `version` wherever a field names the source. */
+export function readAs(fields: Reference[], plainName: string, version: string | undefined): Reference[] {
+  return fields.map((field) =>
+    version !== undefined && field.value === plainName
+      ? { ...field, value: version, written: plainName }
+      : field,
+  );
 }
 
 /** Whatever it will be afterwards, a workload is behind until its fields have moved. */

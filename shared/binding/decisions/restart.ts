@@ -1,18 +1,31 @@
 import { sameContent } from '../../kube/objects/content.ts';
-import { placeholder, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { label } from '../../kube/objects/metadata.ts';
+import { type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
+import { annotation, label } from '../../kube/objects/metadata.ts';
 import { configKind } from '../../kube/objects/resources.ts';
 import { InputError } from '../../kube/values/input-error.ts';
 import { CURRENT } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
-import { heldAt, type Family } from '../../sources/versions/family.ts';
+import { ROLLED_BACK_COPY } from '../../sources/stages/staging.ts';
+import { currentVersion, type Family, heldAt } from '../../sources/versions/family.ts';
 import { asksForVersions } from '../../sources/versions/opt-in.ts';
-import { BIND, labelFor, SEEN_LABEL, sourceId } from '../../workloads/marks.ts';
+import { isOldHold } from '../../sources/versions/values.ts';
+import { podTemplatePath } from '../../workloads/kinds.ts';
+import { labelFor, SEEN_LABEL, sourceId } from '../../workloads/marks.ts';
+import { isReadByPods } from '../../workloads/references/read-by-pods.ts';
 import type { ObjectReferences, Reference } from '../../workloads/references/references.ts';
-import type { Mode } from '../mode.ts';
-import { decideConfig, useOf } from './config.ts';
-import { DUE_TO_RESTART, keysReadBy, type BindingInputs, type Decision } from './decision.ts';
-import { see } from './staleness.ts';
+import { type Mode, revertAdvice } from '../mode.ts';
+import { decideConfig, type Use, useOf } from './config.ts';
+import {
+  behindIfMoving,
+  type BindingInputs,
+  type Decision,
+  DUE_TO_RESTART,
+  keysReadBy,
+  readAs,
+} from './decision.ts';
+import { offerFor, stagingFor } from './staged.ts';
+import { lastSeen, see } from './staleness.ts';
+import { decideStamped } from './stamped.ts';
 
 /** Whether config without versions restarts it too. By default, versioning a source is the opt-in. */
 export function restartsForPlainConfig(mode: Mode): boolean {
@@ -26,18 +39,40 @@ interface Restarting {
   inputs: BindingInputs;
 }
 
-/** Names bound under an earlier `reference` go back to the source, but not before a restart is due anyway. */
-function unbind(family: Family, source: KubeObject, base: Decision, stamped: string | undefined): Decision {
-  const bound = family.versions.find(({ name }) => name === stamped);
-  if (bound && sameContent(bound.object, source, keysReadBy(base.fields))) return base;
-  return {
-    ...base,
-    state: 'behind',
-    reason: 'Outdated',
-    message: 'it is due to name its source again',
-    target: family.key.name,
-    forget: true,
+/** The source has no versions any more. Its name comes back, but not before a restart is due anyway. */
+function unbind(family: Family, source: KubeObject, { id, fields, last }: Use): Decision {
+  const base = {
+    id,
+    fields: readAs(fields, family.key.name, last.stamped),
+    value: last.stamped ?? family.key.name,
+    ...CURRENT,
   };
+  const bound = family.versions.find(({ name }) => name === last.stamped);
+  if (bound && sameContent(bound.object, source, keysReadBy(fields))) return base;
+  return behindIfMoving({ ...base, target: family.key.name, forget: true });
+}
+
+/** Stored format: a hold that `restart` did not follow when it was written. Following it now would roll the pods. */
+function isUnfollowedHold(family: Family, { last }: Use): boolean {
+  return last.stamped === undefined && heldAt(family) !== undefined && isOldHold(currentVersion(family));
+}
+
+/** Undefined for a source without versions, and for one that the workload only restarts for. */
+function decideVersioned(
+  restarting: Restarting,
+  family: Family,
+  source: KubeObject,
+  use: Use,
+): Decision | undefined {
+  const { workload, inputs } = restarting;
+  const isBound = use.last.stamped !== undefined || use.fields.some(({ value }) => value !== family.key.name);
+  if (!asksForVersions(source)) return isBound ? unbind(family, source, use) : undefined;
+  const reached = reach(restarting, source, true);
+  if (!podTemplatePath(workload) || !reached) return isBound ? unbind(family, source, use) : undefined;
+  if (isUnfollowedHold(family, use) || (family.versions.length === 0 && !stagingFor(family, inputs)))
+    return undefined;
+  const fields = use.fields.map((field) => (reached === 'whole' ? { ...field, keys: undefined } : field));
+  return decideStamped(workload, family, { ...use, fields }, inputs);
 }
 
 /** Whether the workload restarts for this source: for any change, for the keys that it reads, or not at all. */
@@ -47,9 +82,6 @@ function reach({ mode }: Restarting, source: KubeObject, isRead: boolean): 'whol
   const optedIn = asksForVersions(source) || rule === 'referenced' || mode.by === 'annotation';
   return isRead && optedIn && rule !== 'never' ? 'keys' : undefined;
 }
-
-/** Running pods never read their pull secret again. */
-const isReadByPods = ({ path }: Reference): boolean => !path.includes('imagePullSecrets');
 
 /** Pods start without an optional source, so its absence is content too. Undefined if there is nothing to follow. */
 function decideAbsent(restarting: Restarting, { key }: Family): Decision | undefined {
@@ -73,19 +105,31 @@ function decideAbsent(restarting: Restarting, { key }: Family): Decision | undef
 }
 
 function decideOne(restarting: Restarting, family: Family): Decision | undefined {
-  const { workload, references, inputs } = restarting;
-  const { source, key } = family;
+  const { workload, references } = restarting;
+  const { source } = family;
   const use = useOf(workload, references, family);
   // A pin, or a source that is gone or paused: there is nothing to do but to say so.
-  const unmoved = (): Decision | undefined => use && { ...decideConfig(family, use), target: undefined };
-  if (!source) return decideAbsent(restarting, family) ?? unmoved();
+  const unmoved = (): Decision | undefined =>
+    use && {
+      ...decideConfig(family, { ...use, fields: readAs(use.fields, family.key.name, use.last.stamped) }),
+      target: undefined,
+    };
+  if (!source) return (use?.last.stamped ? undefined : decideAbsent(restarting, family)) ?? unmoved();
   if (pauseOn(source) || use?.fields.length === 0) return unmoved();
 
-  const id = sourceId(source.kind, key.name);
-  const fields = use?.fields ?? [];
-  const base: Decision = { id, fields, value: fields[0]?.value ?? key.name, ...CURRENT };
-  if (fields.some(({ value }) => value !== key.name)) return unbind(family, source, base, use?.last.stamped);
+  const versioned = use && decideVersioned(restarting, family, source, use);
+  return versioned ?? decideLive(restarting, family, source, use?.fields);
+}
 
+/** The pods read the source itself, so all that a rollout can stage is when they restart. */
+function decideLive(
+  restarting: Restarting,
+  family: Family,
+  source: KubeObject,
+  fields: Reference[] = [],
+): Decision | undefined {
+  const { workload, inputs } = restarting;
+  const id = sourceId(source.kind, family.key.name);
   const read = fields.filter(isReadByPods);
   const reached = reach(restarting, source, read.length > 0);
   if (!reached) return undefined;
@@ -95,7 +139,13 @@ function decideOne(restarting: Restarting, family: Family): Decision | undefined
     { id, source, keys: reached === 'keys' ? keysReadBy(read) : undefined, isOptional },
     inputs,
   );
-  return { ...base, forget: true, ...restartState(family, seen) };
+  const base = { id, fields, value: family.key.name, ...CURRENT, forget: true };
+  const staging = stagingFor(family, inputs);
+  const { lag, isRollback = annotation(source, ROLLED_BACK_COPY) !== undefined } = staging
+    ? offerFor(workload, staging)
+    : {};
+  if (seen.changed && lag) return { ...base, ...lag, seen: lastSeen(workload, id) };
+  return { ...base, isRollback, ...restartState(family, seen) };
 }
 
 function restartState(family: Family, seen: Decision['seen']): Partial<Decision> {
@@ -106,7 +156,7 @@ function restartState(family: Family, seen: Decision['seen']): Partial<Decision>
     state: 'blocked',
     reason: 'HoldNotFollowed',
     message: 'it reads the live source, which a hold does not change',
-    fix: `revert the source, or set ${BIND}: reference`,
+    fix: family.source && revertAdvice(family.source),
   };
 }
 

@@ -1,10 +1,12 @@
-import { contentOf } from '../../kube/objects/content.ts';
+import { contentOf, sameContent } from '../../kube/objects/content.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, label } from '../../kube/objects/metadata.ts';
+import { annotation, withMetadata } from '../../kube/objects/metadata.ts';
+import { CRON_JOBS } from '../../kube/objects/resources.ts';
 import { isRestored } from '../../kube/objects/restore.ts';
 import { type Assessment, CURRENT } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { imageId } from '../../sources/artifacts/claims.ts';
+import { wasRolledBack } from '../../sources/stages/record.ts';
 import {
   AWAITS_ADMISSION,
   kindAndName,
@@ -12,18 +14,22 @@ import {
   type Offer,
   offerTo,
   ROLLED_BACK_COPY,
+  stableOf,
   type Staging,
   versionOfValue,
 } from '../../sources/stages/staging.ts';
 import { currentVersion, type Family } from '../../sources/versions/family.ts';
 import { followsGap } from '../../sources/versions/numbering.ts';
 import type { Version } from '../../sources/versions/version.ts';
-import { labelFor, readBinding, readStamp, rolledAtOf, SEEN_LABEL, sourceId } from '../../workloads/marks.ts';
-import { missingKey } from '../../workloads/references/references.ts';
+import { kindOf, podTemplatePath } from '../../workloads/kinds.ts';
+import { readBinding, readStamp, rolledAtOf } from '../../workloads/marks.ts';
+import { isMounted } from '../../workloads/references/read-by-pods.ts';
+import { missingKey, type Reference } from '../../workloads/references/references.ts';
+import { revertAdvice } from '../mode.ts';
 import { decideConfig, type Use } from './config.ts';
-import { behindIfMoving, type BindingInputs, type Decision, moves } from './decision.ts';
+import { behindIfMoving, type BindingInputs, type Decision, keysReadBy, moves, readAs } from './decision.ts';
 import { decideImages } from './image.ts';
-import { portableLabel } from './staleness.ts';
+import { containersDueBy, releasedVersion, releaseLabels } from './release.ts';
 
 // Where a source is staged, a workload follows what the rollout offers it, and not the newest version or image.
 
@@ -35,7 +41,7 @@ const AWAITS_RESTORE = {
   fix: 'restore them, or name a version in its manifest',
 } as const;
 
-function offerFor(workload: KubeObject, staging: Staging): Offer & { awaitsFirstBinding: boolean } {
+export function offerFor(workload: KubeObject, staging: Staging): Offer & { awaitsFirstBinding: boolean } {
   const names = [workload.metadata.namespace ?? '', kindAndName(workload)];
   const isAdmitted = names.some((name) => staging.admitted.has(name));
   const awaitsFirstBinding =
@@ -62,7 +68,7 @@ function asCopy(decision: Decision, { source }: Family, use: Use): Decision {
     : decision;
 }
 
-function stagingFor({ source }: Family, inputs: BindingInputs): Staging | undefined {
+export function stagingFor({ source }: Family, inputs: BindingInputs): Staging | undefined {
   return source && !pauseOn(source) ? inputs.stagings?.get(kindAndName(source)) : undefined;
 }
 
@@ -85,7 +91,72 @@ function awaitsRestore(workload: KubeObject, family: Family, { last }: Use, rece
   return !isWhole && (madeAt > recentSince || !wasEdited);
 }
 
-/** Under `reference`. */
+/** A running Pod sees an edit of what it mounts at once, so it cannot wait for its turn on the source's own name. */
+export function mustLeavePlainName(fields: Reference[], staging: Staging | undefined): boolean {
+  return staging?.spec.bindsMounts === true && fields.some(isMounted);
+}
+
+function decideOffered(workload: KubeObject, family: Family, use: Use, staging: Staging): Decision {
+  const unstaged = decideConfig(family, use);
+  const offer = offerFor(workload, staging);
+  const bound = family.versions.find(({ name }) => name === use.last.stamped)?.name;
+  const value = offer.value ?? (bound ? undefined : offer.stable);
+  const version = versionOfValue(family.versions, value) ?? firstContent(workload, family, staging);
+  if (!version) return staying(unstaged, bound, offer.lag ?? NO_VERSION);
+  const key = missingKey(use.fields, contentOf(version.object));
+  if (key !== undefined) {
+    const fault = {
+      message: `${version.name} lacks the key ${key}, which it requires`,
+      fix: 'add the key, or stop reading it',
+    };
+    return staying(unstaged, bound, { state: 'blocked', reason: 'MissingKey', ...fault });
+  }
+  if (bound || !offer.awaitsFirstBinding || mustLeavePlainName(use.fields, staging))
+    return withOffer(decideConfig(family, use, version), offer);
+  // Opting in rolls nothing. Its new Pods get stable from `admit`, and its template does when it next changes.
+  const fields = readAs(use.fields, family.key.name, version.name);
+  const decision = decideConfig(family, { ...use, fields }, version);
+  return { ...decision, value: unstaged.value, ...(offer.lag ?? AWAITS_FIRST_BINDING) };
+}
+
+/** Undefined if the rollout has something newer for it than the version that it was released with. */
+function decideReleased(
+  workload: KubeObject,
+  family: Family,
+  use: Use,
+  staging: Staging,
+): Decision | undefined {
+  const released = releasedVersion(workload, use.id, family.versions);
+  if (!released) return undefined;
+  const { value } = offerFor(workload, staging);
+  const offered = versionOfValue(family.versions, value);
+  const isAdmitted = !staging.hold && value !== undefined && value !== stableOf(staging);
+  const isSame = offered && sameContent(offered.object, released.object, keysReadBy(use.fields));
+  if (isAdmitted || isSame || (!value && released !== currentVersion(family))) return undefined;
+  const decision = decideConfig(family, use, released);
+  if (moves(decision)) return { ...decision, reason: 'Released' };
+  if (decision.reason === 'RolledBack') return decision;
+  const message = `it keeps ${released.name}, which was applied together with its containers`;
+  if (staging.sourceIs === 'stable')
+    return {
+      ...decision,
+      state: 'behind',
+      reason: 'AwaitingContainers',
+      message,
+      until: containersDueBy(workload, family),
+    };
+  return staging.hold || wasRolledBack(staging.spec)
+    ? { ...decision, state: 'blocked', reason: 'Exposed', message, fix: revertAdvice(staging.source) }
+    : { ...decision, ...CURRENT, message };
+}
+
+/** An upgrade rolls no pod, so under the record of an earlier release such a workload is only named. */
+function isUnshielded(workload: KubeObject, { last, fields }: Use, { reason }: Decision): boolean {
+  const runs = kindOf(workload)?.binding === 'rolling' && workload.kind !== CRON_JOBS.kind;
+  return runs && reason === CURRENT.reason && last.stamped === undefined && fields.some(isMounted);
+}
+
+/** Which version of a source the workload's Pods should read. */
 export function decideStagedConfig(
   workload: KubeObject,
   family: Family,
@@ -97,38 +168,17 @@ export function decideStagedConfig(
     return staying(unstaged, undefined, AWAITS_RESTORE);
   const staging = stagingFor(family, inputs);
   if (!staging || use.fields.length === 0) return asCopy(unstaged, family, use);
-  const offer = offerFor(workload, staging);
-  const bound = family.versions.find(({ name }) => name === use.last.stamped)?.name;
-  if (!bound && offer.awaitsFirstBinding)
-    return staying(unstaged, undefined, offer.lag ?? AWAITS_FIRST_BINDING);
-  const value = offer.value ?? (bound ? undefined : offer.stable);
-  const version = versionOfValue(family.versions, value) ?? firstContent(workload, family, staging);
-  if (!version) return staying(unstaged, bound, offer.lag ?? NO_VERSION);
-  const key = missingKey(use.fields, contentOf(version.object));
-  if (key === undefined) return withOffer(decideConfig(family, use, version), offer);
-  const fault = {
-    message: `${version.name} lacks the key ${key}, which it requires`,
-    fix: 'add the key, or stop reading it',
-  };
-  return staying(unstaged, bound, { state: 'blocked', reason: 'MissingKey', ...fault });
-}
-
-/** Under `restart` the pods read the live source, so all that can be staged is when they restart. */
-export function stageRestart(workload: KubeObject, decision: Decision, inputs: BindingInputs): Decision {
-  const family = inputs.families.find(
-    ({ source }) => source && sourceId(source.kind, source.metadata.name) === decision.id,
-  );
-  if (!family?.source || decision.state !== 'behind') return decision;
-  const staging = stagingFor(family, inputs);
-  if (!staging) return { ...decision, isRollback: annotation(family.source, ROLLED_BACK_COPY) !== undefined };
-  const { lag, isRollback } = offerFor(workload, staging);
-  if (!lag) return { ...decision, isRollback };
-  const before = label(workload, labelFor(SEEN_LABEL, decision.id));
-  const seen =
-    before === undefined
-      ? undefined
-      : { value: before, changed: false, portable: label(workload, portableLabel(decision.id)) };
-  return { ...staying(decision, undefined, lag), seen };
+  const labels = podTemplatePath(workload) && releaseLabels(workload, family, staging, inputs);
+  const released = decideReleased(withMetadata(workload, { labels }), family, use, staging);
+  const decision = { ...(released ?? decideOffered(workload, family, use, staging)), releaseLabels: labels };
+  return isUnshielded(workload, use, decision) && staging.spec.stable
+    ? {
+        ...decision,
+        reason: 'Unshielded',
+        message: `it mounts ${use.id} itself, so its running Pods would see an edit at once`,
+        fix: `kubectl rollout restart ${kindAndName(workload).toLowerCase()} -n ${family.key.namespace ?? ''}`,
+      }
+    : decision;
 }
 
 export function decideStagedImages(workload: KubeObject, inputs: BindingInputs): Decision[] {

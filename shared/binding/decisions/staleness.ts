@@ -1,10 +1,10 @@
 // The one question under `restart`: would these pods get other content if they started now?
-import { contentOf } from '../../kube/objects/content.ts';
+import { type Content, contentOf, withData } from '../../kube/objects/content.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { label } from '../../kube/objects/metadata.ts';
 import { SECRETS } from '../../kube/objects/resources.ts';
 import { digest } from '../../kube/values/digest.ts';
-import { stringsAt, valueAt, type Path } from '../../kube/values/fields.ts';
+import { type Path, stringsAt, valueAt } from '../../kube/values/fields.ts';
 import { podTemplatePath } from '../../workloads/kinds.ts';
 import { isMarkName, labelFor, SEEN_LABEL, SEEN_TEMPLATE } from '../../workloads/marks.ts';
 import { BIND_MANAGER } from '../plans/hand-back.ts';
@@ -71,17 +71,19 @@ export interface Reading {
   keys?: string[];
   /** Whether the pods start without it. */
   isOptional: boolean;
+  /** What its Pods are due, if a rollout or a hold makes that something else than the source has. */
+  due?: Content;
 }
 
 /** A Secret's digests are salted with the uids of Secrets, which we never show to those who may not read them. */
 export function see(
   workload: KubeObject,
-  { id, source, keys, isOptional }: Reading,
+  { id, source, keys, isOptional, due }: Reading,
   { clusterSalt, recentSince }: BindingInputs,
 ): Seen {
   const isSecret = source?.kind === SECRETS.kind;
   const salted = (salt: string | undefined): string =>
-    source ? digest([salt, contentOf(source, keys)], 12) : ABSENT;
+    source ? digest([salt, contentOf(due ? withData(source, due) : source, keys)], 12) : ABSENT;
   const [read, content] = [digest(keys, 6), salted(isSecret ? source.metadata.uid : undefined)];
   const [lastRead, lastContent] = label(workload, labelFor(SEEN_LABEL, id))?.split('.') ?? [];
   const lastPortable = label(workload, portableLabel(id));
@@ -98,5 +100,13 @@ export function see(
   // A change of the keys that it reads has rolled the pods by itself.
   const differs =
     lastRead === read && lastContent !== content && (portable === undefined || portable !== lastPortable);
-  return { value, portable, changed: differs && !cameWithRollout(workload, source) };
+  return { value, portable, changed: differs && (due !== undefined || !cameWithRollout(workload, source)) };
+}
+
+/** The baseline as it is, for a workload that must not restart yet. */
+export function lastSeen(workload: KubeObject, id: string): Seen | undefined {
+  const value = label(workload, labelFor(SEEN_LABEL, id));
+  return value === undefined
+    ? undefined
+    : { value, changed: false, portable: label(workload, portableLabel(id)) };
 }

@@ -7,11 +7,11 @@ import {
   differingKeys,
   HISTORY,
   historyAnnotation,
+  type HistoryEntry,
+  historyOn,
   keyChanges,
   keyFields,
   lastAuthor,
-  historyOn,
-  type HistoryEntry,
 } from '../../kube/objects/history.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, withMetadata } from '../../kube/objects/metadata.ts';
@@ -19,8 +19,8 @@ import { configKind } from '../../kube/objects/resources.ts';
 import { printable } from '../../kube/values/text.ts';
 import type { Family } from '../../sources/versions/family.ts';
 import { kindOf, sameTemplate } from '../../workloads/kinds.ts';
-import { CHANGE_CAUSE, readStamp, sourceId } from '../../workloads/marks.ts';
-import { moves, type BindingInputs, type Decision } from '../decisions/decision.ts';
+import { CHANGE_CAUSE, readStamp, ROLLED_AT, sourceId } from '../../workloads/marks.ts';
+import { type BindingInputs, type Decision, moves } from '../decisions/decision.ts';
 import { trackedBy } from '../mode.ts';
 
 const OUR_CAUSE = /(^| \| )kube-ripple: .*$/s;
@@ -91,7 +91,8 @@ function mayAddCause(object: KubeObject, decisions: Decision[]): boolean {
   if (trackedBy(object)) return usersCause(object) === undefined;
   // Only after a re-point are fields handed back. After a restart we would own it, and an apply could conflict.
   return (
-    decisions.some(moves) || !object.metadata.managedFields?.some(({ operation }) => operation === 'Apply')
+    decisions.some((one) => moves(one) && !one.plainName) ||
+    !object.metadata.managedFields?.some(({ operation }) => operation === 'Apply')
   );
 }
 
@@ -133,6 +134,12 @@ export function admittedWithHistory(admitted: KubeObject, occasion: Occasion): K
   });
   if (stored && sameTemplate(admitted, stored)) return kept;
   const isInherited = stored && annotation(stored, CHANGE_CAUSE) === annotation(admitted, CHANGE_CAUSE);
-  const annotations = isInherited ? { [CHANGE_CAUSE]: usersCause(admitted) } : {};
+  // A new binding is our rollout too, after which `bind` replaces the Pods that a StatefulSet leaves stuck.
+  const rebinds =
+    stored && occasion.decisions.some((one) => moves(one) && readStamp(stored)[one.id] !== one.target);
+  const annotations = {
+    ...(isInherited && { [CHANGE_CAUSE]: usersCause(admitted) }),
+    ...(rebinds && { [ROLLED_AT]: new Date(occasion.now).toISOString() }),
+  };
   return withHistory(withMetadata(kept, { annotations }), occasion);
 }

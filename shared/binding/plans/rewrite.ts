@@ -1,21 +1,22 @@
 import { editableCopy, type KubeObject } from '../../kube/objects/kube-object.ts';
-import { withMetadata, type Entries } from '../../kube/objects/metadata.ts';
+import { type Entries, withMetadata } from '../../kube/objects/metadata.ts';
 import { digest } from '../../kube/values/digest.ts';
-import { listAt, setAt, stringAt, valueAt, type Path } from '../../kube/values/fields.ts';
+import { listAt, type Path, setAt, stringAt, valueAt } from '../../kube/values/fields.ts';
 import { kindOf } from '../../workloads/kinds.ts';
 import {
   BOUND_LABEL,
   boundLabelValue,
   labelFor,
   readStamp,
+  RELEASE,
   RESTARTED_FOR,
   SEEN_LABEL,
   SEEN_TEMPLATE,
   templateAnnotationPath,
   writeStamp,
 } from '../../workloads/marks.ts';
-import { repoint, type Reference } from '../../workloads/references/references.ts';
-import { moves, type Decision } from '../decisions/decision.ts';
+import { type Reference, repoint } from '../../workloads/references/references.ts';
+import { type Decision, moves } from '../decisions/decision.ts';
 import { portableLabel, templateDigest } from '../decisions/staleness.ts';
 
 /** Lists that Kubernetes merges by name, so that a re-apply adds the plain name beside the bound one. */
@@ -86,6 +87,17 @@ function withBaselines(desired: KubeObject, decisions: Decision[], stillRead: st
   });
 }
 
+/** Like a baseline, they outlive a source that is missing or paused. */
+function withReleases(desired: KubeObject, decisions: Decision[]): KubeObject {
+  const isInDoubt = decisions.some(({ state, releaseLabels }) => state === 'blocked' && !releaseLabels);
+  const stale = Object.keys(desired.metadata.labels ?? {}).filter(
+    (name) => !isInDoubt && name.startsWith(RELEASE),
+  );
+  const labels: Entries = Object.fromEntries(stale.map((name) => [name, undefined]));
+  for (const { releaseLabels } of decisions) Object.assign(labels, releaseLabels);
+  return withMetadata(desired, { labels });
+}
+
 /** An Argo Rollout that takes its template from a Deployment may have none of its own. It has a field for restarts. */
 export function restartFieldOf(object: KubeObject): Path | undefined {
   return valueAt(object, ['spec', 'workloadRef']) ? kindOf(object)?.restartField : undefined;
@@ -103,17 +115,20 @@ export function rewrite(
 ): KubeObject {
   const desired = editableCopy(object);
   const moved = decisions.filter(moves);
-  for (const { fields, target = '' } of moved) {
-    for (const field of fields.filter(({ value }) => value !== target)) repoint(desired, field, target);
+  const restarts = decisions.some(({ seen }) => seen?.changed);
+  const rolls = moved.length > 0 || restarts || rollingAnyway;
+  for (const { fields, target, plainName = target } of rolls ? decisions : []) {
+    if (target === undefined || plainName === undefined) continue;
+    for (const field of fields.filter(({ value, written = value }) => written !== plainName))
+      repoint(desired, field, plainName);
   }
   mergeDuplicates(desired, moved);
-  const restarts = decisions.some(({ seen }) => seen?.changed);
   if (restarts && !rollingAnyway && !restartFieldOf(object)) {
     const path = templateAnnotationPath(object, RESTARTED_FOR);
     // Chained, so that content which comes back still makes a new template.
     setAt(desired, path, digest([stringAt(object, path), decisions.map(({ seen }) => seen?.value)], 12));
   }
-  if (moved.length > 0 || restarts || rollingAnyway) restamp(desired, decisions);
+  if (rolls) restamp(desired, decisions);
   relabel(desired, decisions);
-  return withBaselines(desired, decisions, stillRead);
+  return withReleases(withBaselines(desired, decisions, stillRead), decisions);
 }

@@ -68,7 +68,7 @@ function sourceOf({ id, artifact, source }: Decision, namespace: string | undefi
 type Planned = Referrer & Binding & { write?: Write };
 
 function assess({ state, reason, message, fix }: Decision, { write, decisions, mode }: Planned): Assessment {
-  if (state !== 'current') return { state, reason, message, fix };
+  if (state !== 'current' || reason === 'Unshielded') return { state, reason, message, fix };
   // Until its fields are handed back, the next `helm upgrade` would meet a conflict.
   if (write && decisions.every((other) => other.state !== 'behind'))
     return { state: 'behind', reason: 'Outdated', message: `bind has yet to ${write.summary}` };
@@ -102,6 +102,7 @@ export function workloadStatuses(plans: Planned[], inputs: BindingInputs): Statu
       ...decisions.map((decision, index): Status => ({
         ...common,
         ...assess(decision, plan),
+        ...(['Exposed', 'Unshielded'].includes(assess(decision, plan).reason) && { warning: true }),
         role: 'workload',
         parent: parents[index],
         value: decision.value,

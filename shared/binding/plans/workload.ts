@@ -8,7 +8,7 @@ import {
   SECRETS,
   SERVICE_ACCOUNTS,
 } from '../../kube/objects/resources.ts';
-import { InputError, type Fault } from '../../kube/values/input-error.ts';
+import { type Fault, InputError } from '../../kube/values/input-error.ts';
 import { problem, type Problem } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { podTemplatePath, sameTemplate } from '../../workloads/kinds.ts';
@@ -16,11 +16,12 @@ import { BIND, readStamp, RESTARTS, sourceId } from '../../workloads/marks.ts';
 import { explicitRefsOf } from '../../workloads/references/explicit-refs.ts';
 import { imageReferences, ObjectReferences } from '../../workloads/references/references.ts';
 import { useOf } from '../decisions/config.ts';
-import { moves, type BindingInputs, type Decision } from '../decisions/decision.ts';
+import { type BindingInputs, type Decision, moves } from '../decisions/decision.ts';
 import { decideFollowedImages, decideImages } from '../decisions/image.ts';
 import { decideRestarts, restartsForPlainConfig } from '../decisions/restart.ts';
-import { decideStagedConfig, decideStagedImages, stageRestart } from '../decisions/staged.ts';
-import { modeOf, type Mode } from '../mode.ts';
+import { decideStagedConfig, decideStagedImages } from '../decisions/staged.ts';
+import { decideByStamp } from '../decisions/stamped.ts';
+import { keepsNames, type Mode, modeOf } from '../mode.ts';
 import { restartFieldOf, rewrite } from './rewrite.ts';
 
 /** One object as it should be, and why. */
@@ -70,8 +71,7 @@ function decide(
   if (mode.name === 'restart') {
     const decisions = decideRestarts(object, references, mode, inputs);
     const images = decideImages(object, inputs.artifacts).map((decision) => notFollowed(decision, mode));
-    if (podTemplatePath(object))
-      return [...decisions.map((decision) => stageRestart(object, decision, inputs)), ...images];
+    if (podTemplatePath(object)) return [...decisions, ...images];
     // Without pods there is nothing to restart: the object reads the live source.
     const isBuiltIn = [INGRESSES, SERVICE_ACCOUNTS].some((resource) => identifies(object, resource));
     return decisions.map((decision) => ({
@@ -82,9 +82,10 @@ function decide(
   }
   const config = inputs.families.flatMap((family) => {
     const use = useOf(object, references, family);
-    return use && (family.versions.length > 0 || use.last.stamped !== undefined)
-      ? decideStagedConfig(object, family, use, inputs)
-      : [];
+    if (!use || (family.versions.length === 0 && use.last.stamped === undefined)) return [];
+    return mode.name === 'reference' && keepsNames(object, mode) && !use.isOnlyPulledWith
+      ? decideByStamp(object, family, use, { inputs })
+      : decideStagedConfig(object, family, use, inputs);
   });
   return [...config, ...decideStagedImages(object, inputs)];
 }

@@ -145,6 +145,7 @@ export class LiveCluster extends ScanningCluster {
     if (!(error instanceof ApiError)) return 'failed';
     const wasRead = write.verb === 'patch' || write.verb === 'delete';
     if (error.status === 409 || (error.status === 404 && wasRead)) return 'conflict';
+    if (error.status === 429 && write.verb === 'delete' && write.evicts) return 'refused';
     if (error.status !== 422 || !wasRead) return error.transient ? 'failed' : 'refused';
     // A patch that no longer fits the object fails before its guard is looked at.
     return this.getMetadata(targetOf(write)).then(

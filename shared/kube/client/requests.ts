@@ -89,11 +89,17 @@ export function writeRequest(resource: ApiResource, write: Write): ApiRequest {
         body: [guard, ...operationsBetween(write.object, write.desired)],
       };
     }
-    case 'delete':
-      return {
-        method: 'DELETE',
-        path,
-        body: { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' },
+    case 'delete': {
+      const deleteOptions = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' };
+      const eviction = {
+        apiVersion: 'policy/v1',
+        kind: 'Eviction',
+        metadata: { namespace, name: write.object.metadata.name },
+        deleteOptions,
       };
+      return write.evicts
+        ? { method: 'POST', path: `${path}/eviction`, body: eviction }
+        : { method: 'DELETE', path, body: deleteOptions };
+    }
   }
 }

@@ -10,7 +10,7 @@ export const EVENT_REASONS = [
   ...(['RolloutStarted', 'Bound', 'NotBound', 'BindingContested', 'WriteRefused'] as const),
   ...(['Pinned', 'Pushed', 'Held', 'Duplicate', 'InvalidSpec', 'InvalidHold'] as const),
   ...(['BatchAdmitted', 'RolloutComplete', 'RolledBack', 'RolloutHalted', 'InvalidPolicy'] as const),
-  ...(['NotStaged', 'Unshielded', 'MissingKey', 'StuckPodDeleted'] as const),
+  ...(['NotStaged', 'Unshielded', 'MissingKey', 'StuckPodDeleted', 'PodReplaced', 'Exposed'] as const),
   ...(['TooManyReferences', 'LookUpFailed', 'NotHonoured'] as const),
   ...(['CopyDeleted', 'CopiesOrphaned', 'WriteUndone', 'Unreadable', 'Overridden', 'RolledTwice'] as const),
   ...(['Reinstated', 'CopyReleased', 'StillRead', 'NoSuchNamespace'] as const),

@@ -44,8 +44,8 @@ const BORROWED = [
 /** What we write, and a restore or a clone brings back under another field manager. One that ends in a dash is a prefix. */
 const MARKS = parseList(`
   adopted, anchor, app, app-, awaits-admission, bound, bound-, copied-, copy, copy-from, copy-of, dirty, event,
-  explicit-versions, failures, first-uid, had-keys, held, history, hold-copies, image-, kept, learned-kinds, lease,
-  notification, notification-state, numbered, offered, orphaned-at, probe, pulls, released-sequence, replication-problems,
+  explicit-versions, failures, first-uid, had-keys, has-versions, held, history, hold-copies, image-, kept, learned-kinds, lease,
+  notification, notification-state, numbered, offered, orphaned-at, probe, pulls, release, release-, released-sequence, replication-problems,
   replication-source, restarted-for, restarts, resumed-at, rolled-at, rolled-back, salt, seen-, sequence, source-uid,
   status, superseded-at, uninstalled, version-from, version-of, version-source, wake-record, withdrawn`);
 

@@ -55,6 +55,8 @@ export interface Delete extends Intent {
   object: KubeObject;
   /** The object is then created again. */
   makesRoom?: boolean;
+  /** For a Pod: an eviction, which its disruption budget may refuse. */
+  evicts?: boolean;
 }
 
 /** A forced server-side apply of `object`; guarded if it carries a resourceVersion. */

@@ -1,5 +1,6 @@
 import { observeNamespace } from '../../binding/observe.ts';
-import { planNamespace, type ReferrerPlan } from '../../binding/plans/namespace.ts';
+import { planNamespace } from '../../binding/plans/namespace.ts';
+import type { ReferrerPlan } from '../../binding/plans/referrer.ts';
 import { restartFieldOf } from '../../binding/plans/rewrite.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
 import { idOf, type KubeObject } from '../../kube/objects/kube-object.ts';

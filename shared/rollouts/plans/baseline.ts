@@ -59,7 +59,8 @@ export function baselineOf({ baselines }: RolloutSpec, reader: Reader): Baseline
   const [was, template, roll, restarts, hourly = 0] = baselines[idOf(reader)]?.split('.') ?? [];
   // Stored format: one with three fields has a digest that was made another way.
   return {
-    was,
+    // How its old containers did excuses nothing.
+    was: reader.isReleased ? 'c' : was,
     template: restarts && template,
     roll,
     restarts: Number(restarts ?? 0),

@@ -77,7 +77,7 @@ export function stopBefore(
 ): RolloutStep | undefined {
   const {
     source,
-    staging: { spec },
+    staging: { spec, isReturn },
   } = observed;
   const { name, approval } = batch.of.stage;
   const unapproved =
@@ -87,10 +87,7 @@ export function stopBefore(
           fix: commandFor('approve', source),
         })
       : undefined;
-  return (
-    missingKeyIn(observed, candidate) ??
-    unapproved ??
-    closedWindow(observed, policy) ??
-    busyReader(batch, observed, policy)
-  );
+  // Whoever takes a change back waits for nobody. It is still judged: the old value may no longer work.
+  const permission = isReturn ? undefined : (unapproved ?? closedWindow(observed, policy));
+  return missingKeyIn(observed, candidate) ?? permission ?? busyReader(batch, observed, policy);
 }

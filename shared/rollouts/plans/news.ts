@@ -16,7 +16,12 @@ const NEWS_FOR_MS = 3_600_000;
 const QUICK_ROLLBACK_MS = 20_000;
 
 /** These Warnings are told as `halted` and `rolled-back`. */
-export const TOLD_AS_ROLLOUT = ['RolloutHalted', 'MissingKey', 'RolledBack'] satisfies EventReason[];
+export const TOLD_AS_ROLLOUT = [
+  'RolloutHalted',
+  'MissingKey',
+  'Exposed',
+  'RolledBack',
+] satisfies EventReason[];
 
 type Run = RolloutSpec['history'][number];
 
@@ -42,7 +47,8 @@ export function rolloutNews(
   });
   const end = (one: Run): News[] => {
     const { run, value, result, reason, message, endedAt } = one;
-    if (result === 'Superseded' || (one === history[0] && spec.returning)) return [];
+    if (result === 'Superseded' || (one === history[0] && (spec.returning ?? step.reason === 'Exposed')))
+      return [];
     const type = result === 'Complete' ? 'rollout.completed' : 'rollout.rolled-back';
     const fix = one === history[0] && step.phase === 'RolledBack' ? step.fix : undefined;
     const data = { ...about(run, value), reason, message, fix };

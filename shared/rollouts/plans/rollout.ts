@@ -1,8 +1,9 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { ROLLOUT } from '../../kube/objects/metadata.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import { digest } from '../../kube/values/digest.ts';
-import { InputError } from '../../kube/values/input-error.ts';
+import { type Fault, InputError } from '../../kube/values/input-error.ts';
 import {
   commandFor,
   earliest,
@@ -33,8 +34,7 @@ import { type Expiry, expiryOf, isOver, planOrphan } from './expiry.ts';
 import { rolloutNews, TOLD_AS_ROLLOUT } from './news.ts';
 import { planRun } from './run.ts';
 import { planRecordStatus, rolloutStatus } from './status.ts';
-import { progressing, type RolloutStep, waiting } from './step.ts';
-import { unshielded } from './unshielded.ts';
+import { correction, progressing, type RolloutStep, waiting } from './step.ts';
 import { onTheWayBack } from './way-back.ts';
 
 export interface RolloutPlan extends Plan {
@@ -94,7 +94,7 @@ function adopt({
     .map(({ object }) => kindAndName(object));
   return {
     ...progressing('Adopted', `${describeValue(stable)} is stable`),
-    spec: { ...spec, stable, unbound },
+    spec: { ...spec, stable, unbound, bindsMounts: true },
   };
 }
 
@@ -109,6 +109,7 @@ function begin(
   if (
     !spec.candidate &&
     targets.length > 0 &&
+    !targets.some(({ readers }) => readers.some(({ isReleased }) => isReleased)) &&
     targets.every((target) => target.isGated && target.holds(candidate) && !target.holds(spec.stable ?? {}))
   ) {
     const cause = { reason: 'Complete', message: `every target has ${name} already` };
@@ -154,7 +155,7 @@ function atRest({ source, staging: { spec, sourceIs, sourceValue } }: ObservedSt
       spec.history.find(
         ({ value, result }) => result === 'RolledBack' && digest(value) === digest(sourceValue),
       ) ?? {};
-    const fix = `correct the source, or run: ${resumeCommand(source)} --retry`;
+    const fix = `${correction(source)}, or run: ${resumeCommand(source)} --retry`;
     return {
       phase: 'RolledBack',
       reason,
@@ -166,6 +167,16 @@ function atRest({ source, staging: { spec, sourceIs, sourceValue } }: ObservedSt
   if (last?.result === 'RolledBack')
     return { phase: 'RolledBack', reason: 'Reverted', message: `the source is back on ${stable}` };
   return { phase: 'Complete', reason: last?.reason ?? 'Complete', message: `every target gets ${stable}` };
+}
+
+/** kustomize ends a generated name with ten characters of this alphabet. */
+function hashedNameFault({ kind, metadata: { name } }: KubeObject): Fault | undefined {
+  if (kind === ARTIFACTS.kind || !/-[245-9bcdfghkmt]{10}$/.test(name)) return undefined;
+  return {
+    message:
+      "its name ends with kustomize's hash, so each edit is a new source, and reaches every workload at once",
+    fix: 'give its generator options: {disableNameSuffixHash: true}',
+  };
 }
 
 /** Why no run may begin or go further. */
@@ -181,7 +192,8 @@ function obstacleTo(observed: ObservedStaged): RolloutStep | undefined {
   }
   if (policy instanceof InputError)
     return { ...waiting('InvalidPolicy', policy.fault), event: 'InvalidPolicy' };
-  if (fault) return { ...waiting('NotStaged', fault), event: 'NotStaged' };
+  const unstageable = fault ?? (staging.spec.stable && hashedNameFault(source));
+  if (unstageable) return { ...waiting('NotStaged', unstageable), event: 'NotStaged' };
   const message =
     source.kind === ARTIFACTS.kind ? 'it has no reference yet' : 'its next version has not been made yet';
   return !latest && staging.sourceIs === 'unknown' ? progressing('AwaitingValue', message) : undefined;
@@ -259,7 +271,7 @@ function planStaged(
   const next = { ...(step.spec ?? spec), orphanedAt };
   const writes = storeSpec(recordKey, record, observed.staging.withDigests?.(next) ?? next, {
     summary: step.message,
-    announce: ['Adopted', 'Started'].includes(step.reason) ? unshielded(observed) : announce,
+    announce,
     onBehalfOf: source,
   });
   const isInNews = TOLD_AS_ROLLOUT.some((reason) => reason === step.event) || undefined;

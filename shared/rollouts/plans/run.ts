@@ -1,3 +1,4 @@
+import { revertAdvice } from '../../binding/mode.ts';
 import { timestamp } from '../../kube/objects/conditions.ts';
 import { SECRETS } from '../../kube/objects/resources.ts';
 import { listed } from '../../kube/values/text.ts';
@@ -17,7 +18,7 @@ import { asideOf, type Reader, type Target } from '../targets/target.ts';
 import { baselineOf, withBaselines } from './baseline.ts';
 import { type Batch, namesOf, nextBatch, planStages, type StagePlan } from './batches.ts';
 import { stopBefore } from './gates.ts';
-import { progressing, type RolloutStep } from './step.ts';
+import { correction, progressing, type RolloutStep } from './step.ts';
 import { hasPassed, judge, judgeSuperseded, type Verdict } from './verdict.ts';
 
 function withProgress(
@@ -149,6 +150,25 @@ function admit(
   return { ...progressing('BatchAdmitted', message), stage, event: 'BatchAdmitted', spec: next };
 }
 
+/** Workloads that were released with the candidate have it already. They join the batch in hand, to be judged with it. */
+function admitReleased(
+  observed: ObservedStaged,
+  candidate: Value,
+  policy: RolloutPolicy,
+): RolloutStep | undefined {
+  const { staging, now } = observed;
+  const { stage, isLastBatch = false } = staging.spec.progress ?? {};
+  const targets = observed.targets.filter(
+    ({ name, readers }) =>
+      !staging.admitted.has(name) && readers.some((one) => one.isReleased && one.hasCandidate),
+  );
+  const [first] = targets.length > 0 ? planStages(policy, observed.targets, staging, now) : [];
+  if (!first) return undefined;
+  const of = { ...first, index: stage ?? first.index };
+  const message = `${describeValue(candidate)} was released together with the containers of ${namesOf(targets)}`;
+  return { ...admit(observed, staging.spec, candidate, { of, targets, isLast: isLastBatch }), message };
+}
+
 /** All that is admitted has passed. */
 function goOn(
   observed: ObservedStaged,
@@ -224,7 +244,10 @@ function whileHalted(
       ...progressing('Recovered', `${until} has recovered`),
       spec: { ...withProgress(spec, { resumedAt: timestamp(now) }), halted: undefined },
     };
-  const fix = `${until === undefined ? '' : `mend ${until} and it goes on; or `}correct the source, or run one of: ${commandFor('rollback', source)}, ${resumeCommand(source)} --retry`;
+  const choices = `${correction(source)}, or run one of: ${commandFor('rollback', source)}, ${resumeCommand(source)} --retry`;
+  const fix = failures.some(({ reader }) => reader.isReleased)
+    ? `take the release back: ${revertAdvice(source)}`
+    : `${until === undefined ? '' : `mend ${until} and it goes on; or `}${choices}`;
   return {
     phase: 'Halted',
     reason,
@@ -247,6 +270,8 @@ export function planRun(
     ? withProgress(staging.spec, { paused: undefined, resumedAt: new Date(now).toISOString() })
     : staging.spec;
   const observed = { ...seen, staging: { ...staging, spec } };
+  const released = admitReleased(observed, candidate, policy);
+  if (released) return released;
   const verdict = judge(observed, policy);
   if (spec.halted) return whileHalted(observed, spec.halted, verdict);
   if (verdict.failures.length > countOf(policy.maxFailures, spec.admitted.length, Math.floor))

@@ -1,3 +1,5 @@
+import { helmReleaseOf, revertAdvice, trackedBy } from '../../binding/mode.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import type { EventReason } from '../../kube/objects/notice.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
 import { type Assessment, CURRENT } from '../../runtime/plan.ts';
@@ -49,4 +51,9 @@ export function assessStep({ phase, reason, event, message, fix }: RolloutStep):
   if (event && phase !== 'Progressing') return { state: 'blocked', reason: event, ...words };
   const state = reason === 'Reverted' ? 'current' : STATE_OF_PHASE[phase];
   return { state, reason: state === 'current' ? CURRENT.reason : 'Staged', ...words };
+}
+
+/** A rollback leaves the bad value in the source. If a tool applies that, it is to be mended there. */
+export function correction(source: KubeObject): string {
+  return (trackedBy(source) ?? helmReleaseOf(source)) ? revertAdvice(source) : 'correct the source';
 }

@@ -10,6 +10,8 @@ import type { RolloutStep } from './step.ts';
 
 /** The run is over, and its policy with it. */
 const WAY_BACK_MS = 600_000;
+/** Pods are not watched, so nothing tells when an exposed one has been replaced. */
+const EXPOSED_RECHECK_MS = 10_000;
 
 /** Why a workload has not recovered; undefined if it has, or was broken before the change. */
 function lagOf(target: Target, reader: Reader, { staging, now }: ObservedStaged): string | undefined {
@@ -40,6 +42,17 @@ export function onTheWayBack(observed: ObservedStaged, after: RolloutStep): Roll
     now,
   } = observed;
   const [last] = spec.history;
+  if (observed.exposure && !after.spec) {
+    const message = `${last ? `${last.message}, and ` : ''}${observed.exposure.message}`;
+    return {
+      phase: 'Halted',
+      reason: 'Exposed',
+      event: 'Exposed',
+      message,
+      fix: observed.exposure.fix,
+      requeueAt: now + EXPOSED_RECHECK_MS,
+    };
+  }
   if (!spec.returning || !last || after.spec) return after;
   const returning = new Set(spec.returning);
   const behind = targets

@@ -1,6 +1,7 @@
 import { useOf } from '../../binding/decisions/config.ts';
-import { type BindingInputs, keysReadBy, type Seen } from '../../binding/decisions/decision.ts';
-import { modeOf } from '../../binding/mode.ts';
+import { type BindingInputs, keysReadBy, readAs, type Seen } from '../../binding/decisions/decision.ts';
+import { releasedVersion } from '../../binding/decisions/release.ts';
+import { keepsNames, modeOf } from '../../binding/mode.ts';
 import { bindObject } from '../../binding/plans/workload.ts';
 import { copiedResource } from '../../copies/observe.ts';
 import { readByNamespace } from '../../kube/client/read-many.ts';
@@ -23,10 +24,13 @@ import { readStamp, sourceId } from '../../workloads/marks.ts';
 import { missingKey, ObjectReferences, type Reference } from '../../workloads/references/references.ts';
 import type { Reader, SourceReading } from './target.ts';
 
-const seenBy = (workload: KubeObject, inputs: BindingInputs): Seen | undefined =>
-  bindObject(workload, inputs).decisions.find(({ source }) => !source)?.seen;
+/** Of a workload that names no version: whether its baseline is what the source or the copy has now. */
+const seenBy = (workload: KubeObject, family: Family, inputs: BindingInputs): Seen | undefined =>
+  bindObject(workload, { ...inputs, families: [{ ...family, versions: [] }] }).decisions.find(
+    ({ source }) => !source,
+  )?.seen;
 
-/** Whether `bind` is done with the workload: it has restarted for what it reads, or names one version throughout. */
+/** Whether `bind` is done with the workload: it has restarted for what it reads, or its Pods get one version throughout. */
 function hasArrived(seen: Seen | undefined, bound: Version | undefined, fields: Reference[]): boolean {
   return seen ? !seen.changed : bound !== undefined && fields.every(({ value }) => value === bound.name);
 }
@@ -68,6 +72,11 @@ function reloadingReader(
 const exposure = (restarts: boolean, isHome: boolean): string | undefined =>
   restarts && isHome ? 'it reads the source itself, which we do not change' : undefined;
 
+function doubtOf(isReleased: boolean, fetchesSource: boolean): string | undefined {
+  if (isReleased) return 'its containers were applied together with it';
+  return fetchesSource ? 'it reads the source itself, which we do not change' : undefined;
+}
+
 /** How one workload reads the source, or the copy of it, in its `family`. Undefined if it does not read that. */
 function configReader(
   object: KubeObject,
@@ -77,33 +86,43 @@ function configReader(
 ): Reader | undefined {
   const { staging, versions: values, contentOf: shaped } = staged;
   const { source, versions } = family;
-  const mode = modeOf(object, inputs).name;
-  const restarts = mode === 'restart';
-  const { fields, last } = useOf(object, new ObjectReferences(object, inputs.templateRules), family) ?? {
-    fields: [],
-  };
-  const seen = restarts ? seenBy(object, inputs) : undefined;
-  if (mode === 'off' || (restarts ? !seen : !isBindable(source, fields, staging)))
-    return reloadingReader(object, source, fields, staged);
+  const mode = modeOf(object, inputs);
+  const use = useOf(object, new ObjectReferences(object, inputs.templateRules), family);
+  const bound = versions.find(({ name }) => name === use?.last.stamped);
+  const fields = readAs(
+    use?.fields ?? [],
+    family.key.name,
+    keepsNames(object, mode) ? bound?.name : undefined,
+  );
+  const restarts = mode.name === 'restart' && !bound;
+  const seen = restarts ? seenBy(object, family, inputs) : undefined;
+  if (mode.name === 'off' || (restarts ? !seen : !isBindable(source, fields, staging)))
+    return reloadingReader(object, source, use?.fields ?? [], staged);
   const keys = fields.length > 0 ? keysReadBy(fields) : undefined;
   const contentFor = (value: Value | undefined): Content | undefined => {
     const version = versionOfValue(values, value);
     return source === staging.source ? version && contentOf(version.object) : shaped(value);
   };
   const [before, after] = [contentFor(staging.spec.stable), contentFor(staging.spec.candidate)];
-  const bound = restarts ? undefined : versions.find(({ name }) => name === last?.stamped);
   const read = bound?.object ?? source;
+  const id = sourceId(source.kind, source.metadata.name);
+  const hasCandidate = hasArrived(seen, bound, fields) && hasContent(read, after, keys);
+  // Until it names a version, `admit` gives its Pods the stable one.
+  const isShielded = !bound && source === staging.source && fields.length > 0 && before !== undefined;
+  const isOnStable = isShielded ? !hasCandidate : !seen?.changed && hasContent(read, before, keys);
+  const isReleased = !isOnStable && bound !== undefined && bound === releasedVersion(object, id, versions);
   return {
     object,
-    id: sourceId(source.kind, source.metadata.name),
+    id,
     restarts,
-    doubt: exposure(restarts, source === staging.source),
+    isReleased,
+    doubt: doubtOf(isReleased, restarts && source === staging.source && !isShielded),
     holds: (value) => hasContent(read, contentFor(value), keys),
     isAffected: !hasContent({ ...placeholder(source.kind, source.metadata), ...before }, after, keys),
-    hasCandidate: hasArrived(seen, bound, fields) && hasContent(read, after, keys),
-    isOnStable: !seen?.changed && hasContent(read, before, keys),
+    hasCandidate,
+    isOnStable,
     isBound: bound !== undefined,
-    isUndone: last?.rolledBack === true,
+    isUndone: use?.last.rolledBack === true,
     lacks: after && missingKey(fields, after),
   };
 }

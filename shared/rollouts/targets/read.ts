@@ -126,10 +126,12 @@ export async function readTargets(
   const copies = await readCopies(context, key, source);
   const isCopied =
     copies.length > 0 || key.namespace === undefined || asksToPush(source.object, config.compat);
+  // Beside its namespaces, a record may name workloads that were released with the source.
+  const wanted = names && new Set([...names].map((name) => (name.includes('/') ? key.namespace : name)));
   const holders: (Holder | { object: KubeObject; holds?: undefined })[] = [
     ...copies,
     ...(key.namespace ? [{ object: source.object }] : []),
-  ].filter(({ object }) => !names || !isCopied || names.has(object.metadata.namespace ?? ''));
+  ].filter(({ object }) => !wanted || !isCopied || wanted.has(object.metadata.namespace));
   const places = new Set(holders.map(({ object }) => object.metadata.namespace));
   const reading = sameResource(key, ARTIFACTS)
     ? await imageReading(context, source.staging, places)
@@ -151,11 +153,17 @@ export async function readTargets(
     if (!namespace) continue;
     const { name } = namespace.metadata;
     const runners = referring.filter(({ metadata }) => metadata.namespace === name);
-    const readers = readersOf(object).map((reader) => ({
+    const all = readersOf(object).map((reader) => ({
       ...reader,
       runner: runnerOf(reader.object, runners),
     }));
-    if (!isCopied) return workloadTargets(namespace, readers);
+    if (!isCopied) return workloadTargets(namespace, all);
+    const readers = all.filter(({ isReleased }) => !isReleased);
+    for (const released of workloadTargets(
+      namespace,
+      all.filter(({ isReleased }) => isReleased),
+    ))
+      targets.set(released.name, released);
     if (!holds && readers.length === 0) continue;
     const target = {
       name,

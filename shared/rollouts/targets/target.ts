@@ -13,8 +13,10 @@ export interface Reader {
   hasCandidate: boolean;
   /** Only then is a failure from before the candidate its own, and not that of an earlier candidate. */
   isOnStable: boolean;
-  /** It restarts in place of naming a version. */
+  /** It restarts, and has yet to name a version. */
   restarts: boolean;
+  /** It is on a value that its owner applied together with its containers. */
+  isReleased?: boolean;
   /** It names a version or an image that we bound. */
   isBound: boolean;
   /** Somebody has rolled its template back. */

@@ -23,7 +23,7 @@ export function readUserFile(path: string): string {
 }
 
 /** Text, whatever it starts with. A watches.yaml may be valid YAML only once its variables are filled in. */
-const VERBATIM = ['token', 'ingestToken', 'githubToken', 'watchesText'];
+const VERBATIM = ['token', 'ingestToken', 'admitKey', 'githubToken', 'watchesText'];
 
 const RENAMED = new Map([['leaseNamespace', 'stateNamespace']]);
 

@@ -100,6 +100,13 @@ export const rolloutSpecSchema = z.object({
   unbound: names.describe(
     'The workloads that read the source by its own name when it opted in. They are bound once admitted.',
   ),
+  bindsMounts: z
+    .boolean()
+    .optional()
+    .describe('Whether a workload that mounts the source by its own name is bound to stable at once.'),
+  previous: valueSchema
+    .optional()
+    .describe('What was stable before. Going back to it needs no approval or window.'),
   run: z.int().default(0).describe('Counts the candidates.'),
   approvals: names.describe('Each is RUN/STAGE, so that it holds for one candidate.'),
   policy: z
@@ -224,9 +231,16 @@ export function partOf(value: Value | undefined, source: Identity): Value | unde
   return value?.sources ? value.sources[`${source.kind}/${source.name}`] : value;
 }
 
+/** What was stable before. A record that an earlier release stored has it only in its history. */
+export function previousOf({ previous, history }: RolloutSpec): Value | undefined {
+  return previous ?? history.filter(({ result }) => result === 'Complete')[1]?.value;
+}
+
 /** The versions of a source that targets may be given, or that an edit is compared with. */
-export function versionsNamedBy({ stable, candidate, rejected }: RolloutSpec, source: Identity): string[] {
-  return [stable, candidate, ...rejected].flatMap((value) => partOf(value, source)?.version ?? []);
+export function versionsNamedBy(spec: RolloutSpec, source: Identity): string[] {
+  return [spec.stable, previousOf(spec), spec.candidate, ...spec.rejected].flatMap(
+    (value) => partOf(value, source)?.version ?? [],
+  );
 }
 
 export function describeValue({ version, image, sources = {} }: Value): string {
@@ -263,8 +277,9 @@ export function ended(
     { run: spec.run, value, ...outcome, evidence, endedAt: timestamp(now) },
     ...spec.history,
   ].slice(0, KEPT_HISTORY);
-  const { stable, rejected, unbound, run, orphanedAt, digests } = spec;
-  const next = { ...EMPTY_SPEC, stable, rejected, unbound, run, orphanedAt, digests, history };
+  const { stable, previous, rejected, unbound, bindsMounts, run, orphanedAt, digests } = spec;
+  const kept = { stable, previous, rejected, unbound, bindsMounts, run, orphanedAt, digests };
+  const next = { ...EMPTY_SPEC, ...kept, history };
   const returning = [...spec.admitted, ...spec.superseded, ...(spec.returning ?? [])];
   return outcome.result === 'RolledBack' && returning.length > 0
     ? { ...next, returning, baselines: spec.baselines }
@@ -273,7 +288,8 @@ export function ended(
 
 /** Makes `value` what every target gets. */
 export function completed(spec: RolloutSpec, value: Value, cause: Explanation, now: number): RolloutSpec {
-  return { ...ended(spec, value, { result: 'Complete', ...cause }, now), stable: value, unbound: [] };
+  const next = ended(spec, value, { result: 'Complete', ...cause }, now);
+  return { ...next, stable: value, previous: spec.stable, unbound: [] };
 }
 
 export function rejecting(spec: RolloutSpec, value: Value, cause: Explanation, now: number): RolloutSpec {

@@ -1,15 +1,16 @@
 import { identify, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { asksForStages, policyNameOf } from '../../kube/objects/metadata.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
-import { resumeCommand, type Assessment } from '../../runtime/plan.ts';
+import { type Assessment, resumeCommand } from '../../runtime/plan.ts';
 import type { Version } from '../versions/version.ts';
 import {
   EMPTY_SPEC,
   partOf,
-  wasRolledBack,
+  previousOf,
   type RolloutRecord,
   type RolloutSpec,
   type Value,
+  wasRolledBack,
 } from './record.ts';
 
 /** On a copy that became versioned only because its source is staged: workloads are first bound with its next content. */
@@ -26,6 +27,8 @@ export interface Staging {
   /** Which of the record's values the source has now. `unknown`: `rollout` has yet to see its last edit. */
   sourceIs: 'stable' | 'candidate' | 'rejected' | 'unknown';
   sourceValue?: Value;
+  /** Whether the source has gone back to what was stable before. */
+  isReturn: boolean;
   /** The lists of `spec`, for asking about thousands of targets. */
   admitted: ReadonlySet<string>;
   superseded: ReadonlySet<string>;
@@ -72,12 +75,14 @@ export function stagingOf(
       return own && isCurrent(own) ? { sourceIs, sourceValue } : [];
     }),
   );
+  const previous = partOf(previousOf(spec), identify(source));
   return {
     source,
     spec,
     hold,
     locate,
     withDigests,
+    isReturn: previous !== undefined && isCurrent(previous),
     ...(found ?? { sourceIs: 'unknown' }),
     admitted: new Set(spec.admitted),
     superseded: new Set(spec.superseded),
@@ -87,6 +92,15 @@ export function stagingOf(
 /** Only a version of this very source counts, whatever a record names. */
 export function versionOfValue(versions: Version[], value: Value | undefined): Version | undefined {
   return versions.find(({ name }) => name === value?.version);
+}
+
+/** The source's own part of the stable value, under the name of a version that has its content. */
+export function stableOf({
+  source,
+  spec,
+  locate = (value): Value | undefined => value,
+}: Staging): Value | undefined {
+  return locate(partOf(spec.stable, identify(source)));
 }
 
 function lagOf({ source, spec, sourceIs }: Staging): Offer['lag'] {

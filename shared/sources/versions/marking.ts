@@ -3,14 +3,14 @@ import type { LimitFunction } from 'p-limit';
 import pLimit from 'p-limit';
 import { keyOf } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { COPY_FROM, label } from '../../kube/objects/metadata.ts';
+import { COPY_FROM, label, withMetadata } from '../../kube/objects/metadata.ts';
 import { NAMESPACES } from '../../kube/objects/resources.ts';
 import { graceAfterCreation, isRestored, withRestoreMark } from '../../kube/objects/restore.ts';
 import { patchIfChanged } from '../../kube/objects/write.ts';
 import type { Context } from '../../runtime/context.ts';
 import { writeOnce } from '../../runtime/loop/converge.ts';
 import { emptyReport, type Report } from '../../runtime/loop/task.ts';
-import { currentVersion } from './family.ts';
+import { currentVersion, type Family, heldAt } from './family.ts';
 import {
   followsGap,
   NUMBERED,
@@ -19,9 +19,9 @@ import {
   reservingOnSource,
 } from './numbering.ts';
 import type { ObservedFamily } from './plan.ts';
-import type { Version } from './version.ts';
+import { HAS_VERSIONS, type Version } from './version.ts';
 
-// The marks by which a restore is survived. Nothing waits for them, so one that fails is left to the next reconcile.
+// The marks by which a restore is survived, and `admit` hears of Pods. Nothing waits for them, so one that fails is left to the next reconcile.
 
 type Edit = (namespace: KubeObject) => KubeObject;
 
@@ -68,6 +68,14 @@ async function markSource(
   if ((await context.cluster.write(write)).result === 'written') counts.set(id, (counts.get(id) ?? 0) + 1);
 }
 
+/** A copy is gated as it is written, so its readers need no `admit` until it is held. */
+function withAdmitLabel(namespace: KubeObject, family: Family): KubeObject {
+  const isGate = family.source && label(family.source, COPY_FROM) !== undefined && !heldAt(family);
+  return isGate || label(namespace, HAS_VERSIONS) === 'true'
+    ? namespace
+    : withMetadata(namespace, { labels: { [HAS_VERSIONS]: 'true' } });
+}
+
 /** For a family that is settled. */
 export async function markFamily(context: Context, family: ObservedFamily | undefined): Promise<Report> {
   const current = family && currentVersion(family);
@@ -75,7 +83,8 @@ export async function markFamily(context: Context, family: ObservedFamily | unde
   const { key, namespace, now } = family;
   const suffix = reservationFor(current);
   const isNew = graceAfterCreation(current.object, NEW_FOR_MS, now) !== undefined;
-  const edit: Edit = (one) => reservingOnNamespace(withRestoreMark(one), key, suffix, isNew);
+  const edit: Edit = (one) =>
+    withAdmitLabel(reservingOnNamespace(withRestoreMark(one), key, suffix, isNew), family);
   await Promise.all([markNamespace(context, namespace, edit), markSource(context, family, current)]);
   return emptyReport();
 }

@@ -46,6 +46,11 @@ function isLocalHold(source: KubeObject, current: Version | undefined): boolean 
   if (notedAnnotations(source)?.[HOLD] !== undefined || annotation(source, KEPT)?.includes(HOLD))
     return false;
   if (managersOf(source, ['metadata', 'annotations', HOLD]).includes(FIELD_MANAGER)) return true;
+  return isOldHold(current);
+}
+
+/** Whether a hold made this version current before `version` marked what it holds. */
+export function isOldHold(current: Version | undefined): boolean {
   return (
     current !== undefined &&
     annotation(current.object, RELEASED_SEQUENCE) !== undefined &&

@@ -84,3 +84,6 @@ export function newVersion(source: KubeObject, name: string, sequence: number): 
     ...contentOf(source),
   };
 }
+
+/** The label of a Namespace in which a Pod may need a version that its template does not name. It lets `admit` hear of those. */
+export const HAS_VERSIONS = 'kube-ripple.dev/has-versions';

@@ -28,6 +28,8 @@ export interface Reference {
   /** Whether a pod starts even if the object or the key is missing. */
   optional?: boolean;
   explicit?: boolean;
+  /** What the field itself says, where that is not `value`: the Pods get that from `admit`. */
+  written?: string;
 }
 
 interface ObjectReference extends Reference {

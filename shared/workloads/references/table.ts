@@ -24,7 +24,7 @@ function rules(fields: Partial<Record<FieldRule['names'], string[]>>): FieldRule
 
 const CONTAINERS = '{containers,initContainers,ephemeralContainers}[*]';
 
-const POD_SPEC = rules({
+export const POD_SPEC = rules({
   image: [`${CONTAINERS}.image`, 'volumes[*].image.reference'],
   ConfigMap: [
     `${CONTAINERS}.env[*].valueFrom.configMapKeyRef.name`,

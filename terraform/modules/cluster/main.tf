@@ -3,7 +3,7 @@ locals {
   roles  = toset(concat(keys(var.users), [for binding in local.in_namespaces : binding.role]))
   labels = { "app.kubernetes.io/name" = "kube-ripple", "app.kubernetes.io/managed-by" = "terraform" }
 
-  lease_holders = var.notifies ? toset(keys(var.users)) : setintersection(keys(var.users), ["requeue", "playbook"])
+  lease_holders = var.notifies ? setsubtract(keys(var.users), ["admit"]) : setintersection(keys(var.users), ["requeue", "playbook"])
   in_namespaces = concat(
     [for namespace in var.deploy_namespaces : { role = "deploy-objects", namespace = namespace, functions = toset(["deploy"]) }],
     [for functions in [local.lease_holders] : { role = "leases", namespace = var.state_namespace, functions = functions } if length(functions) > 0],
