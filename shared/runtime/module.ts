@@ -32,7 +32,7 @@ export interface Controller extends Sweepable {
   /** Called in an instance's sweeps until it has succeeded once. Commands do not call it. */
   onFirstSweep?(context: Context): Promise<void>;
   /** Throws if it must not act at all. */
-  mayAct?(context: Context, isSweep: boolean): Promise<void>;
+  mayAct?: (context: Context, isSweep: boolean) => Promise<void>;
 }
 
 /**

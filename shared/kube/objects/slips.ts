@@ -47,7 +47,7 @@ const MARKS = parseList(`
   explicit-versions, failures, first-uid, had-keys, has-versions, held, history, hold-copies, image-, kept, learned-kinds, lease,
   notification, notification-state, numbered, offered, orphaned-at, probe, pulls, release, release-, released-sequence, replication-problems,
   replication-source, restarted-for, restarts, resumed-at, rolled-at, rolled-back, salt, seen-, sequence, source-uid,
-  status, superseded-at, uninstalled, version-from, version-of, version-source, wake-record, withdrawn`);
+  spec-digest, status, superseded-at, uninstalled, version-from, version-of, version-source, wake-record, withdrawn`);
 
 export interface Slip extends Fault {
   /** What was meant may have been a limit on what its copies hold, or where they go. */
