@@ -85,7 +85,7 @@ function isLost(pod: KubeObject, scheduledAt: number, now: number): boolean {
   if (ready?.status === 'True') return false;
   if (!ready)
     return stringAt(pod, ['spec', 'nodeName']) !== undefined && now > scheduledAt + RETRY_PATIENCE_MS;
-  return ready?.reason !== 'ReadinessGatesNotReady' && conditionOf(pod, 'ContainersReady')?.status === 'True';
+  return ready.reason !== 'ReadinessGatesNotReady' && conditionOf(pod, 'ContainersReady')?.status === 'True';
 }
 
 function waitingState(

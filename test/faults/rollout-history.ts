@@ -164,7 +164,13 @@ export async function playStagedHistory(rig, seed, script = stagedScriptOf(seed)
     }
   }
   async function comeToRest() {
+    const giveUpAt = Date.now() + 90_000;
+    const checkTime = async () => {
+      if (Date.now() > giveUpAt) assert.fail(`it sticks: ${(await staged.record())?.status?.message}`);
+    };
     do {
+      await checkTime();
+      await sleep(100);
       await catchUp();
       // A bad edit that cannot be told from a neighbour's is not rejected, so its author takes it back.
       const { spec } = (await staged.record()) ?? {};
@@ -177,7 +183,7 @@ export async function playStagedHistory(rig, seed, script = stagedScriptOf(seed)
         healthOf(await cluster.get('deployments.apps', shop, 'web'), await readRunning(cluster.live, shop))
           .state !== 'healthy'
       )
-        await sleep(20);
+        await checkTime().then(() => sleep(50));
   }
   await comeToRest();
   const [chaos, random, counts] = [seeded(`chaos ${seed}`), seeded(`user ${seed}`), { faults: 0 }];

@@ -381,7 +381,7 @@ items:
     metadata:
       name: stagedrollouts.kube-ripple.dev
       annotations:
-        kube-ripple.dev/spec-digest: be2ae7a1c289191b
+        kube-ripple.dev/spec-digest: 21d1589ef2f247c3
         helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
@@ -647,6 +647,10 @@ items:
                         passed:
                           description: How many of the admitted targets, in order, are in batches that have passed.
                           type: integer
+                        healthySince:
+                          description: Written by an earlier release, in place of `passed`.
+                          type: string
+                          format: date-time
                         passedAt:
                           description: When the last of those passed.
                           type: string

@@ -1,4 +1,5 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { listed } from '../../kube/values/text.ts';
 import { lastOf } from '../../runtime/plan.ts';
 import type { Evidence, Explanation, RolloutSpec } from '../../sources/stages/record.ts';
@@ -65,6 +66,9 @@ function doubtAbout(
   return isNew ? 'it is new, so it has never run without the change' : undefined;
 }
 
+const touchedAt = ({ metadata }: KubeObject): number | undefined =>
+  lastOf((metadata.managedFields ?? []).map(({ time }) => Date.parse(time ?? '') || 0));
+
 /** Of a workload that runs a candidate. */
 function judgePods(
   reader: Reader,
@@ -84,11 +88,7 @@ function judgePods(
     reloadsAt: reader.reloadsAt,
     hasPassed: isPast,
     clockFrom: Math.max(clockStart(observed), Math.min(rolledAtOf(reader.object) || 0, now)),
-    writtenAt: lastOf(
-      (reader.runner ?? reader.object).metadata.managedFields?.map(
-        ({ time }) => Date.parse(time ?? '') || 0,
-      ) ?? [],
-    ),
+    writtenAt: touchedAt(reader.runner ?? reader.object),
     deadline: policy.deadline,
     soak: policy.stages[spec.progress?.stage ?? -1]?.soak ?? 0,
     now,

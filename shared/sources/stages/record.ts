@@ -13,6 +13,7 @@ import {
 import type { Patch, Write } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { formatDuration } from '../../kube/values/duration.ts';
+import { stringAt } from '../../kube/values/fields.ts';
 import { counted } from '../../kube/values/text.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Config } from '../../runtime/settings/config.ts';
@@ -72,6 +73,7 @@ const progressSchema = z.object({
     .int()
     .optional()
     .describe('How many of the admitted targets, in order, are in batches that have passed.'),
+  healthySince: time.optional().describe('Written by an earlier release, in place of `passed`.'),
   passedAt: time.optional().describe('When the last of those passed.'),
   wasSilent: z.boolean().optional().describe('Whether it gave no evidence.'),
   testedStage: z.int().optional().describe('The last stage that gave evidence.'),
@@ -196,7 +198,15 @@ export function sourceOfRollout({ namespace, name }: { namespace?: string; name:
 
 /** A record that cannot be read has decided nothing, so every target stays. */
 export function toRolloutRecord(object: KubeObject): RolloutRecord {
-  return { object, spec: rolloutSpecSchema.safeParse(object.spec).data ?? EMPTY_SPEC };
+  const spec = rolloutSpecSchema.safeParse(object.spec).data ?? EMPTY_SPEC;
+  const { progress, admitted } = spec;
+  // Stored format: only its status tells that the last batch has passed. One that was soaking is judged afresh.
+  const isBetweenBatches = /^Awaiting(Approval|Window)$/.test(stringAt(object, ['status', 'reason']) ?? '');
+  if (!progress?.healthySince || progress.passed !== undefined || !isBetweenBatches) return { object, spec };
+  return {
+    object,
+    spec: { ...spec, progress: { ...progress, passed: admitted.length, testedStage: progress.stage } },
+  };
 }
 
 export async function readRolloutRecord(
