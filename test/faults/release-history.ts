@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { expect } from 'vitest';
 import { reachesAdmit } from '../../shared/binding/admission/probe.ts';
 import { placeholder } from '../../shared/kube/objects/kube-object.ts';

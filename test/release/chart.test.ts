@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { roles } from '../../functions/catalog.ts';
+import { webhooks } from '../../shared/binding/admission/webhook.ts';
 import { DEPLOY_REQUESTED } from '../../shared/events/event.ts';
 import { parseResource } from '../../shared/kube/objects/key.ts';
 import { rulesOf } from '../../shared/runtime/grants.ts';
@@ -87,7 +88,7 @@ test('serves admit with a certificate that the webhook trusts, and a role that c
   const { rules, failurePolicy } = await registered();
   expect(failurePolicy).toBe('Ignore');
   expect(rules).toEqual(
-    expect.arrayContaining(webhookRules({ referrers: EVERYTHING.referrers.map(parseResource) })),
+    expect.arrayContaining(webhooks({ referrers: EVERYTHING.referrers.map(parseResource) })[0].rules),
   );
   expect(await patchOfAdmit(await runPod(cluster, 'admit'), namespace)).toContain('conf-ver-1');
 });

@@ -1,9 +1,10 @@
+import { connect } from 'node:net';
+import { networkInterfaces } from 'node:os';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
-import { connect } from '../../infra/cli/cluster-command.ts';
 import { Daemon, freePorts } from '../../infra/local/process.ts';
 import { ensureTools } from '../../infra/local/tools.ts';
 import { ARGO_CD } from '../../infra/local/toolsets.ts';

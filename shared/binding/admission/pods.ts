@@ -31,7 +31,7 @@ const recentAnswers = (): LRUCache<string, Promise<Versions>> =>
 
 /** The workload at the top of the Pod's controllers. Undefined if it is none that we bind. */
 async function workloadOf(cluster: Cluster, object: KubeObject): Promise<KubeObject | undefined> {
-  const owner = object.metadata.ownerReferences?.find(({ controller }) => controller);
+  const [owner] = object.metadata.ownerReferences ?? [];
   const kind = owner && kindOf(object)?.binding !== 'rolling' ? kindOf(owner) : undefined;
   if (!owner || !kind || identifies(owner, PODS) || owner.kind === object.kind)
     return kindOf(object)?.binding === 'revision' ? undefined : object;

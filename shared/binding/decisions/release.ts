@@ -48,11 +48,14 @@ export function containersDigest(workload: KubeObject, inputs: BindingInputs): s
   );
 }
 
-/** The label RELEASE as it should be. The first sight is no release, unless a tool is creating the workload. */
-function lastRelease(workload: KubeObject, inputs: BindingInputs): string {
+/** The label RELEASE as it should be. The first sight is no release, unless a tool creates the workload with a change. */
+function lastRelease(workload: KubeObject, { sourceIs }: Staging, inputs: BindingInputs): string {
   const [containers, written] = [containersDigest(workload, inputs), label(workload, RELEASE)];
   if (written?.startsWith(containers)) return written;
-  const isNew = !workload.metadata.uid && (helmReleaseOf(workload) ?? trackedBy(workload)) !== undefined;
+  const isNew =
+    !workload.metadata.uid &&
+    sourceIs !== 'rejected' &&
+    (helmReleaseOf(workload) ?? trackedBy(workload)) !== undefined;
   const managedFields = workload.metadata.managedFields?.filter(({ manager }) => manager !== BIND_MANAGER);
   const author = lastAuthor(
     { ...workload, metadata: { ...workload.metadata, managedFields } },
@@ -93,10 +96,11 @@ export function containersDueBy(workload: KubeObject, { key, source, versions }:
 export function releaseLabels(
   workload: KubeObject,
   family: Family,
-  { source, spec, sourceIs, hold }: Staging,
+  staging: Staging,
   inputs: BindingInputs,
 ): Entries {
-  const release = lastRelease(workload, inputs);
+  const { source, spec, sourceIs, hold } = staging;
+  const release = lastRelease(workload, staging, inputs);
   const name = labelFor(RELEASED_LABEL, sourceId(source.kind, family.key.name));
   const [written, current] = [label(workload, name), currentVersion(family)];
   const [[pairedAt] = [], [, second]] = [written?.split('.'), release.split('.')];
