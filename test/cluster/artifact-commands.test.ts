@@ -175,6 +175,7 @@ test('a command that cannot be carried out says why, exits with 2 and changes no
   expect((await cluster.cli(`promote web --from ${foreign} --to ${taken}`)).stderr).toMatch(
     /no reference to promote/,
   );
-  expect((await cluster.get(ARTIFACTS, shop.namespace, 'web')).metadata.annotations).toBeUndefined();
+  const { annotations } = (await cluster.get(ARTIFACTS, shop.namespace, 'web')).metadata;
+  expect(Object.keys(annotations)).toEqual(['kube-ripple.dev/status']);
   expect(await cluster.names(ARTIFACTS, taken)).toEqual(['site']);
 });

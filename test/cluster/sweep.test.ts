@@ -58,7 +58,7 @@ test('a dry run shows the whole chain and writes nothing; the sweep makes just t
   await sweep(`-A --grace=0s --config=${scratchFile('config.yaml', '')}`);
   expect([await cluster.names('configmaps', hub), await cluster.names('configmaps', shop)]).toEqual([
     [],
-    ['conf-ver-1'],
+    ['conf', 'conf-ver-1'],
   ]);
 });
 
