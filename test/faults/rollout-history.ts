@@ -60,7 +60,11 @@ const MISHAPS = {
   },
   async fillQuota(cluster, shop) {
     await fillQuota(cluster, shop);
-    return () => ignoringAbsence(cluster.delete('resourcequotas', shop, 'few'));
+    return async () => {
+      await ignoringAbsence(cluster.delete('resourcequotas', shop, 'few'));
+      // A ReplicaSet that was refused backs off for minutes, unless it changes.
+      await cluster.kubectl(`annotate replicasets --all --overwrite nudged=${Date.now()} -n ${shop}`);
+    };
   },
   async pause(cluster, shop) {
     const label = (value) =>
