@@ -70,13 +70,13 @@ test.each([
 
 test("with the manual's recipe, an image follows its Artifact, and a new sidecar still syncs", async () => {
   const page = readFileSync(join(ROOT, 'docs/helm-and-gitops.md'), 'utf8');
-  const { ignoreDifferences, syncPolicy } = parse(/```yaml\n(spec:[^`]*)```/.exec(page)[1]).spec;
+  const { ignoreDifferences } = parse(/```yaml\n(spec:[^`]*)```/.exec(page)[1]).spec;
   const app = await ownNamespace(cluster);
   const { namespace } = app;
   const [conf, web] = ownApp(namespace, { workloads: ['a'] });
   web.metadata.annotations = { 'kube-ripple.dev/bind': 'reference' };
   podSpec(web).imagePullSecrets = [{ name: 'pull' }];
-  const repository = await argo.application(namespace, [conf, web], { ...syncPolicy, ignoreDifferences });
+  const repository = await argo.application(namespace, [conf, web], { ignoreDifferences });
   const spec = { name: 'example.com/app', reference: 'example.com/app:2' };
   await cluster.create({
     apiVersion: 'kube-ripple.dev/v1',

@@ -92,7 +92,9 @@ async function endState() {
     text
       .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, 'TIME')
       .replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, 'UID')
-      .replace(/UID [\d.]+/g, 'HEARTBEAT'),
+      .replace(/UID [\d.]+/g, 'HEARTBEAT')
+      // A salt follows from a uid.
+      .replace(/(?<=dev\/salt":")\w+/g, 'SALT'),
   );
   for (const { metadata } of plain)
     metadata.managedFields?.sort((one, other) => (JSON.stringify(one) < JSON.stringify(other) ? -1 : 1));

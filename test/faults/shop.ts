@@ -85,6 +85,9 @@ export async function empty(cluster) {
     );
   };
   await Promise.all([...RESOURCES, 'events'].map(emptyOne));
+  // Else the next history would go on with higher numbers.
+  const metadata = { annotations: { 'kube-ripple.dev/numbered': null } };
+  await Promise.all(['hub', ...SHOPS].map((name) => cluster.patch('namespaces', name, { metadata })));
 }
 
 /** Returns the model of what was made. */
