@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { readStamp } from '../../shared/workloads/marks.ts';
 import { ensureTools } from '../../infra/local/tools.ts';
 import { HELM } from '../../infra/local/toolsets.ts';
 import { configOf, holdsFields, podSpec, replicaSetsOf } from '../support/bindings.ts';
@@ -196,19 +197,18 @@ describe('admit alone', () => {
     await cluster.create(configMap(namespace, 'conf', { a: '1' }, VERSIONED));
     return namespace;
   };
+  const stampOfNewJob = async (namespace) => Object.values(readStamp(await cluster.create(job(namespace))));
   beforeAll(async () => {
     ripple = await Ripple.start(cluster.kubeconfig, { args: ['--admit'], forward: false });
     const namespace = await withSource();
-    await vi.waitFor(
-      async () => expect(configOf(await cluster.create(job(namespace)))).toEqual(['conf-ver-1']),
-      60_000,
-    );
+    await vi.waitFor(async () => expect(await stampOfNewJob(namespace)).toEqual(['conf-ver-1']), 60_000);
   });
   afterAll(() => ripple?.stop());
 
   test('a Job and a bare Pod are bound as they are created, to a version that is made first', async () => {
     const namespace = await withSource();
-    expect(configOf(await cluster.create(job(namespace)))).toEqual(['conf-ver-1']);
+    expect(await stampOfNewJob(namespace)).toEqual(['conf-ver-1']);
+    await ripple.sweep(['version', 'bind'], { namespace });
     await cluster.patch('configmaps', namespace, 'conf', { data: { a: '2' } });
     await expect.poll(() => cluster.get('serviceaccounts', namespace, 'default')).toBeDefined();
     const pod = await cluster.create({

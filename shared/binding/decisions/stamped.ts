@@ -50,12 +50,13 @@ export function decideStamped(
   use: Use,
   inputs: BindingInputs,
 ): Decision {
-  const due = decideByStamp(workload, family, use, { inputs });
+  const baseline = lastSeen(workload, use.id);
+  // The baseline stays beside the stamp: its loss would look like a replace, whose marks are put back.
+  const due = { ...decideByStamp(workload, family, use, { inputs }), seen: baseline };
   if (use.last.stamped !== undefined) return due;
   const seen = seenOf(workload, family, due, inputs);
-  const baseline = lastSeen(workload, use.id);
   if (due.target === undefined) return { ...due, seen: seen?.changed === false ? seen : baseline };
-  if (!seen) return { ...due, target: undefined, sequence: undefined, seen: baseline };
+  if (!seen) return { ...due, target: undefined, sequence: undefined };
   if (seen.changed || mustLeavePlainName(use.fields, stagingFor(family, inputs))) return due;
   return { ...decideByStamp(workload, family, use, { inputs, version: due.target }), value: due.value, seen };
 }

@@ -66,7 +66,7 @@ function relabel(desired: KubeObject, decisions: Decision[]): void {
 }
 
 /** A baseline outlives a missing or paused source, so that the change is seen when that ends. It goes with the reference. */
-function withBaselines(desired: KubeObject, decisions: Decision[], stillRead: string[]): KubeObject {
+function withBaselines(desired: KubeObject, decisions: Decision[], stillRead?: string[]): KubeObject {
   const { labels: before = {} } = desired.metadata;
   const labels: Entries = Object.fromEntries(
     Object.keys(before).flatMap((name) => (name.startsWith(SEEN_LABEL) ? [[name, undefined]] : [])),
@@ -74,14 +74,16 @@ function withBaselines(desired: KubeObject, decisions: Decision[], stillRead: st
   const note = (id: string, value: string | undefined, portable: string | undefined): void =>
     void Object.assign(labels, { [labelFor(SEEN_LABEL, id)]: value, [portableLabel(id)]: portable });
   const keep = (id: string): void => note(id, before[labelFor(SEEN_LABEL, id)], before[portableLabel(id)]);
-  stillRead.forEach(keep);
+  stillRead?.forEach(keep);
   const others: Entries = {};
   for (const { id, seen, state } of decisions) {
     if (seen?.label) others[seen.label] = seen.value;
     else if (!seen && state === 'blocked') keep(id);
     else note(id, seen?.value, seen?.portable);
   }
-  const hasBaseline = Object.values(labels).some((value) => value !== undefined);
+  // A workload that still restarts never loses its last mark by our hand, which would look like a replace.
+  const hasBaseline =
+    Object.values(labels).some((value) => value !== undefined) || (stillRead && SEEN_TEMPLATE in before);
   return withMetadata(desired, {
     labels: { ...labels, ...others, [SEEN_TEMPLATE]: hasBaseline ? templateDigest(desired) : undefined },
   });
@@ -111,7 +113,7 @@ export function rewrite(
   object: KubeObject,
   decisions: Decision[],
   rollingAnyway = false,
-  stillRead: string[] = [],
+  stillRead?: string[],
 ): KubeObject {
   const desired = editableCopy(object);
   const moved = decisions.filter(moves);

@@ -53,8 +53,8 @@ export function rollsPods(object: KubeObject, { desired, decisions }: Binding): 
 }
 
 /** The sources whose baselines stay, even while nothing is decided about them. */
-function stillRead(references: ObjectReferences, mode: Mode): string[] {
-  if (mode.name !== 'restart') return [];
+function stillRead(references: ObjectReferences, mode: Mode): string[] | undefined {
+  if (mode.name !== 'restart') return undefined;
   return [CONFIG_MAPS.kind, SECRETS.kind].flatMap((kind) =>
     [...references.namesOf(kind), ...(mode.rule?.named(kind).names ?? [])].map((name) =>
       sourceId(kind, name),
