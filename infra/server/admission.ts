@@ -145,17 +145,22 @@ export async function serveAdmissionIfReached(
   runtime: Runtime,
   options: AdmissionOptions,
 ): Promise<Admission | undefined> {
-  const doWithout = (why: string): undefined =>
-    void runtime.log.warn(
+  const doWithout = (why: string): void =>
+    runtime.log.warn(
       `admit is off, since ${why}; config that ships with its app is not shielded. Use the chart, or pass --admit with --host and --admit-url; --no-admit silences this`,
     );
   if (runtime.config.dryRun) return undefined;
   const { hostname } = new URL(runtime.member.live.transport.credentials.server);
-  if (!/^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname))
-    return doWithout('the API server is on another machine');
+  if (!/^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname)) {
+    doWithout('the API server is on another machine');
+    return undefined;
+  }
   let admission: Admission | undefined;
   try {
-    if (await isReached(runtime, 0)) return void runtime.log.info('another process serves admit');
+    if (await isReached(runtime, 0)) {
+      runtime.log.info('another process serves admit');
+      return undefined;
+    }
     admission = await serveAdmission(runtime, options);
     if (await isReached(runtime, TAKE_UP.ms)) return admission;
     doWithout('the API server does not reach this process');

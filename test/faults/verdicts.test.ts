@@ -57,12 +57,10 @@ test('a quota that keeps the new Pod out is named, and rejects nothing', async (
   await fillQuota(cluster, namespace);
   await cluster.patch('configmaps', namespace, 'conf', { data: { mode: 'two' } });
   const status = async () => (await cluster.get(RECORDS, namespace, 'configmap-conf')).status;
-  await expect
-    .poll(status)
-    .toMatchObject({
-      phase: 'Waiting',
-      message: expect.stringContaining('the ResourceQuota few allows no new Pod'),
-    });
+  await expect.poll(status).toMatchObject({
+    phase: 'Waiting',
+    message: expect.stringContaining('the ResourceQuota few allows no new Pod'),
+  });
   await cluster.delete('configmaps', namespace, 'conf');
 });
 

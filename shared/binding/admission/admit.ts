@@ -168,27 +168,33 @@ function admitted(
   return isOursToBind(context, request, object) ? admit(context, request, object, warnings) : object;
 }
 
+function logBound({ log, config }: Context, object: KubeObject): void {
+  const what = describeObject(object);
+  log[identifies(object, PODS) ? 'debug' : 'info'](
+    { admitted: what },
+    `${config.dryRun ? 'would bind' : 'bound'} ${what} as it was written`,
+  );
+}
+
+function asDryRun(live: Context): Context {
+  return { ...live, cluster: new DryRunCluster(live.cluster), config: { ...live.config, dryRun: true } };
+}
+
 export async function operationsFor(
   live: Context,
   request: AdmissionRequest,
   warnings: string[],
 ): Promise<unknown[]> {
   const { object, dryRun, options, namespace, subResource } = request;
-  const probe = object && dryRun && !live.config.dryRun ? answeredProbe(object) : undefined;
-  if (object && probe) return operationsBetween(object, probe);
+  if (!object) return [];
+  const probe = dryRun && !live.config.dryRun ? answeredProbe(object) : undefined;
+  if (probe) return operationsBetween(object, probe);
   // On bind's own patch, ownership goes back within the write: no apply can come between the two and conflict.
-  if (object && options?.fieldManager === BIND_MANAGER)
-    return operationsBetween(object, handedBack(object) ?? object);
-  if (!object || !namespace || !live.allows(namespace) || subResource) return [];
-  const context = dryRun
-    ? { ...live, cluster: new DryRunCluster(live.cluster), config: { ...live.config, dryRun } }
-    : live;
+  if (options?.fieldManager === BIND_MANAGER) return operationsBetween(object, handedBack(object) ?? object);
+  if (!namespace || !live.allows(namespace) || subResource) return [];
+  const context = dryRun ? asDryRun(live) : live;
   const operations = operationsBetween(object, await admitted(context, request, object, warnings));
   if (operations.length === 0) return [];
-  const what = describeObject(object);
-  live.log[identifies(object, PODS) ? 'debug' : 'info'](
-    { admitted: what },
-    `${context.config.dryRun ? 'would bind' : 'bound'} ${what} as it was written`,
-  );
+  logBound(context, object);
   return live.config.dryRun ? [] : operations;
 }

@@ -63,6 +63,8 @@ function startedWithout(
   return Boolean(workload.metadata.uid) && madeAt > Math.max(recentSince, templateTime(workload));
 }
 
+const isSame = (one?: string, other?: string): boolean => one !== undefined && one === other;
+
 export interface Reading {
   id: string;
   /** Undefined if it does not exist. */
@@ -98,8 +100,7 @@ export function see(
   if (lastRead === undefined)
     return { value, portable, changed: isOptional && startedWithout(workload, source, recentSince) };
   // A change of the keys that it reads has rolled the pods by itself.
-  const differs =
-    lastRead === read && lastContent !== content && (portable === undefined || portable !== lastPortable);
+  const differs = lastRead === read && lastContent !== content && !isSame(portable, lastPortable);
   return { value, portable, changed: differs && (due !== undefined || !cameWithRollout(workload, source)) };
 }
 

@@ -11,6 +11,7 @@ import type { Version } from '../../sources/versions/version.ts';
 import { isReady } from '../../workloads/health.ts';
 import { readStamp } from '../../workloads/marks.ts';
 import { configReadBy, isMounted } from '../../workloads/references/read-by-pods.ts';
+import type { Reference } from '../../workloads/references/references.ts';
 import { type BindingInputs, keysReadBy } from '../decisions/decision.ts';
 import { familyOf, isGated, type Origin, versionForPod } from '../decisions/pod.ts';
 import type { Mode } from '../mode.ts';
@@ -56,6 +57,20 @@ function startedSince(pod: KubeObject, source: KubeObject, { supersededAt = Infi
   return last > editedAt || (last + 1000 > editedAt && !isReady(pod));
 }
 
+function slipOf(
+  pod: KubeObject,
+  [id, fields]: [string, Reference[]],
+  source: KubeObject,
+  due: Version,
+): SlippedPod | undefined {
+  const [isStamped, mounts] = [readStamp(pod)[id] !== undefined, fields.some(isMounted)];
+  const isExposed = !sameContent(due.object, source, keysReadBy(fields));
+  const isLate = isExposed && startedSince(pod, source, due);
+  const hasRead = isExposed && (mounts || isLate);
+  if (!hasRead && !(isStamped && (isExposed || mounts))) return undefined;
+  return { pod, id, isExposed, hasRead, isReplaceable: isStamped || isLate || !isReady(pod) };
+}
+
 export function slippedPods(
   origin: Origin & { mode: Mode },
   pods: KubeObject[],
@@ -69,19 +84,7 @@ export function slippedPods(
         const family = familyOf(id, inputs);
         const version = family && isGated(family, inputs) && versionForPod(pod, [id, fields], origin, inputs);
         if (!family?.source || !version) return [];
-        const [isStamped, mounts] = [readStamp(pod)[id] !== undefined, fields.some(isMounted)];
-        const isExposed = !sameContent(version.object, family.source, keysReadBy(fields));
-        const isLate = isExposed && startedSince(pod, family.source, version);
-        const hasSlipped = isExposed ? isStamped || mounts || isLate : isStamped && mounts;
-        return hasSlipped
-          ? {
-              pod,
-              id,
-              isExposed,
-              hasRead: isExposed && (mounts || isLate),
-              isReplaceable: isStamped || isLate || !isReady(pod),
-            }
-          : [];
+        return slipOf(pod, [id, fields], family.source, version) ?? [];
       }),
     );
 }

@@ -24,6 +24,9 @@ import { readStamp, sourceId } from '../../workloads/marks.ts';
 import { missingKey, ObjectReferences, type Reference } from '../../workloads/references/references.ts';
 import type { Reader, SourceReading } from './target.ts';
 
+type StagedSource = Source & { staging: Staging };
+type FamilyWithSource = Family & { source: KubeObject };
+
 /** Of a workload that names no version: whether its baseline is what the source or the copy has now. */
 const seenBy = (workload: KubeObject, family: Family, inputs: BindingInputs): Seen | undefined =>
   bindObject(workload, { ...inputs, families: [{ ...family, versions: [] }] }).decisions.find(
@@ -44,7 +47,7 @@ function reloadingReader(
   object: KubeObject,
   copy: KubeObject,
   fields: Reference[],
-  { staging, contentOf: shaped }: Source & { staging: Staging },
+  { staging, contentOf: shaped }: StagedSource,
 ): Reader | undefined {
   const mounts = fields.filter(({ path, value }) => value === copy.metadata.name && path.includes('volumes'));
   if (mounts.length === 0 || copy === staging.source) return undefined;
@@ -69,62 +72,80 @@ function reloadingReader(
   };
 }
 
-const exposure = (restarts: boolean, isHome: boolean): string | undefined =>
-  restarts && isHome ? 'it reads the source itself, which we do not change' : undefined;
-
 function doubtOf(isReleased: boolean, fetchesSource: boolean): string | undefined {
   if (isReleased) return 'its containers were applied together with it';
   return fetchesSource ? 'it reads the source itself, which we do not change' : undefined;
 }
 
-/** How one workload reads the source, or the copy of it, in its `family`. Undefined if it does not read that. */
-function configReader(
+/** How a workload follows a source: by the version that its Pods get, or else by a baseline. */
+interface Following {
+  fields: Reference[];
+  bound?: Version;
+  seen?: Seen;
+  restarts: boolean;
+  isUndone: boolean;
+}
+
+/** What a value of the rollout is in this source or copy. */
+function contentIn(source: KubeObject, staged: StagedSource, value: Value | undefined): Content | undefined {
+  if (source !== staged.staging.source) return staged.contentOf(value);
+  const version = versionOfValue(staged.versions, value);
+  return version && contentOf(version.object);
+}
+
+function followingReader(
   object: KubeObject,
-  family: Family & { source: KubeObject },
-  inputs: BindingInputs,
-  staged: Source & { staging: Staging },
-): Reader | undefined {
-  const { staging, versions: values, contentOf: shaped } = staged;
-  const { source, versions } = family;
-  const mode = modeOf(object, inputs);
-  const use = useOf(object, new ObjectReferences(object, inputs.templateRules), family);
-  const bound = versions.find(({ name }) => name === use?.last.stamped);
-  const fields = readAs(
-    use?.fields ?? [],
-    family.key.name,
-    keepsNames(object, mode) ? bound?.name : undefined,
-  );
-  const restarts = mode.name === 'restart' && !bound;
-  const seen = restarts ? seenBy(object, family, inputs) : undefined;
-  if (mode.name === 'off' || (restarts ? !seen : !isBindable(source, fields, staging)))
-    return reloadingReader(object, source, use?.fields ?? [], staged);
+  { source, versions }: FamilyWithSource,
+  { fields, bound, seen, restarts, isUndone }: Following,
+  staged: StagedSource,
+): Reader {
+  const { stable, candidate } = staged.staging.spec;
+  const isHome = source === staged.staging.source;
   const keys = fields.length > 0 ? keysReadBy(fields) : undefined;
-  const contentFor = (value: Value | undefined): Content | undefined => {
-    const version = versionOfValue(values, value);
-    return source === staging.source ? version && contentOf(version.object) : shaped(value);
-  };
-  const [before, after] = [contentFor(staging.spec.stable), contentFor(staging.spec.candidate)];
-  const read = bound?.object ?? source;
+  const [before, after] = [contentIn(source, staged, stable), contentIn(source, staged, candidate)];
+  const holds = (value: Value | undefined): boolean =>
+    hasContent(bound?.object ?? source, contentIn(source, staged, value), keys);
   const id = sourceId(source.kind, source.metadata.name);
-  const hasCandidate = hasArrived(seen, bound, fields) && hasContent(read, after, keys);
+  const hasCandidate = hasArrived(seen, bound, fields) && holds(candidate);
   // Until it names a version, `admit` gives its Pods the stable one.
-  const isShielded = !bound && source === staging.source && fields.length > 0 && before !== undefined;
-  const isOnStable = isShielded ? !hasCandidate : !seen?.changed && hasContent(read, before, keys);
+  const isShielded = !bound && isHome && fields.length > 0 && before !== undefined;
+  const isOnStable = isShielded ? !hasCandidate : !seen?.changed && holds(stable);
   const isReleased = !isOnStable && bound !== undefined && bound === releasedVersion(object, id, versions);
   return {
     object,
     id,
     restarts,
     isReleased,
-    doubt: doubtOf(isReleased, restarts && source === staging.source && !isShielded),
-    holds: (value) => hasContent(read, contentFor(value), keys),
+    doubt: doubtOf(isReleased, restarts && isHome && !isShielded),
+    holds,
     isAffected: !hasContent({ ...placeholder(source.kind, source.metadata), ...before }, after, keys),
     hasCandidate,
     isOnStable,
     isBound: bound !== undefined,
-    isUndone: use?.last.rolledBack === true,
+    isUndone,
     lacks: after && missingKey(fields, after),
   };
+}
+
+/** How one workload reads the source, or the copy of it, in its `family`. Undefined if it does not read that. */
+function configReader(
+  object: KubeObject,
+  family: FamilyWithSource,
+  inputs: BindingInputs,
+  staged: StagedSource,
+): Reader | undefined {
+  const { source, versions, key } = family;
+  const mode = modeOf(object, inputs);
+  const use = useOf(object, new ObjectReferences(object, inputs.templateRules), family);
+  const { fields: written = [], last } = use ?? {};
+  const bound = versions.find(({ name }) => name === last?.stamped);
+  const fields = readAs(written, key.name, keepsNames(object, mode) ? bound?.name : undefined);
+  const restarts = mode.name === 'restart' && !bound;
+  const seen = restarts ? seenBy(object, family, inputs) : undefined;
+  if (mode.name === 'off' || (restarts ? !seen : !isBindable(source, fields, staged.staging)))
+    return reloadingReader(object, source, written, staged);
+  const isUndone = last?.rolledBack === true;
+  return followingReader(object, family, { fields, bound, seen, restarts, isUndone }, staged);
 }
 
 /** With the content of those that a workload names. Of the versions of copies, no others. */
@@ -156,7 +177,7 @@ async function readNamedVersions(
 export function configReading(
   context: Context,
   key: Key,
-  staged: Source & { staging: Staging },
+  staged: StagedSource,
   names: string[],
 ): SourceReading {
   const { templateRules, compat } = context.config;

@@ -115,6 +115,10 @@ async function readCopies(context: Context, key: Key, source: Source): Promise<H
   return [...copies.map(holderOf), ...filled];
 }
 
+function isCopiedTo(copies: Holder[], key: Key, source: Source, { compat }: Context['config']): boolean {
+  return copies.length > 0 || key.namespace === undefined || asksToPush(source.object, compat);
+}
+
 /** The targets with these names, or all: namespaces if the source is copied, and else its workloads. */
 export async function readTargets(
   context: Context,
@@ -124,8 +128,7 @@ export async function readTargets(
 ): Promise<Target[]> {
   const { config } = context;
   const copies = await readCopies(context, key, source);
-  const isCopied =
-    copies.length > 0 || key.namespace === undefined || asksToPush(source.object, config.compat);
+  const isCopied = isCopiedTo(copies, key, source, config);
   // Beside its namespaces, a record may name workloads that were released with the source.
   const wanted = names && new Set([...names].map((name) => (name.includes('/') ? key.namespace : name)));
   const holders: (Holder | { object: KubeObject; holds?: undefined })[] = [
