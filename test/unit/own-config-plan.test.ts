@@ -144,11 +144,9 @@ test('whatever is applied in whichever phase, Git keeps its fields, and only an 
   );
 });
 
-test('a workload that gets its stamp, or stops reading config, keeps a mark, so that it is not taken for a replace', () => {
+test('a workload that gets its stamp keeps its baselines, so that it is not taken for a replace', () => {
   const seenOf = ({ metadata }) => Object.keys(metadata.labels).filter((name) => name.includes('/seen-'));
   const object = stored();
   const stamped = bindObject(object, world({ ...CANDIDATE, admitted: ['Deployment/web'] })).desired;
   expect([readStamp(stamped)[ID], seenOf(stamped)]).toEqual(['conf-ver-2', seenOf(object)]);
-  const unread = applied(object, ({ spec }) => delete spec.containers[0].envFrom);
-  expect(seenOf(bindObject(unread, AT_REST).desired)).toEqual(['kube-ripple.dev/seen-template']);
 });

@@ -81,11 +81,13 @@ function withBaselines(desired: KubeObject, decisions: Decision[], stillRead?: s
     else if (!seen && state === 'blocked') keep(id);
     else note(id, seen?.value, seen?.portable);
   }
-  // A workload that still restarts never loses its last mark by our hand, which would look like a replace.
+  const template = templateDigest(desired);
+  // The loss of the last mark beside an unchanged template would look like a replace, whose marks are put back.
   const hasBaseline =
-    Object.values(labels).some((value) => value !== undefined) || (stillRead && SEEN_TEMPLATE in before);
+    Object.values(labels).some((value) => value !== undefined) ||
+    (stillRead && before[SEEN_TEMPLATE] === template);
   return withMetadata(desired, {
-    labels: { ...labels, ...others, [SEEN_TEMPLATE]: hasBaseline ? templateDigest(desired) : undefined },
+    labels: { ...labels, ...others, [SEEN_TEMPLATE]: hasBaseline ? template : undefined },
   });
 }
 
