@@ -23,6 +23,8 @@ export interface Occupant {
   editor?: string;
   /** On our copy: somebody else has created it, as a restore does. */
   isRestored?: boolean;
+  /** When its content was last written, which `object` no longer tells. */
+  writtenAt?: number;
   /** On our copy: `object` lacks nothing but `managedFields`. */
   isWhole?: boolean;
 }

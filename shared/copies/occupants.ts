@@ -1,6 +1,6 @@
 import { ContentPool } from '../kube/client/content-pool.ts';
 import { contentOf } from '../kube/objects/content.ts';
-import { FIELD_MANAGER } from '../kube/objects/field-owners.ts';
+import { contentWrittenAt, FIELD_MANAGER } from '../kube/objects/field-owners.ts';
 import { noteOf } from '../kube/objects/kept.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { BODY_COPIES } from '../kube/objects/metadata.ts';
@@ -52,6 +52,7 @@ export class Occupants {
     this.byNamespace.set(namespace, {
       object,
       origin,
+      writtenAt: contentWrittenAt(whole),
       isRestored: origin === this.home && isRestored(whole),
       isWhole: origin === this.home && isKeptWhole(whole, object),
       editor: origin === this.home ? editorOf(whole) : undefined,

@@ -62,7 +62,7 @@ test('an image reaches the namespaces that accept images, and no other', async (
 
   await cluster.patch('namespaces', configOnly, { metadata: { annotations: { [ACCEPT]: '' } } });
   await expect.poll(() => pinOf(configOnly)).toBeUndefined();
-  await cluster.patch(ARTIFACTS, hub.namespace, 'web', { metadata: { annotations: { [TO]: 'nowhere' } } });
+  await cluster.patch(ARTIFACTS, hub.namespace, 'web', { metadata: { annotations: { [TO]: occupied } } });
   await expect.poll(() => pinOf(shop)).toBeUndefined();
   expect(await running(configOnly)).toEqual([hub.image('agent-2')]);
 });

@@ -77,7 +77,7 @@ describe('preview', () => {
       totals: { copies: 1, versions: 2, rolls: 2, pods: 4, spared: 3, warnings: 0 },
       copies: [{ namespace: shop, action: 'update', keys: ['~a'] }],
       rolls: [
-        { name: 'restarts', causes: ['configmap/conf changes'] },
+        { name: 'restarts', causes: ['configmap/conf becomes conf-ver-2'] },
         { name: 'web', pods: 3, causes: ['configmap/conf becomes conf-ver-2'] },
       ],
       spared: [

@@ -33,7 +33,8 @@ async function installed(tool, options = {}, stage = {}) {
   onTestFinished(() => cluster.delete('namespaces', app.namespace));
   await apply();
   if (options.staged !== false) await expect.poll(app.phase).toBe('Complete Complete');
-  expect(await app.command('status --wait --healthy')).toMatchObject({ code: 0 });
+  const { code, stdout } = await app.command('status --wait --healthy');
+  expect(code, stdout).toBe(0);
   return { ...app, apply };
 }
 

@@ -10,6 +10,15 @@ const scaled = (object, replicas) => ({ ...object, spec: { ...object.spec, repli
 const podsOf = async (namespace) =>
   (await cluster.list('pods', namespace)).filter(({ metadata }) => !metadata.deletionTimestamp);
 
+const reloading = (shop) => {
+  const object = workload('Deployment', shop, 'web', {
+    annotations: { 'kube-ripple.dev/bind': 'off' },
+    container: { image: 'example.com/reloads:1' },
+  });
+  object.spec.template.spec.volumes = [{ name: 'conf', configMap: { name: 'conf' } }];
+  return object;
+};
+
 describe('a batch passes only on evidence', () => {
   test('which status and history show', async () => {
     const { shops, edit, settled, command } = await start({
@@ -29,18 +38,22 @@ describe('a batch passes only on evidence', () => {
   });
 
   test('also from Pods that reload a copy and are never rolled', async () => {
-    const reloading = (shop) => {
-      const object = workload('Deployment', shop, 'web', {
-        annotations: { 'kube-ripple.dev/bind': 'off' },
-        container: { image: 'example.com/reloads:1' },
-      });
-      object.spec.template.spec.volumes = [{ name: 'conf', configMap: { name: 'conf' } }];
-      return object;
-    };
     const { shops, edit, phase, startsWith } = await start({ count: 2, workloads: reloading });
     await edit({ mode: 'crash' });
     await expect.poll(phase).toBe('RolledBack CrashLoopBackOff');
     expect(startsWith('crash')).toEqual([shops[0]]);
+  });
+
+  test('and from those only once the kubelet must have brought it, however much older the copy is than they are', async () => {
+    const { shops, edit, phase, copies } = await start({ count: 2, workloads: reloading });
+    const madeAt = ({ metadata }) => Date.parse(metadata.creationTimestamp);
+    const copy = await cluster.get('configmaps', shops[0], 'conf');
+    await expect.poll(() => Date.now()).toBeGreaterThan(madeAt(copy) + 1000);
+    await cluster.kubectl(`delete pods --all -n ${shops[0]}`);
+    await cluster.kubectl(`rollout status deployment/web -n ${shops[0]}`);
+    await edit({ mode: 'two' });
+    await expect.poll(phase).toBe('Progressing Soaking');
+    expect((await copies()).sort()).toEqual(['one', 'two']);
   });
 });
 

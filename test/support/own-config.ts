@@ -31,7 +31,12 @@ export function ownApp(
   } = {},
 ) {
   return [
-    configMap(namespace, 'conf', { mode }, { ...annotations, ...(staged && { [ROLLOUT]: namespace }) }),
+    configMap(
+      namespace,
+      'conf',
+      { mode },
+      { ...annotations, 'kube-ripple.dev/bind': undefined, ...(staged && { [ROLLOUT]: namespace }) },
+    ),
     ...workloads.map((text) => {
       const [name, kind = 'Deployment', how = 'env'] = text.split(':');
       const { container, pod } = READS[how];

@@ -48,8 +48,10 @@ function causesOf({ before, after }: Comparison): Map<string, string> {
   const hasRestarted = before && stringAt(before.object, path) !== stringAt(after.object, path);
   const causes = after.decisions.flatMap(({ id, value, seen }): [string, string][] => {
     const earlier = before?.decisions.find((one) => one.id === id);
-    if (seen) return hasRestarted && seen.value !== earlier?.seen?.value ? [[id, `${id} changes`]] : [];
-    const isOurs = readStamp(after.object)[id] === value || earlier?.fields.length;
+    const stamped = readStamp(after.object)[id];
+    if (seen && stamped === undefined)
+      return hasRestarted && seen.value !== earlier?.seen?.value ? [[id, `${id} changes`]] : [];
+    const isOurs = stamped === value || earlier?.fields.length;
     if (!isOurs || value === earlier?.value || value === earlier?.target) return [];
     return [[id, id.startsWith('image/') ? `it gets ${value}` : `${id} becomes ${value}`]];
   });

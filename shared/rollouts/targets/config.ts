@@ -6,7 +6,6 @@ import { bindObject } from '../../binding/plans/workload.ts';
 import { copiedResource } from '../../copies/observe.ts';
 import { readByNamespace } from '../../kube/client/read-many.ts';
 import { type Content, contentOf, hasContent } from '../../kube/objects/content.ts';
-import { contentWrittenAt } from '../../kube/objects/field-owners.ts';
 import { type Key, keyOf } from '../../kube/objects/key.ts';
 import { type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
 import { labelValue } from '../../kube/values/digest.ts';
@@ -25,7 +24,7 @@ import { missingKey, ObjectReferences, type Reference } from '../../workloads/re
 import type { Reader, SourceReading } from './target.ts';
 
 type StagedSource = Source & { staging: Staging };
-type FamilyWithSource = Family & { source: KubeObject };
+type FamilyWithSource = Family & { source: KubeObject; writtenAt?: number };
 
 /** Of a workload that names no version: whether its baseline is what the source or the copy has now. */
 const seenBy = (workload: KubeObject, family: Family, inputs: BindingInputs): Seen | undefined =>
@@ -45,7 +44,7 @@ function isBindable(source: KubeObject, fields: Reference[], staging: Staging): 
 /** The kubelet keeps a mounted ConfigMap or Secret up to date, so its pods get a change that nobody rolls. */
 function reloadingReader(
   object: KubeObject,
-  copy: KubeObject,
+  { source: copy, writtenAt }: FamilyWithSource,
   fields: Reference[],
   { staging, contentOf: shaped }: StagedSource,
 ): Reader | undefined {
@@ -68,7 +67,7 @@ function reloadingReader(
     restarts: false,
     isBound: true,
     isUndone: false,
-    reloadsAt: contentWrittenAt(copy),
+    reloadsAt: writtenAt,
   };
 }
 
@@ -143,7 +142,7 @@ function configReader(
   const restarts = mode.name === 'restart' && !bound;
   const seen = restarts ? seenBy(object, family, inputs) : undefined;
   if (mode.name === 'off' || (restarts ? !seen : !isBindable(source, fields, staged.staging)))
-    return reloadingReader(object, source, written, staged);
+    return reloadingReader(object, family, written, staged);
   const isUndone = last?.rolledBack === true;
   return followingReader(object, family, { fields, bound, seen, restarts, isUndone }, staged);
 }
@@ -190,11 +189,12 @@ export function configReading(
     },
     async readersAmong(workloads) {
       const versions = await readNamedVersions(context, key, staged, workloads);
-      return (source) => {
+      return (source, writtenAt) => {
         const { namespace } = source.metadata;
         const family = {
           key: keyOf(copiedResource(key), source.metadata),
           source,
+          writtenAt,
           versions: versions.get(namespace) ?? [],
         };
         const inputs = { families: [family], artifacts: [], templateRules, compat };

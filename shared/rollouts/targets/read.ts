@@ -6,6 +6,7 @@ import { asksToPush } from '../../copies/rule.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
 import { byNamespace, readByNamespace } from '../../kube/client/read-many.ts';
 import { hasContent } from '../../kube/objects/content.ts';
+import { contentWrittenAt } from '../../kube/objects/field-owners.ts';
 import { type Key, sameResource } from '../../kube/objects/key.ts';
 import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, COPY_FROM, HOLD, isPaused } from '../../kube/objects/metadata.ts';
@@ -91,13 +92,14 @@ async function readCopies(context: Context, key: Key, source: Source): Promise<H
   const occupants = await readOccupants(context, key, {
     labelSelector: `${COPY_FROM}=${home},!${WITHDRAWN}`,
   });
-  const copies = [...occupants.values()].flatMap(({ origin, object }) => (origin === home ? object : []));
+  const copies = [...occupants.values()].filter(({ origin }) => origin === home);
   const pullers =
     honoursPeers(config.compat) && !sameResource(key, ARTIFACTS)
       ? await cluster.list(copiedResource(key), { labelSelector: `${PULLS}=${pullLabel(key)}` })
       : [];
-  const holderOf = (object: KubeObject): Holder => ({
+  const holderOf = (object: KubeObject, writtenAt: number | undefined): Holder => ({
     object,
+    writtenAt,
     holds(value) {
       const content = source.contentOf(value);
       // An object that pulls may have keys of its own besides.
@@ -110,9 +112,9 @@ async function readCopies(context: Context, key: Key, source: Source): Promise<H
   });
   const filled = pullers
     .filter(({ metadata }) => allows(metadata.namespace))
-    .map(holderOf)
+    .map((object) => holderOf(object, contentWrittenAt(object)))
     .filter(({ holds }) => [source.latest, ...source.earlier].some(holds));
-  return [...copies.map(holderOf), ...filled];
+  return [...copies.map(({ object, writtenAt }) => holderOf(object, writtenAt)), ...filled];
 }
 
 function isCopiedTo(copies: Holder[], key: Key, source: Source, { compat }: Context['config']): boolean {
@@ -131,7 +133,7 @@ export async function readTargets(
   const isCopied = isCopiedTo(copies, key, source, config);
   // Beside its namespaces, a record may name workloads that were released with the source.
   const wanted = names && new Set([...names].map((name) => (name.includes('/') ? key.namespace : name)));
-  const holders: (Holder | { object: KubeObject; holds?: undefined })[] = [
+  const holders: (Partial<Holder> & Pick<Holder, 'object'>)[] = [
     ...copies,
     ...(key.namespace ? [{ object: source.object }] : []),
   ].filter(({ object }) => !wanted || !isCopied || wanted.has(object.metadata.namespace));
@@ -151,12 +153,12 @@ export async function readTargets(
   const readersOf = await reading.readersAmong(workloads);
   const living = byNamespace(namespaces.filter((namespace) => !isTerminating(namespace)));
   const targets = new Map<string, Target>();
-  for (const { object, holds } of holders) {
+  for (const { object, holds, writtenAt } of holders) {
     const [namespace] = living.get(object.metadata.namespace) ?? [];
     if (!namespace) continue;
     const { name } = namespace.metadata;
     const runners = referring.filter(({ metadata }) => metadata.namespace === name);
-    const all = readersOf(object).map((reader) => ({
+    const all = readersOf(object, writtenAt).map((reader) => ({
       ...reader,
       runner: runnerOf(reader.object, runners),
     }));

@@ -58,6 +58,8 @@ export interface Target {
 /** The source itself, or a copy, and what that holds. */
 export interface Holder {
   object: KubeObject;
+  /** When its content was last written. */
+  writtenAt?: number;
   holds: (value: Value | undefined) => boolean;
 }
 
@@ -66,7 +68,9 @@ export interface SourceReading {
   /** A quick, generous test. Only the workloads that pass are kept in memory. */
   mayRead: (workload: KubeObject) => boolean;
   /** Given those workloads by namespace, it reads what else it needs. */
-  readersAmong(workloads: Map<string | undefined, KubeObject[]>): Promise<(holder: KubeObject) => Reader[]>;
+  readersAmong(
+    workloads: Map<string | undefined, KubeObject[]>,
+  ): Promise<(holder: KubeObject, writtenAt?: number) => Reader[]>;
 }
 
 export function asideOf({ aside }: Target, { object }: Reader): Target['aside'] {

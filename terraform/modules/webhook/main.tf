@@ -31,4 +31,7 @@ resource "kubernetes_manifest" "this" {
       })
     })]
   }
+
+  # Otherwise the plan would print the address, with its key, as a part of the expected object.
+  computed_fields = [for index, _ in local.webhooks : "webhooks[${index}].clientConfig.url"]
 }
