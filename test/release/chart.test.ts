@@ -58,7 +58,7 @@ test('installs with default values, and its pods meet the restricted security st
     (await cluster.list('pods', NAMESPACE)).map(({ spec }) => spec.containers[0]);
   await expect
     .poll(async () => (await containers()).map(({ name }) => name))
-    .toEqual(['bind', 'forwarder', 'replicate', 'rollout', 'version']);
+    .toEqual(['admit', 'admit', 'bind', 'forwarder', 'replicate', 'rollout', 'version']);
   for (const { securityContext, resources } of await containers())
     expect([securityContext.readOnlyRootFilesystem, resources.limits.memory]).toEqual([true, '512Mi']);
   const { ingress } = (await ours('networkpolicies.networking.k8s.io', 'callers')).spec;

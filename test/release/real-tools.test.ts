@@ -72,7 +72,7 @@ describe.each([
     await ripple.sweep(['version', 'bind'], { namespace });
     const object = await web(namespace, resource);
     expect([configOf(object), holdsFields(object)]).toEqual([[version], false]);
-    expect(JSON.stringify(podSpec(object))).not.toContain('"pull"');
+    expect(JSON.stringify(podSpec(object))).not.toContain('pull-ver-');
     return object;
   }
 
