@@ -52,17 +52,24 @@ function faultOf(bindings: Bound[], key: Key): Fault | undefined {
 const isConfig = (key: Key): boolean =>
   [CONFIG_MAPS, SECRETS].some((resource) => sameResource(resource, key));
 
-/** The workloads that a rollback of this source has not reached, by their Pods. Undefined if there are none. */
-export async function readExposure(context: Context, key: Key): Promise<Fault | undefined> {
+export interface Exposure {
+  /** Names the workloads that a rollback has not reached. */
+  fault?: Fault;
+  /** Whether a Pod that starts while `admit` is down would add to them. No event tells of that. */
+  restsOnAdmit: boolean;
+}
+
+/** How far a rollback of this source has reached, by the Pods of its readers. */
+export async function readExposure(context: Context, key: Key): Promise<Exposure | undefined> {
   if (!isConfig(key)) return undefined;
   const { bindings, inputs } = await readBindings(context, key);
-  const pods = bindings.some((one) => mayHaveSlippedPods(one, inputs))
-    ? await context.cluster.list(PODS, { namespace: key.namespace })
-    : [];
-  return faultOf(
-    bindings.map((one) => ({ ...one, decisions: withExposure(one, slippedPods(one, pods, inputs), inputs) })),
-    key,
-  );
+  const restsOnAdmit = bindings.some((one) => mayHaveSlippedPods(one, inputs));
+  const pods = restsOnAdmit ? await context.cluster.list(PODS, { namespace: key.namespace }) : [];
+  const exposed = bindings.map((one) => ({
+    ...one,
+    decisions: withExposure(one, slippedPods(one, pods, inputs), inputs),
+  }));
+  return { fault: faultOf(exposed, key), restsOnAdmit };
 }
 
 /** Those that a hold, which has just been written, is not going to reach. */

@@ -1,6 +1,7 @@
+import type { Exposure } from '../binding/exposed.ts';
 import type { Key } from '../kube/objects/key.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
-import type { Fault, InputError } from '../kube/values/input-error.ts';
+import type { InputError } from '../kube/values/input-error.ts';
 import type { Config } from '../runtime/settings/config.ts';
 import type { Source } from '../sources/source.ts';
 import type { RolloutRecord, RolloutSpec } from '../sources/stages/record.ts';
@@ -16,8 +17,8 @@ export interface ObservedRollout extends Partial<Pick<Source, 'staging' | 'lates
   /** The policy that the source names now, as it is written. */
   policy?: RolloutSpec['policy'] | InputError;
   targets: Target[];
-  /** The workloads beside the source that going back does not reach. */
-  exposure?: Fault;
+  /** Of the workloads beside a source that has been taken back. */
+  exposure?: Exposure;
   /** False if only the admitted targets were read, or none. */
   hasAllTargets: boolean;
   /** When `resume --all` last ended a pause of everything. */

@@ -68,7 +68,7 @@ export async function checkWebhook(context: Context): Promise<Result[]> {
 }
 
 /** It fails open, so only a write that comes back bound shows that it works. A dry run stores nothing. */
-export async function probeWebhook({ member, signal }: Context, source: KubeObject): Promise<Result> {
+async function tryDryRun({ member, signal }: Context, source: KubeObject): Promise<Result> {
   const { name, namespace } = source.metadata;
   const labels = { app: name };
   const containers = [
@@ -100,4 +100,8 @@ export async function probeWebhook({ member, signal }: Context, source: KubeObje
   const fix =
     'check that admit runs, that the API server can reach it, and that this namespace is not excluded';
   return { result: 'failed', message: 'admit is registered, but let a Deployment through unbound', fix };
+}
+
+export async function probeWebhook(context: Context, source: KubeObject): Promise<Result[]> {
+  return (await admitRegistrations(context.cluster)).length > 0 ? [await tryDryRun(context, source)] : [];
 }

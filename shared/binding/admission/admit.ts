@@ -15,14 +15,8 @@ import { operationsBetween } from '../../kube/objects/write.ts';
 import { sentence } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
 import { warn } from '../../runtime/loop/notices.ts';
-import { type Concern, reconcile } from '../../runtime/loop/reconcile.ts';
-import { mergeReports } from '../../runtime/loop/task.ts';
 import { stopOn } from '../../runtime/stops/stop-plan.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
-import { currentVersion } from '../../sources/versions/family.ts';
-import { observeSource } from '../../sources/versions/observe.ts';
-import { schemeOf } from '../../sources/versions/opt-in.ts';
-import { type ObservedFamily, planCurrent } from '../../sources/versions/plan.ts';
 import { kindOf } from '../../workloads/kinds.ts';
 import { ObjectReferences } from '../../workloads/references/references.ts';
 import type { BindingInputs } from '../decisions/decision.ts';
@@ -31,6 +25,7 @@ import { modeOf } from '../mode.ts';
 import { BIND_MANAGER, handedBack } from '../plans/hand-back.ts';
 import { admittedWithHistory } from '../plans/history.ts';
 import { bindObject } from '../plans/workload.ts';
+import { withNextVersions } from './next-versions.ts';
 import {
   changesBindings,
   keepingImages,
@@ -64,12 +59,6 @@ export const reviewSchema = z.object({
 });
 
 export type AdmissionRequest = z.infer<typeof reviewSchema>['request'];
-
-/** The making half of `version`. Pruning has no place in somebody else's write. */
-const catchingUp: Concern<ObservedFamily> = {
-  observe: observeSource,
-  plan: (observed) => ({ writes: planCurrent(observed), statuses: [] }),
-};
 
 /** Whoever writes with these means what they write. An apply only repeats its manifest. */
 const BY_HAND = ['kubectl', 'kubectl-edit', 'kubectl-patch', 'kubectl-rollout', 'kubectl-set'];
@@ -129,12 +118,7 @@ async function bindWritten(
   const { namespace = '' } = request;
   const old = request.oldObject ?? undefined;
   // Else a new image would start with the old config, and roll again a moment later.
-  const ahead = found.families.filter((family) => schemeOf(family.source) && !currentVersion(family));
-  const { failures } = mergeReports(
-    await Promise.all(ahead.map(({ key }) => reconcile(context, catchingUp, key))),
-  );
-  for (const failure of failures) context.log.warn(`cannot make the next version first: ${failure}`);
-  const inputs = ahead.length > 0 ? await readBindingInputs(context, namespace, [written]) : found;
+  const inputs = await withNextVersions(context, namespace, written, found);
   const object = withLastRelease(old, written, inputs);
   warnings.push(...releases(object, inputs));
   for (const message of overrides(object, old, inputs)) {

@@ -14,6 +14,7 @@ import { versionForPod } from '../decisions/pod.ts';
 import { readBindingInputs } from '../inputs.ts';
 import { modeOf, trackedBy } from '../mode.ts';
 import { bindObject } from '../plans/workload.ts';
+import { withNextVersions } from './next-versions.ts';
 
 // A Pod is bound as it is created. That changes no field of its workload, so nothing drifts from Git or a chart.
 
@@ -50,7 +51,10 @@ async function readVersionsFor(context: Context, pod: KubeObject): Promise<Versi
   const isBare = object === pod;
   // A GitOps tool would see a bound Pod of its own as drift.
   if (isBare ? name !== 'reference' || trackedBy(pod) : name === 'off' && by !== 'fault') return {};
-  const inputs = await readBindingInputs(context, pod.metadata.namespace ?? '', [...new Set([object, pod])]);
+  const { namespace = '' } = pod.metadata;
+  const found = await readBindingInputs(context, namespace, [...new Set([object, pod])]);
+  // A bare Pod has no template that `bind` could move on later.
+  const inputs = isBare ? await withNextVersions(context, namespace, pod, found) : found;
   const origin = { object, decisions: bindObject(object, inputs).decisions };
   const versions = [...configReadBy(pod)].flatMap((read) => {
     const version = versionForPod(pod, read, origin, inputs);

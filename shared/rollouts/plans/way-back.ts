@@ -42,18 +42,19 @@ export function onTheWayBack(observed: ObservedStaged, after: RolloutStep): Roll
     now,
   } = observed;
   const [last] = spec.history;
-  if (observed.exposure && !after.spec) {
-    const message = `${last ? `${last.message}, and ` : ''}${observed.exposure.message}`;
+  const { fault, restsOnAdmit } = observed.exposure ?? {};
+  if (fault && !after.spec) {
     return {
       phase: 'Halted',
       reason: 'Exposed',
       event: 'Exposed',
-      message,
-      fix: observed.exposure.fix,
+      message: `${last ? `${last.message}, and ` : ''}${fault.message}`,
+      fix: fault.fix,
       requeueAt: now + EXPOSED_RECHECK_MS,
     };
   }
-  if (!spec.returning || !last || after.spec) return after;
+  if (!spec.returning || !last || after.spec)
+    return restsOnAdmit ? { requeueAt: nextRetry(now), ...after } : after;
   const returning = new Set(spec.returning);
   const behind = targets
     .filter(({ name }) => returning.has(name))
