@@ -41,7 +41,8 @@ console.log(
 const rows = [];
 for (const name of names) {
   console.error(`Measuring ${name}...`);
-  rows.push(...(await BENCHMARKS[name]()));
+  const measured = await BENCHMARKS[name]();
+  console.table(measured);
+  rows.push(...measured);
 }
-console.table(rows);
 process.exitCode = rows.every(({ met }) => met) ? 0 : 1;

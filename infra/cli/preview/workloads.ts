@@ -42,6 +42,9 @@ export interface Comparison {
   rules: TemplateRule[];
 }
 
+const describeMove = (id: string, value: string): string =>
+  id.startsWith('image/') ? `it gets ${value}` : `${id} becomes ${value}`;
+
 /** Those that it would get without the manifests too are no doing of theirs. */
 function causesOf({ before, after }: Comparison): Map<string, string> {
   const path = restartFieldOf(after.object) ?? templateAnnotationPath(after.object, RESTARTED_FOR);
@@ -53,7 +56,7 @@ function causesOf({ before, after }: Comparison): Map<string, string> {
       return hasRestarted && seen.value !== earlier?.seen?.value ? [[id, `${id} changes`]] : [];
     const isOurs = stamped === value || earlier?.fields.length;
     if (!isOurs || value === earlier?.value || value === earlier?.target) return [];
-    return [[id, id.startsWith('image/') ? `it gets ${value}` : `${id} becomes ${value}`]];
+    return [[id, describeMove(id, value)]];
   });
   return new Map(causes);
 }
