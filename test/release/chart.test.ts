@@ -62,7 +62,11 @@ test('installs with default values, and its pods meet the restricted security st
   for (const { securityContext, resources } of await containers())
     expect([securityContext.readOnlyRootFilesystem, resources.limits.memory]).toEqual([true, '512Mi']);
   const { ingress } = (await ours('networkpolicies.networking.k8s.io', 'callers')).spec;
-  expect(ingress.flatMap(({ from }) => from)).toEqual([{ podSelector: { matchLabels: expect.any(Object) } }]);
+  // No selector can name the API server, which calls admit.
+  expect(ingress.map(({ ports, from }) => [ports.map(({ port }) => port), from])).toEqual([
+    [[8080], [{ podSelector: { matchLabels: expect.any(Object) } }]],
+    [[8443], undefined],
+  ]);
 });
 
 test('keeps its token and its certificate through upgrades', async () => {
