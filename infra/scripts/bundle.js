@@ -49,6 +49,8 @@ export async function bundle(dist, plugins = []) {
     minifyWhitespace: true,
     minifySyntax: true,
     logLevel: 'warning',
+    // client-node's node-fetch brings this stand-in for URL, which makes Node.js warn about punycode.
+    alias: { 'whatwg-url': 'node:url' },
     plugins: [...plugins, shakeClientNode, requireExternals],
     banner: {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
