@@ -112,7 +112,7 @@ export async function runProbe(runtime: Runtime, context: Context, options: Prob
     if (stop.signal.aborted) throw new Error('interrupted');
     return [
       ...resultsOf(answers, timeoutMs),
-      ...(options.admit ? await probeWebhook(context, probe.source) : []),
+      ...(options.admit ? [await probeWebhook(context, probe.source)] : []),
     ];
   } finally {
     // With a deadline of its own, since the first may be what ended the probe.

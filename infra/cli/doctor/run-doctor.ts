@@ -8,7 +8,7 @@ import { checkPermissions } from './permissions.ts';
 import { checkPlaybookRights, checkPlaybooks } from './playbooks.ts';
 import { runProbe } from './probe.ts';
 import { checkCluster, checkConfig, checkCrds } from './set-up.ts';
-import { checkWebhook } from './webhook.ts';
+import { checkWebhook, isWorthProbing } from './webhook.ts';
 
 const COLOURS = { ok: 'green', skipped: 'dim', warning: 'yellow', failed: 'red' } as const;
 /** For the checks around the probe. */
@@ -35,7 +35,7 @@ async function* examine(runtime: Runtime, context: Context, flags: DoctorFlags):
   ]);
   const webhook = await runCheck('webhook', () => checkWebhook(context));
   yield* webhook;
-  const admit = webhook.some(({ result }) => result === 'ok' || result === 'warning');
+  const admit = webhook.some(isWorthProbing);
   const options = { namespace: namespaceOf(runtime, flags), timeoutMs: flags.timeout, admit };
   if (flags.probe) yield* await runCheck('probe', () => runProbe(runtime, context, options));
   else yield { check: 'probe', result: 'skipped', message: '--no-probe was given' };

@@ -53,22 +53,26 @@ function inspect({ config }: Context, registration: KubeObject): Result[] {
   return faults.length > 0 ? faults : [{ result: 'ok', message: `${name} is registered, and fails open` }];
 }
 
+const NOT_REGISTERED: Result = {
+  result: 'warning',
+  message:
+    'admit is not registered, so pods that Helm, kubectl, Argo CD or Flux deploy are not shielded from a bad change',
+  fix: 'set admit.enabled=true in the chart, or pass --admit to run',
+};
+
 export async function checkWebhook(context: Context): Promise<Result[]> {
   const registrations = await admitRegistrations(context.cluster);
-  if (registrations.length === 0)
-    return [
-      {
-        result: 'warning',
-        message:
-          'admit is not registered, so pods that Helm, kubectl, Argo CD or Flux deploy are not shielded from a bad change',
-        fix: 'set admit.enabled=true in the chart, or pass --admit to run',
-      },
-    ];
+  if (registrations.length === 0) return [NOT_REGISTERED];
   return registrations.flatMap((registration) => inspect(context, registration));
 }
 
+/** By a result of `checkWebhook`: whether there is a webhook that the probe could reach. */
+export function isWorthProbing({ result, message }: Result): boolean {
+  return (result === 'ok' || result === 'warning') && message !== NOT_REGISTERED.message;
+}
+
 /** It fails open, so only a write that comes back bound shows that it works. A dry run stores nothing. */
-async function tryDryRun({ member, signal }: Context, source: KubeObject): Promise<Result> {
+export async function probeWebhook({ member, signal }: Context, source: KubeObject): Promise<Result> {
   const { name, namespace } = source.metadata;
   const labels = { app: name };
   const containers = [
@@ -100,8 +104,4 @@ async function tryDryRun({ member, signal }: Context, source: KubeObject): Promi
   const fix =
     'check that admit runs, that the API server can reach it, and that this namespace is not excluded';
   return { result: 'failed', message: 'admit is registered, but let a Deployment through unbound', fix };
-}
-
-export async function probeWebhook(context: Context, source: KubeObject): Promise<Result[]> {
-  return (await admitRegistrations(context.cluster)).length > 0 ? [await tryDryRun(context, source)] : [];
 }

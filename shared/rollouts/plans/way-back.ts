@@ -1,5 +1,5 @@
 import { listed } from '../../kube/values/text.ts';
-import { commandFor, nextRetry } from '../../runtime/plan.ts';
+import { commandFor, earliest, nextRetry } from '../../runtime/plan.ts';
 import { describeValue } from '../../sources/stages/record.ts';
 import { healthOfReplicas, obstacleOf } from '../../workloads/health.ts';
 import { isPodReady, isStranded } from '../../workloads/pods.ts';
@@ -54,7 +54,7 @@ export function onTheWayBack(observed: ObservedStaged, after: RolloutStep): Roll
     };
   }
   if (!spec.returning || !last || after.spec)
-    return restsOnAdmit ? { requeueAt: nextRetry(now), ...after } : after;
+    return restsOnAdmit ? { ...after, requeueAt: earliest([after.requeueAt, nextRetry(now)]) } : after;
   const returning = new Set(spec.returning);
   const behind = targets
     .filter(({ name }) => returning.has(name))
