@@ -13,7 +13,7 @@ import { RECORDS } from '../support/rollouts.ts';
 import { useSink } from '../support/sink.ts';
 import { TestCluster } from '../support/test-cluster.ts';
 import { useCluster } from '../support/world.ts';
-import { appManifests, IMAGE, NOTIFIED, publish, settingsFor } from './scenario.ts';
+import { appManifests, IMAGE, publish, settingsFor } from './scenario.ts';
 import { loadStore } from './store.ts';
 import { surfaceOf } from './surface.ts';
 
@@ -25,7 +25,8 @@ describe.each(['format-1', 'format-2'])('after an upgrade from %s', (format) => 
   const stored = fixture('stored.json');
   const objects = Object.values(stored).filter(({ kind }) => kind !== 'CustomResourceDefinition');
   const cluster = useCluster({ install: false, controllers: false });
-  const sink = useSink();
+  const [sink, chat] = [useSink(), useSink()];
+  const isNotification = ({ metadata }) => metadata.name.startsWith('ripple-notification-');
   let ripple: Ripple;
 
   beforeAll(async () => {
@@ -34,7 +35,7 @@ describe.each(['format-1', 'format-2'])('after an upgrade from %s', (format) => 
     const config = {
       ...settingsFor(await sink.start()),
       healthInterval: '200ms',
-      notify: [{ to: NOTIFIED }],
+      notify: [{ to: await chat.start() }],
     };
     ripple = await Ripple.start(cluster.kubeconfig, { config });
     await ripple.sweep(['version', 'rollout', 'replicate', 'version', 'bind', 'requeue']);
@@ -49,9 +50,9 @@ describe.each(['format-1', 'format-2'])('after an upgrade from %s', (format) => 
 
   test('nothing rolls and nothing is lost', async () => {
     expect(objects.length).toBeGreaterThan(40);
-    // The settings are published anew by each start.
+    // The settings are published anew by each start, and a notification goes once it is delivered.
     for (const { metadata, ...body } of objects.filter(
-      ({ metadata }) => metadata.namespace !== 'kube-public',
+      (one) => one.metadata.namespace !== 'kube-public' && !isNotification(one),
     )) {
       const { group, resource } = await cluster.live.resolve(body);
       const live = await cluster.live.get({ group, resource, ...metadata });
@@ -148,6 +149,13 @@ describe.each(['format-1', 'format-2'])('after an upgrade from %s', (format) => 
   });
 
   if (format === 'format-1') return;
+
+  test('notifications that were still owed are delivered, each once', async () => {
+    const owed = objects.filter(isNotification).map(({ metadata }) => metadata.uid);
+    expect(owed.length).toBeGreaterThan(5);
+    const told = () => chat.requests.map(({ headers }) => headers['ce-id']).filter((id) => owed.includes(id));
+    await expect.poll(() => told().sort()).toEqual(owed.sort());
+  });
 
   test('rollouts that were under way go on from their stage, and a rejected value stays rejected', async () => {
     const image = async (team) => podSpec(await workload('agent', team)).containers[0].image;
