@@ -25,6 +25,7 @@ const LAYERS = [
   'shared/kube/values',
   'shared/kube/objects',
   'shared/kube/yaml',
+  'shared/outbound',
   'shared/kube/client',
   'shared/events',
   'shared/runtime',

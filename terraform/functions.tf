@@ -56,6 +56,21 @@ resource "google_cloudfunctions2_function" "this" {
     vpc_connector                 = var.cluster.vpc_connector
     vpc_connector_egress_settings = var.cluster.vpc_connector == null ? null : "PRIVATE_RANGES_ONLY"
 
+    dynamic "secret_volumes" {
+      for_each = local.mounted_secrets[each.key]
+
+      content {
+        mount_path = "/secrets/${secret_volumes.key}"
+        project_id = data.google_project.this.number
+        secret     = secret_volumes.value
+
+        versions {
+          version = "latest"
+          path    = "value"
+        }
+      }
+    }
+
     dynamic "secret_environment_variables" {
       for_each = merge(local.notify_secrets, {
         for secret in compact([local.github_token_secret]) : local.names.variables.githubToken => secret if each.key == "deploy"

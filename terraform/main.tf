@@ -26,7 +26,7 @@ locals {
   apis = concat(
     ["artifactregistry", "cloudbuild", "cloudfunctions", "cloudscheduler", "container", "eventarc", "iam"],
     ["logging", "monitoring", "pubsub", "run", "storage"],
-    local.github_token_secret == null && length(local.notify_secrets) == 0 ? [] : ["secretmanager"],
+    local.github_token_secret == null && length(local.notify_secrets) + length(local.mounted_secrets.rollout) == 0 ? [] : ["secretmanager"],
     var.timers == null ? [] : ["cloudtasks"],
   )
 

@@ -11,13 +11,14 @@ locals {
     "token", "githubToken", "trustPlatform", "clusterEndpoint", "clusterCa", "deliverTo", "deadline",
     "secrets", "referrers", "watches", "watchesText", "deployNamespaces",
     "timerQueue", "timerUrl", "timerAccount", "ingestToken", "admitKey", "notify", "managedBy", "listenOn",
+    "prometheus", "hooks",
   ]
   free_settings = sort(setsubtract(keys(local.names.variables), local.reserved_settings))
 
   state_namespace = coalesce(try(var.settings.stateNamespace, null), "kube-ripple")
   managed_by      = "terraform.${var.project_id}.${var.name}"
 
-  common_settings = merge(var.settings, {
+  common_settings = merge({ judgeByAlerts = var.prometheus == null ? null : true }, var.settings, {
     stateNamespace = local.state_namespace
     managedBy      = local.managed_by
     secrets        = var.secrets
@@ -39,6 +40,7 @@ locals {
 
   own_settings = {
     bind     = local.registry_settings
+    rollout  = local.check_settings
     requeue  = local.operator_settings
     playbook = local.operator_settings
     deploy = {
@@ -50,6 +52,7 @@ locals {
   environment = { for name in local.accounts : name => merge(
     # Knowing the project spares Google's auth library a search for it at each cold start.
     { GOOGLE_CLOUD_PROJECT = var.project_id },
+    can(local.mounted_secrets[name].ca) ? { NODE_EXTRA_CA_CERTS = "/secrets/ca/value" } : {},
     {
       for key, value in merge(local.common_settings, local.platform_settings, { for key, value in local.notify_settings : key => value if name != "admit" }, try(local.own_settings[name], {}), lookup(local.timer_settings, name, {})) :
       local.names.variables[key] => try(tostring(value), jsonencode(value)) if value != null && value != ""

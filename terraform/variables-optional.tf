@@ -113,3 +113,40 @@ variable "read_repositories" {
     error_message = "Write each of read_repositories as LOCATION-docker.pkg.dev/PROJECT/REPOSITORY, without an image's name."
   }
 }
+
+variable "prometheus" {
+  description = <<-TEXT
+    With this, every rollout is also judged by your alerts. {} is Google's managed service in this project. For another, give
+    url, and perhaps headers and token_secret, the ID of a Secret Manager secret in this project that holds a bearer token.
+  TEXT
+  type = object({
+    url          = optional(string)
+    headers      = optional(map(string), {})
+    token_secret = optional(string)
+    delay        = optional(string, "2m")
+  })
+  default = null
+
+  validation {
+    condition     = try(var.prometheus.url, null) == null || can(regex("^https?://[^@\\s]+$", var.prometheus.url))
+    error_message = "The url of prometheus must be an http(s) URL with no password. For a credential, use token_secret."
+  }
+}
+
+variable "hooks" {
+  description = "The hooks that a RolloutPolicy may name. token_secret is as for prometheus."
+  type        = map(object({ url = string, headers = optional(map(string), {}), token_secret = optional(string) }))
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for name, hook in var.hooks : can(regex("^[\\w-]+$", name)) && can(regex("^https?://[^@\\s]+$", hook.url))])
+    error_message = "Each of hooks needs a plain name, and an http(s) url with no password. For a credential, use token_secret."
+  }
+}
+
+variable "ca_bundle_secret" {
+  description = "The ID of a Secret Manager secret in this project with more CAs to trust, for registries, chat, Prometheus and hooks."
+  type        = string
+  default     = null
+}

@@ -13,7 +13,7 @@ import {
   STAGED_ROLLOUTS,
   type ApiResource,
 } from '../../shared/kube/objects/resources.ts';
-import { rollingOut } from '../../shared/rollouts/observe.ts';
+import { rollingOutWithChecks } from '../../shared/rollouts/observe.ts';
 import { isClusterState, type Context } from '../../shared/runtime/context.ts';
 import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
 import type { Task } from '../../shared/runtime/loop/task.ts';
@@ -24,7 +24,7 @@ import { sourceKeyOf } from '../../shared/sources/versions/observe.ts';
 import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
 import { readVersion } from '../../shared/sources/versions/version.ts';
 
-const taskFor = (source: Key): Task => reconcileTask(formatKey(source), rollingOut, source);
+const taskFor = (source: Key): Task => reconcileTask(formatKey(source), rollingOutWithChecks, source);
 
 const stageable = (config: Config): ApiResource[] =>
   STAGEABLE.filter((resource) => config.secrets || resource !== SECRETS);

@@ -21,6 +21,7 @@ export const rolloutModule: Module = {
   name: 'rollout',
   follows: 'always',
   settings: rolloutSettings,
+  defaults: ({ prometheus }) => ({ judgeByAlerts: prometheus !== undefined }),
   crds: async () => Object.values(await import('../../shared/rollouts/crd.ts')),
   grants: [
     ...RECONCILE,

@@ -80,6 +80,13 @@ operator:
 # `format` (cloudevents or slack) and `namespaces` (globs): [{secret: slack, format: slack, namespaces: ["shop-*"]}]
 notify: []
 
+# With a url, every rollout is also judged by your alerts. Optionally `headers`, `google`, `delay`, and `tokenSecret`, a
+# Secret whose key `token` holds a bearer token: {url: "http://prometheus-operated.monitoring:9090"}
+prometheus: {}
+
+# The hooks that a RolloutPolicy may name, each with `url`, and optionally `headers` and `tokenSecret`.
+hooks: {}
+
 # For the Prometheus Operator and Grafana's sidecar. Let Prometheus in with networkPolicy.from.
 monitoring:
   serviceMonitor: false
@@ -116,10 +123,19 @@ componentResources:
     requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 1Gi }
 
+# A ConfigMap with more CAs to trust, for registries, chat, Prometheus and hooks.
+caBundle:
+  configMap: ''
+  key: ca.crt
+
+# For the pods of the functions and the forwarder, such as HTTPS_PROXY and NO_PROXY.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# It names no user, since OpenShift chooses its own. The image has a numeric one.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 1000
-  runAsGroup: 1000
   seccompProfile: { type: RuntimeDefault }
 podAnnotations: {}
 priorityClassName: ''

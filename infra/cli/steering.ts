@@ -35,7 +35,7 @@ function steer(
   withTargets = false,
 ): Promise<boolean> {
   return mustWrite(context, async () => {
-    const observed = await observeRollout(context, target.key, withTargets);
+    const observed = await observeRollout(context, target.key, withTargets ? 'targets' : 'record');
     const { source, staging, record, recordKey } = observed;
     if (!source || !staging)
       throw new InputError(`${target.label} is not staged`, `annotate it with ${ROLLOUT}=canary`);
@@ -96,6 +96,9 @@ export function retry(context: Context, target: ObjectArgument): Promise<boolean
       ...spec,
       rejected,
       halted: undefined,
+      checks: spec.checks?.flatMap((one) =>
+        one.state !== 'failed' ? one : one.target ? { ...one, state: 'pending' } : [],
+      ),
       progress: { ...spec.progress, resumedAt: timestamp(now) },
     };
   });
@@ -106,7 +109,7 @@ export async function expedite(context: Context, target: ObjectArgument): Promis
   const giveUpAt = Date.now() + (context.config.dryRun ? 0 : CATCH_UP_MS);
   const hasCaughtUp = ({ source, staging, latest }: ObservedRollout): boolean =>
     !source || !staging || (latest !== undefined && latest.image === stringAt(source, ['status', 'latest']));
-  while (!hasCaughtUp(await observeRollout(context, target.key, false)) && Date.now() < giveUpAt)
+  while (!hasCaughtUp(await observeRollout(context, target.key, 'record')) && Date.now() < giveUpAt)
     await sleep(POLL_MS);
   return steer(context, target, (observed) => {
     const {
@@ -141,7 +144,7 @@ export async function stagedValueToHold(
   source: KubeObject,
 ): Promise<string | undefined> {
   if (!asksForStages(source) || annotation(source, HOLD) !== undefined) return undefined;
-  const { staging, earlier = [] } = await observeRollout(context, key, false);
+  const { staging, earlier = [] } = await observeRollout(context, key, 'record');
   const { stable, history = [] } = staging?.spec ?? {};
   if (!stable || staging?.sourceIs !== 'stable') return stable && describeValue(stable);
   const exists = new Set(earlier.map(describeValue));

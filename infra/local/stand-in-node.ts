@@ -91,6 +91,17 @@ export class StandInNode {
     return node;
   }
 
+  /** The Pods whose containers run, each as it started. */
+  get running(): Start[] {
+    const here = new Set(
+      [...this.residents.values()].map(
+        ({ pod: { metadata } }) => `${metadata.namespace ?? ''}/${metadata.name}`,
+      ),
+    );
+    const last = new Map(this.starts.map((start) => [`${start.namespace}/${start.pod}`, start]));
+    return [...last].flatMap(([id, start]) => (here.has(id) && start.outcome === 'runs' ? start : []));
+  }
+
   stop(): void {
     this.stopping.abort();
   }

@@ -96,3 +96,10 @@ export const ARGO_CD: Toolset = {
 };
 
 export const FLUX: Toolset = { name: 'flux-2', programs: ['flux'], packages: ['flux=2'] };
+
+export const PROMETHEUS: Toolset = {
+  name: 'prometheus-2',
+  programs: ['prometheus'],
+  packages: ['prometheus=2'],
+  cacheOnly: true,
+};

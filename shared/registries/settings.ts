@@ -50,7 +50,7 @@ export const artifactSettings = {
   registryTimeout: durationSchema
     .refine((ms) => ms > 0, 'must be more than 0')
     .prefault('20s')
-    .describe('How long a list of tags, or a digest, may take to fetch.'),
+    .describe('How long one request to a registry may take.'),
 };
 
 declare module '../runtime/settings/config.ts' {

@@ -52,14 +52,42 @@ function versionUnder({ suffix = '' }: TagRule, tag: string): SemVer | undefined
   return tag.endsWith(suffix) ? versionOf(tag.slice(0, tag.length - suffix.length)) : undefined;
 }
 
+/** Flux and Argo CD Image Updater also join conditions with commas, leave versions out with `!=`, and turn `>=` round. */
+function alternativesIn(text: string): { range: string; except: string[] }[] {
+  const EXCEPT = /!=\s*([^\s,]+)/g;
+  return withoutLeadingZeros(text)
+    .split('||')
+    .map((one) => ({
+      range: one
+        .replace(EXCEPT, '')
+        .replaceAll(',', ' ')
+        .replace(/=([<>])/g, '$1='),
+      except: [...one.matchAll(EXCEPT)].map(([, version = '']) => version),
+    }));
+}
+
+/** As in those tools, a bound that ends in `-0` lets every prerelease in. */
+function isInRange(version: SemVer | string, text: string): boolean {
+  return alternativesIn(text).some(({ range, except }) => {
+    const options = { includePrerelease: /-0(\s|$)/.test(range.replace(/<=?\s*\S+/g, '')) };
+    return satisfies(version, range, options) && !except.some((one) => satisfies(version, one, options));
+  });
+}
+
+/** `-alpine` in a range would be read as a prerelease, so that the plain image of each version beat it. */
+function variantIn(range: string): string | undefined {
+  return /\d(-(?!\d|(a|b|m|alpha|beta|rc|pre|preview|dev|next|canary|nightly|snapshot)(?![a-z]))[a-z][\w.-]*)/i.exec(
+    range,
+  )?.[1];
+}
+
 function whyNotInRange(rule: TagRule, tag: string): string | undefined {
   const { value, suffix = '' } = rule;
   if (!tag.endsWith(suffix)) return `it does not end in ${suffix}`;
   const version = versionUnder(rule, tag);
   if (!version) return 'it is not a version of two or more numbers';
-  const range = withoutLeadingZeros(value);
-  if (satisfies(version, range)) return undefined;
-  return satisfies(`${version.major}.${version.minor}.${version.patch}`, range)
+  if (isInRange(version, value)) return undefined;
+  return isInRange(`${version.major}.${version.minor}.${version.patch}`, value)
     ? `-${version.prerelease.join('.')} makes it a prerelease; for a variant, set spec.follow.suffix`
     : `it is outside ${value}`;
 }
@@ -126,7 +154,8 @@ export function isTagPattern(text: string): boolean {
 const CHECKS: Record<TagRule['by'], { passes(value: string): unknown; is: string; fix: string }> = {
   tag: { passes: isTag, is: 'a tag', fix: 'for wildcards, use spec.follow.pattern' },
   semver: {
-    passes: (value) => validRange(withoutLeadingZeros(value)),
+    passes: (value) =>
+      alternativesIn(value).every(({ range, except }) => [range, ...except].every((one) => validRange(one))),
     is: 'a range',
     fix: 'write one like ^1.4 or ">=1.4 <2"',
   },
@@ -147,6 +176,12 @@ export function ruleFault({ by, value, suffix }: TagRule): Fault | undefined {
   const check = CHECKS[by];
   if (!value || !check.passes(value))
     return { message: `spec.follow.${by}: "${value}" is not ${check.is}`, fix: check.fix };
+  const variant = by === 'semver' ? variantIn(value) : undefined;
+  if (variant)
+    return {
+      message: `spec.follow.semver: "${value}" would take tags without ${variant} too`,
+      fix: `write "${value.replaceAll(variant, '')}", and set spec.follow.suffix to ${variant}`,
+    };
   return suffix === undefined || /^[\w.-]+$/.test(suffix)
     ? undefined
     : { message: `spec.follow.suffix: "${suffix}" is not the end of a tag`, fix: 'write one like -alpine' };

@@ -6,6 +6,7 @@ import type { Config } from '../runtime/settings/config.ts';
 import type { Source } from '../sources/source.ts';
 import type { RolloutRecord, RolloutSpec } from '../sources/stages/record.ts';
 import type { Staging } from '../sources/stages/staging.ts';
+import type { Answers } from './checks/answers.ts';
 import type { Target } from './targets/target.ts';
 
 export interface ObservedRollout extends Partial<Pick<Source, 'staging' | 'latest' | 'fault' | 'earlier'>> {
@@ -21,9 +22,11 @@ export interface ObservedRollout extends Partial<Pick<Source, 'staging' | 'lates
   exposure?: Exposure;
   /** False if only the admitted targets were read, or none. */
   hasAllTargets: boolean;
+  /** Only the function has any. A command goes by the results in the record. */
+  answers?: Answers;
   /** When `resume --all` last ended a pause of everything. */
   resumedAt?: number;
-  settings: Pick<Config, 'grace' | 'healthInterval'>;
+  settings: Pick<Config, 'grace' | 'healthInterval' | 'prometheus' | 'judgeByAlerts'>;
   now: number;
 }
 

@@ -11,10 +11,12 @@ import { PAUSE_SWITCH, RESUMED_AT } from '../runtime/stops/pause-switch.ts';
 import { readSource } from '../sources/read.ts';
 import { readRolloutRecord, rolloutKey, type RolloutSpec, type Value } from '../sources/stages/record.ts';
 import { isStaged, type Staging } from '../sources/stages/staging.ts';
+import { askChecks } from './checks/ask.ts';
 import type { ObservedRollout, ObservedStaged } from './observation.ts';
 import { policyOf } from './plans/batches.ts';
+import { judge } from './plans/checks.ts';
 import { planRollout, type RolloutPlan } from './plans/rollout.ts';
-import { hasPassed, judge, judgeSuperseded } from './plans/verdict.ts';
+import { hasFailed, hasPassed, judgeByPods, judgeSuperseded } from './plans/verdict.ts';
 import { BUILT_IN_POLICIES, checkPolicy } from './policy.ts';
 import { readDoubts, readRivals } from './targets/neighbours.ts';
 import { readHealth, readTargets } from './targets/read.ts';
@@ -50,18 +52,22 @@ function targetsNeeded(
 const isTakenBack = ({ hold, sourceIs }: Staging): boolean => hold !== undefined || sourceIs === 'rejected';
 
 /** The Pods, and what a verdict or the next batch must know besides. */
-async function readAround(context: Context, observed: ObservedStaged): Promise<void> {
+async function readAround(context: Context, observed: ObservedStaged, asks: boolean): Promise<void> {
   const { record, staging, targets, hasAllTargets } = observed;
   const { spec } = staging;
   const isMixed = !spec.stable && !targets.every(({ holds }) => holds(observed.latest ?? {}));
   if (spec.candidate ?? spec.returning ?? isMixed)
     await readHealth(context.cluster, targets).catch(isMixed ? unlessForbidden : undefined);
   const policy = policyOf(spec);
-  if (!record || !policy || spec.halted) return;
+  if (!record || !policy) return;
+  const pods = asks && targets.length > 0 ? judgeByPods(observed, policy) : undefined;
+  if (pods && !hasFailed(pods, policy, spec))
+    observed.answers = await askChecks(context, observed, policy, !pods.wait);
+  if (spec.halted) return;
   const failures = [...judge(observed, policy).failures, ...judgeSuperseded(observed, policy)];
   await readDoubts(
     context,
-    failures.map(({ reader }) => reader),
+    failures.flatMap(({ readers }) => readers),
     spec,
   );
   const due = targets
@@ -74,12 +80,13 @@ async function readAround(context: Context, observed: ObservedStaged): Promise<v
   ).catch(unlessForbidden);
 }
 
-/** The record first, so that a write to it is never based on anything older than the record itself. */
+/** The record first, so that a write to it is never based on anything older. */
 export async function observeRollout(
   context: Context,
   key: Key,
-  withTargets = true,
+  depth: 'record' | 'targets' | 'checks' = 'targets',
 ): Promise<ObservedRollout> {
+  const withTargets = depth !== 'record';
   const { cluster, config } = context;
   const record = await readRolloutRecord(context, key);
   const source = await readSource(context, key, Promise.resolve(record));
@@ -120,7 +127,7 @@ export async function observeRollout(
     exposure: withTargets && isTakenBack(staging) ? await readExposure(context, key) : undefined,
     resumedAt,
   };
-  await readAround(context, staged);
+  await readAround(context, staged, depth === 'checks');
   return staged;
 }
 
@@ -130,4 +137,10 @@ export const rollingOut: Concern<ObservedRollout, Key, RolloutPlan> = {
   keyOf: (key) => key,
   observe: (context, key) => observeRollout(context, key),
   plan: planRollout,
+};
+
+/** The same for the function, which alone calls Prometheus and hooks. */
+export const rollingOutWithChecks: typeof rollingOut = {
+  ...rollingOut,
+  observe: (context, key) => observeRollout(context, key, 'checks'),
 };

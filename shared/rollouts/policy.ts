@@ -5,6 +5,7 @@ import { labelSelectorSchema } from '../kube/objects/selector.ts';
 import { digest } from '../kube/values/digest.ts';
 import { durationSchema } from '../kube/values/duration.ts';
 import { InputError, parseInput } from '../kube/values/input-error.ts';
+import { alertsSchema, checkSchema, slipIn } from './checks/schema.ts';
 
 const AMOUNT = 'must be a whole number, or a share such as "10%"';
 const SHARE = String.raw`\d+|(100|\d{1,2})\s*%`;
@@ -116,6 +117,16 @@ export const policySchema = z.object({
     .describe('How many targets may fail, or which share of those admitted. Default: 0.'),
   onFailure: z.enum(['rollback', 'halt']).optional().describe('Default: rollback, but halt for a Secret.'),
   windows: z.array(windowSchema).default([]).meta({ description: 'When batches may start.', maxItems: 50 }),
+  alerts: alertsSchema,
+  checks: z
+    .array(checkSchema)
+    .default([])
+    .meta({
+      description: 'What each batch must pass, besides its Pods staying ready.',
+      maxItems: 20,
+      'x-kubernetes-list-type': 'map',
+      'x-kubernetes-list-map-keys': ['name'],
+    }),
 });
 
 export type RolloutPolicy = z.output<typeof policySchema>;
@@ -131,7 +142,7 @@ const isShare = (amount: Amount): boolean => String(amount).endsWith('%');
 const UNAMBIGUOUS_ZONE = /\/|^(UTC|GMT|[CEW]ET)$/i;
 
 /** What can be followed, but cannot be what its author meant. A run that began with such a policy goes on with it. */
-function slipsIn({ stages, windows, deadline }: RolloutPolicy): [field: string, message: string][] {
+function slipsIn({ stages, windows, deadline, checks }: RolloutPolicy): [field: string, message: string][] {
   const durations = [
     ['deadline', deadline] as const,
     ...stages.map(({ soak }, at) => [`stages[${at}].soak`, soak] as const),
@@ -150,6 +161,9 @@ function slipsIn({ stages, windows, deadline }: RolloutPolicy): [field: string, 
         ? [[`stages[${at}].batches`, 'must grow, since each counts all that have the change by then']]
         : [],
     ),
+    ...checks
+      .map(slipIn)
+      .flatMap((slip, at): [string, string][] => (slip ? [[`checks[${at}].${slip[0]}`, slip[1]]] : [])),
     ...windows.flatMap(({ timeZone }, at): [string, string][] =>
       UNAMBIGUOUS_ZONE.test(timeZone)
         ? []

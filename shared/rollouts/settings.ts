@@ -1,11 +1,34 @@
+import * as z from 'zod';
 import { durationSchema } from '../kube/values/duration.ts';
+import { flagSetting } from '../kube/values/setting.ts';
 import type { Settings } from '../runtime/settings/config.ts';
+import { endpointFields, endpointSetting, googleField } from './checks/endpoint.ts';
 
 export const rolloutSettings = {
   healthInterval: durationSchema
     .refine((ms) => ms >= 100, 'must be at least 100ms')
     .prefault('5s')
     .describe('How often the pods of a running rollout are checked.'),
+  prometheus: endpointSetting({
+    ...endpointFields,
+    google: googleField,
+    delay: durationSchema
+      .prefault('2m')
+      .describe(
+        'How long a fault takes to show there. No batch passes until its Pods have been ready that long.',
+      ),
+  })
+    .optional()
+    .describe(
+      'Where alerts and queries are asked: a base URL, or `{url, headers, tokenFile, google, delay}`.',
+    ),
+  judgeByAlerts: flagSetting
+    .default(false)
+    .describe('Whether new alerts hold and fail a rollout. It is on once `prometheus` is set.'),
+  hooks: z
+    .record(z.string(), endpointSetting(endpointFields), { error: 'must be a map from names to URLs' })
+    .default({})
+    .describe('The hooks that a policy may name: for each name a URL, or `{url, headers, tokenFile}`.'),
 };
 
 declare module '../runtime/settings/config.ts' {

@@ -88,3 +88,36 @@ run "alerts_on_outcomes_need_their_log_line" {
   }
   expect_failures = [var.alerts]
 }
+
+run "an_empty_prometheus_is_googles_managed_service" {
+  variables {
+    prometheus = {}
+  }
+
+  assert {
+    condition = (
+      jsondecode(local.environment.rollout.RIPPLE_PROMETHEUS).google && google_project_iam_member.read_metrics[0].project == var.project_id &&
+      local.environment.bind.RIPPLE_JUDGE_BY_ALERTS == "true" && !can(local.environment.bind.RIPPLE_PROMETHEUS)
+    )
+    error_message = "rollout must ask with its own identity, and every function must know that alerts count."
+  }
+}
+
+run "only_rollout_gets_the_tokens_of_checks" {
+  variables {
+    prometheus       = { url = "https://mimir.example.com/prometheus", headers = { X-Scope-OrgID = "shop" }, token_secret = "mimir" }
+    hooks            = { smoke = { url = "https://tests.example.com/smoke", token_secret = "smoke" } }
+    ca_bundle_secret = "ca"
+  }
+
+  assert {
+    condition = (
+      [for key in keys(google_secret_manager_secret_iam_member.mounted) : key if !endswith(key, " ca")] == ["rollout reads mimir", "rollout reads smoke"] &&
+      jsondecode(local.environment.rollout.RIPPLE_HOOKS).smoke.tokenFile == "/secrets/hook-smoke/value" &&
+      !jsondecode(local.environment.rollout.RIPPLE_PROMETHEUS).google && length(google_project_iam_member.read_metrics) == 0 &&
+      length(google_cloudfunctions2_function.this["rollout"].service_config[0].secret_volumes) == 3 &&
+      local.environment.bind.NODE_EXTRA_CA_CERTS == "/secrets/ca/value"
+    )
+    error_message = "A token is for rollout alone, the CAs are for all, and no Google token goes to another host."
+  }
+}

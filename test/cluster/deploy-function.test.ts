@@ -345,7 +345,7 @@ describe('manifest artifacts', () => {
       500,
       '/file: ',
     ],
-    ['a body that never ends', (response) => response.write('# '), 500, 'not done within 5s'],
+    ['a body that never ends', (response) => response.write('# '), 500, 'did not answer within 5s'],
   ])(
     '%s deploys nothing, and asks for redelivery only if that may help',
     async (_name, route, status, message) => {

@@ -253,7 +253,7 @@ describe('a look-up', () => {
       'pages without end',
       answering(200, { link: '<list>; rel="next"' }, '{"tags":["1.0"]}'),
       'RegistryFailed',
-      /more than 200 pages/,
+      /go round in a circle/,
     ],
     [
       'redirects without end',

@@ -7,7 +7,7 @@ import { cleanEnv, exec, ROOT, scratchFile, succeed } from '../support/commands.
 const TOUR = join(ROOT, 'dist/tour.js');
 
 test('--once shows one edit reach every shop, and never reads the current kube context', async () => {
-  const { code, stdout, stderr } = await exec(process.execPath, [TOUR, '--once'], {
+  const { code, stdout, stderr } = await exec(process.execPath, [TOUR, '--once', '--alerts'], {
     env: { KUBECONFIG: scratchFile('config', '{ not a kubeconfig') },
   });
   expect({ code, stderr }).toMatchObject({ code: 0 });
@@ -21,7 +21,10 @@ test('--once shows one edit reach every shop, and never reads the current kube c
   expect(stdout.split('kubectl patch')[2]).toMatch(
     /failed in shop-eu: CrashLoopBackOff.*shop-eu is back on "bonjour".*shop-us never got it/s,
   );
-});
+  expect(stdout.split('kubectl patch')[3]).toMatch(
+    /stays ready.*failed in shop-eu: the alert HighErrorRate is firing.*shop-us never got it/s,
+  );
+}, 300_000);
 
 test('--once exits non-zero, without a stack trace, when it cannot do a step', async () => {
   const { code, stderr } = await exec(process.execPath, [

@@ -21,7 +21,10 @@ export const TWO_STAGES = {
 
 /** A world with the stand-in node, for tests of staged rollouts. */
 export function useStagedWorld(config = {}) {
-  const { cluster, ripple } = useWorld({ node: true, config: { ...CONFIG, ...config } });
+  const { cluster, ripple } = useWorld(async () => ({
+    node: true,
+    config: { ...CONFIG, ...(typeof config === 'function' ? await config() : config) },
+  }));
   async function start(options = {}) {
     const rig = await fleet(cluster, { ...options, copiesFirst: true });
     // A rollout that is left waiting would be looked at five times a second until the file ends.

@@ -184,7 +184,7 @@ items:
     metadata:
       name: rolloutpolicies.kube-ripple.dev
       annotations:
-        kube-ripple.dev/spec-digest: 033937fb711006a3
+        kube-ripple.dev/spec-digest: d6695620cb9ebec9
         helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
@@ -372,6 +372,60 @@ items:
                           - schedule
                           - duration
                         description: Deny wins. Once there is an allow window, all other times are closed.
+                    alerts:
+                      description: "`off`, or `{ignore: [NAME or glob], labels: {namespace: LABEL, pod: LABEL}}`. Needs the setting prometheus."
+                      x-kubernetes-preserve-unknown-fields: true
+                    checks:
+                      description: What each batch must pass, besides its Pods staying ready.
+                      maxItems: 20
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - name
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 63
+                            description: What messages call it.
+                          query:
+                            maxLength: 4096
+                            description: PromQL for an instant vector. It may use $namespace, $pods and $workloads.
+                            type: string
+                            minLength: 1
+                          min:
+                            description: No series may be lower.
+                            type: number
+                          max:
+                            description: No series may be higher.
+                            type: number
+                          noData:
+                            description: "For an empty answer or NaN. Default: wait."
+                            type: string
+                            enum:
+                              - wait
+                              - pass
+                          hook:
+                            maxLength: 63
+                            description: A name from the setting hooks.
+                            type: string
+                            pattern: ^[\w.-]+$
+                          onFailure:
+                            description: "Default: the policy's."
+                            type: string
+                            enum:
+                              - rollback
+                              - halt
+                        required:
+                          - name
+                        description: A query or a hook that each batch must pass.
+                        x-kubernetes-validations:
+                          - rule: has(self.query) != has(self.hook)
+                            message: set either query or hook
+                          - rule: has(self.query) == (has(self.min) || has(self.max))
+                            message: a query needs min, max or both, and a hook takes neither
                   description: The policy. A rollout keeps it as it was at its start.
               required:
                 - spec
@@ -381,7 +435,7 @@ items:
     metadata:
       name: stagedrollouts.kube-ripple.dev
       annotations:
-        kube-ripple.dev/spec-digest: 21d1589ef2f247c3
+        kube-ripple.dev/spec-digest: ca30e13e4c511370
         helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
@@ -687,6 +741,11 @@ items:
                               type: array
                               items:
                                 type: string
+                            checks:
+                              description: What the alerts, queries and hooks showed.
+                              type: array
+                              items:
+                                type: string
                           required:
                             - pods
                             - readySeconds
@@ -701,6 +760,53 @@ items:
                           format: date-time
                       required:
                         - startedAt
+                    checks:
+                      description: What alerts, queries and hooks say. The alerts of a run that failed stay until one completes.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          check:
+                            type: string
+                            description: The name of the check, or `alerts`.
+                          run:
+                            type: integer
+                            description: The run that it is about.
+                          target:
+                            description: The target, unless it is about the whole batch.
+                            type: string
+                          id:
+                            description: A digest of which alert it is, or of which batch a hook was asked about.
+                            type: string
+                          state:
+                            type: string
+                            enum:
+                              - passed
+                              - watching
+                              - unknown
+                              - pending
+                              - excused
+                              - failed
+                            description: "`excused` holds the batch, and never fails it."
+                          isRunning:
+                            description: Whether a hook has asked for more time.
+                            type: boolean
+                          since:
+                            type: string
+                            format: date-time
+                            description: When that began.
+                          message:
+                            type: string
+                            description: What was seen.
+                          doubt:
+                            description: Why it need not be the change's doing.
+                            type: string
+                        required:
+                          - check
+                          - run
+                          - state
+                          - since
+                          - message
                     baselines:
                       description: Digests of how each admitted workload was before, to tell who is to blame.
                       x-kubernetes-map-type: atomic
@@ -817,6 +923,11 @@ items:
                                 description: How many workloads or targets gave no evidence.
                               why:
                                 description: The first few of those, each with its reason.
+                                type: array
+                                items:
+                                  type: string
+                              checks:
+                                description: What the alerts, queries and hooks showed.
                                 type: array
                                 items:
                                   type: string

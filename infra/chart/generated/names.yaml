@@ -55,6 +55,9 @@ variables:
   queueLimit: RIPPLE_QUEUE_LIMIT
   trustedSources: RIPPLE_TRUSTED_SOURCES
   healthInterval: RIPPLE_HEALTH_INTERVAL
+  prometheus: RIPPLE_PROMETHEUS
+  judgeByAlerts: RIPPLE_JUDGE_BY_ALERTS
+  hooks: RIPPLE_HOOKS
   artifactHistory: RIPPLE_ARTIFACT_HISTORY
   registryAliases: RIPPLE_REGISTRY_ALIASES
   registryHosts: RIPPLE_REGISTRY_HOSTS

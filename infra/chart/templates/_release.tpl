@@ -101,3 +101,10 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: { drop: [ALL] }
 {{- end }}
+
+{{/* The setting for Prometheus or a hook, as JSON. Takes (list VOLUME VALUES). */}}
+{{- define "ripple.endpoint" -}}
+{{- $setting := omit (last .) "tokenSecret" }}
+{{- if (last .).tokenSecret }}{{ $_ := set $setting "tokenFile" (printf "/etc/kube-ripple-tokens/%s/token" (first .)) }}{{ end }}
+{{- toJson $setting }}
+{{- end }}

@@ -1,6 +1,6 @@
 {{- /* What the values schema cannot say. */}}
 {{- $known := (.Files.Get "generated/names.yaml" | fromYaml).variables }}
-{{- $instead := dict "token" "token.existingSecret" "ingestToken" "token.existingSecret" "githubToken" "deploy.githubTokenSecret" "secrets" "secrets" "referrers" "referrers" "watches" "operator.watches" "watchesText" "operator.watches" "deployNamespaces" "deploy.namespaces" "deliverTo" "forwarder.deliverTo" "notify" "notify" }}
+{{- $instead := dict "token" "token.existingSecret" "ingestToken" "token.existingSecret" "githubToken" "deploy.githubTokenSecret" "secrets" "secrets" "referrers" "referrers" "watches" "operator.watches" "watchesText" "operator.watches" "deployNamespaces" "deploy.namespaces" "deliverTo" "forwarder.deliverTo" "notify" "notify" "prometheus" "prometheus" "hooks" "hooks" }}
 {{- range $key, $_ := .Values.config }}
 {{- if hasKey $instead $key }}
 {{- fail (printf "config.%s: set the value %s instead" $key (get $instead $key)) }}
@@ -43,6 +43,9 @@
 {{- else if and .to (not (regexMatch `^(https?://\S+|projects/[^/]+/topics/[^/]+)$` (trim .to))) }}
 {{- fail (printf "notify[%d].to: must be an http(s) URL or a Pub/Sub topic (projects/PROJECT/topics/TOPIC)" $index) }}
 {{- end }}
+{{- end }}
+{{- if and .Values.prometheus (not .Values.prometheus.url) }}
+{{- fail "prometheus.url: say where Prometheus is, such as http://prometheus-operated.monitoring:9090" }}
 {{- end }}
 {{- $alerts := list }}
 {{- range (first (.Files.Get "monitoring/rules.yaml" | fromYaml).groups).rules }}{{ $alerts = append $alerts .alert }}{{ end }}

@@ -9,6 +9,8 @@
 {{- $receivers = append $receivers (merge (omit $receiver "secret") (dict "to" (printf "env:RIPPLE_NOTIFY_%d" $index))) }}
 {{- end }}
 {{- with $receivers }}{{ $_ := set $config "notify" . }}{{ end }}
+{{- with .Values.prometheus }}{{ $_ := merge $config (dict "judgeByAlerts" (ne (toString $.Values.config.judgeByAlerts) "false") "prometheus" (include "ripple.endpoint" (list "prometheus" .) | fromJson)) }}{{ end }}
+{{- range $name, $hook := .Values.hooks }}{{ $_ := merge $config (dict "hooks" (dict $name (include "ripple.endpoint" (list (printf "hook-%s" $name) $hook) | fromJson))) }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "ripple.metadata" (list . "config") }}

@@ -12,6 +12,12 @@
 {{- if or (eq . "all") (has . (include "ripple.notifiers" $ | fromJsonArray)) }}
 {{- range $index, $receiver := $.Values.notify }}{{ with .secret }}{{ $_ := set $addresses (printf "RIPPLE_NOTIFY_%d" $index) . }}{{ end }}{{ end }}
 {{- end }}
+{{- $tokens := dict }}
+{{- if has "rollout" $runs }}
+{{- with $.Values.prometheus.tokenSecret }}{{ $_ := set $tokens "prometheus" . }}{{ end }}
+{{- range $hook, $_ := $.Values.hooks }}{{ with .tokenSecret }}{{ $_ := set $tokens (printf "hook-%s" $hook) . }}{{ end }}{{ end }}
+{{- end }}
+{{- $ca := $.Values.caBundle }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -59,8 +65,14 @@ spec:
             - --admit-port=8443
             - --admit-cert-dir=/etc/kube-ripple-tls
             {{- end }}
-          {{- if or $holdsToken $addresses }}
+          {{- if or $holdsToken $addresses $ca.configMap $.Values.extraEnv }}
           env:
+          {{- end }}
+          {{- if $ca.configMap }}
+            - { name: NODE_EXTRA_CA_CERTS, value: /etc/kube-ripple-ca/ca.crt }
+          {{- end }}
+          {{- range $.Values.extraEnv }}
+            - {{ toJson . }}
           {{- end }}
           {{- range $variable, $secret := $addresses }}
             - name: {{ $variable }}
@@ -104,12 +116,31 @@ spec:
           volumeMounts:
             - { name: config, mountPath: /etc/kube-ripple, readOnly: true }
             - { name: tmp, mountPath: /tmp }
+            {{- if $ca.configMap }}
+            - { name: ca, mountPath: /etc/kube-ripple-ca, readOnly: true }
+            {{- end }}
+            {{- range $volume, $_ := $tokens }}
+            - { name: {{ $volume }}, mountPath: /etc/kube-ripple-tokens/{{ $volume }}, readOnly: true }
+            {{- end }}
+            {{- range $.Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
             {{- if $admits }}
             - { name: tls, mountPath: /etc/kube-ripple-tls, readOnly: true }
             {{- end }}
       volumes:
         - { name: config, configMap: { name: {{ $name }}-config } }
         - { name: tmp, emptyDir: { sizeLimit: 1Gi } }
+        {{- if $ca.configMap }}
+        - { name: ca, configMap: { name: {{ quote $ca.configMap }}, items: [{ key: {{ quote $ca.key }}, path: ca.crt }] } }
+        {{- end }}
+        {{- range $volume, $secret := $tokens }}
+        # Optional, so that a missing token stops checks and never a rollback.
+        - { name: {{ $volume }}, secret: { secretName: {{ quote $secret }}, optional: true } }
+        {{- end }}
+        {{- range $.Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
         {{- if $admits }}
         # With the keys named, the pod waits until they are there.
         - name: tls

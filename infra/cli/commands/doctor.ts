@@ -6,6 +6,7 @@ export function addDoctor(program: Command): void {
   const command = clusterCommand(program, 'doctor', 'check the installation, and that events really arrive')
     .option('-n, --namespace <name>', "where the probe is written (default: the context's)")
     .option('--watches <file>', "an Ansible operator's watches.yaml")
+    .option('--prometheus <url>', "where to try the policies' queries")
     .option('--no-probe', 'write nothing, and so do not check that events arrive')
     .addOption(timeoutOption('how long the probe waits for an answer', '1m'))
     .addOption(new Option('-o, --output <format>', 'print the findings as data').choices(['json']))

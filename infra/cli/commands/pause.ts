@@ -78,7 +78,7 @@ function released(object: KubeObject): KubeObject {
 async function remarkOnRollout(context: Context, { key }: ObjectArgument, source: KubeObject): Promise<void> {
   const { staging } = await (
     await import('../../../shared/rollouts/observe.ts')
-  ).observeRollout(context, key, false);
+  ).observeRollout(context, key, 'record');
   if (staging?.sourceIs === 'rejected' || staging?.spec.halted)
     remark(`Its rollout has failed, and stays so. To try it again: ${resumeCommand(source)} --retry`);
 }

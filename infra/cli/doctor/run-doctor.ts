@@ -3,6 +3,7 @@ import { withContext, type Context, type Runtime } from '../../../shared/runtime
 import { namespaceOf, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
 import { EXIT, paint, print, printData } from '../terminal.ts';
+import { checkPolicies } from './checks.ts';
 import { runCheck, type Finding } from './finding.ts';
 import { checkPermissions } from './permissions.ts';
 import { checkPlaybookRights, checkPlaybooks } from './playbooks.ts';
@@ -28,6 +29,7 @@ async function* examine(runtime: Runtime, context: Context, flags: DoctorFlags):
   if (cluster[0]?.result === 'failed') return;
   yield* await runCheck('crds', () => checkCrds(context));
   yield* await runCheck('config', () => checkConfig(context));
+  yield* await runCheck('checks', () => checkPolicies(context));
   yield* await runCheck('permissions', () => checkPermissions(context));
   yield* await runCheck('playbooks', async () => [
     ...(await checkPlaybooks(context)),

@@ -84,6 +84,13 @@ function sectionsOf(preview: Preview): Section[] {
       header: [...WHERE, 'Stage', 'Batch', 'Targets', 'Pods', 'Waits'],
       rows: preview.rollouts.flatMap(stageRows),
     },
+    {
+      title: 'Checks',
+      header: [...WHERE, 'Check', 'Passes if', 'On failure'],
+      rows: preview.rollouts.flatMap((run) =>
+        run.checks.map(({ name, passesIf, onFailure = '' }) => [...where(run), name, passesIf, onFailure]),
+      ),
+    },
     { title: 'Notes', header: ['Note'], rows: preview.notes.map((note) => [note]) },
   ];
   return sections

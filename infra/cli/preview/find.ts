@@ -18,6 +18,7 @@ import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/kube/objects/
 import { targetOf, type Write } from '../../../shared/kube/objects/write.ts';
 import { formatDuration } from '../../../shared/kube/values/duration.ts';
 import { stringAt } from '../../../shared/kube/values/fields.ts';
+import { ALERTS, describeLimits } from '../../../shared/rollouts/checks/schema.ts';
 import type { Target } from '../../../shared/rollouts/targets/target.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { Debouncer } from '../../../shared/runtime/loop/debounce.ts';
@@ -96,7 +97,21 @@ async function comparisonsIn(
   }));
 }
 
-function stagedRun({ source, policy, stages }: Started, rolls: Roll[]): StagedRun {
+function checksOf({ alerts, checks = [] }: Partial<Started['checks']> = {}): StagedRun['checks'] {
+  const but = alerts?.ignore.length ? `, but for ${alerts.ignore.join(', ')}` : '';
+  return [
+    ...(alerts ? [{ name: ALERTS, passesIf: `no new alert in a target that has the change${but}` }] : []),
+    ...checks.map(({ name, hook, query = '', onFailure, ...limits }) => ({
+      name,
+      passesIf: hook
+        ? `the hook ${hook} says pass`
+        : `${query.replace(/\s+/g, ' ')} is ${describeLimits(limits)}`,
+      onFailure,
+    })),
+  ];
+}
+
+function stagedRun({ source, policy, stages, checks }: Started, rolls: Roll[]): StagedRun {
   const pods = new Map(rolls.map((roll) => [idOf(roll), roll.pods]));
   const podsIn = (targets: Target[]): number =>
     targets
@@ -105,6 +120,7 @@ function stagedRun({ source, policy, stages }: Started, rolls: Roll[]): StagedRu
   return {
     ...identify(source),
     policy,
+    checks: checksOf(checks),
     stages: stages.map(({ stage: { name, approval, soak }, targets, batches }) => ({
       name,
       approval,

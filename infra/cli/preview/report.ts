@@ -24,6 +24,8 @@ export interface Remarked extends Identity {
 
 export interface StagedRun extends Identity {
   policy: string;
+  /** What each batch must pass, besides its Pods staying ready. */
+  checks: { name: string; passesIf: string; onFailure?: string }[];
   stages: {
     name: string;
     approval: boolean;

@@ -11,6 +11,7 @@ import type { Notice } from '../../../shared/kube/objects/notice.ts';
 import { ARTIFACTS } from '../../../shared/kube/objects/resources.ts';
 import { targetOf, type Write } from '../../../shared/kube/objects/write.ts';
 import { messageOf } from '../../../shared/kube/values/input-error.ts';
+import { checksFor } from '../../../shared/rollouts/checks/subjects-plan.ts';
 import type { ObservedRollout } from '../../../shared/rollouts/observation.ts';
 import { observeRollout } from '../../../shared/rollouts/observe.ts';
 import { planStages, policyOf, type StagePlan } from '../../../shared/rollouts/plans/batches.ts';
@@ -34,6 +35,7 @@ export interface Started {
   source: KubeObject;
   policy: string;
   stages: StagePlan[];
+  checks?: ReturnType<typeof checksFor>;
   /** What it would do first. */
   step?: RolloutStep;
 }
@@ -140,7 +142,11 @@ export class Simulation {
     if (!candidate || !policy || staging.sourceIs !== 'candidate') return plan;
     // One that was running already goes on at its own pace.
     if (!run) return { ...plan, writes: [] };
-    Object.assign(run, { stages: planStages(policy, targets, staging, now), step });
+    Object.assign(run, {
+      stages: planStages(policy, targets, staging, now),
+      checks: checksFor({ ...observed, source, staging }, policy),
+      step,
+    });
     if (step?.phase === 'Halted') return { ...plan, writes: [] };
     const cause = { reason: 'Complete', message: 'every batch is taken as healthy' };
     return {

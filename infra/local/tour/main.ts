@@ -7,6 +7,7 @@ import { runTour, type TourOptions } from './tour.ts';
 const options = new Command('npm start --')
   .description('Start kube-ripple on a throwaway local control plane, and show one edit rippling through.')
   .option('--once', 'exit after the tour, with a non-zero code if a step failed')
+  .option('--alerts', 'also start a Prometheus, and catch a change that leaves Pods ready but wrong')
   .option('--port <number>', "the functions' port (default: a free one)", parsePort, 0)
   .option('--kubeconfig <file>', 'use this cluster instead; the CRDs and examples/ stay in it')
   .option('--context <name>', 'use this context instead; the CRDs and examples/ stay in it')

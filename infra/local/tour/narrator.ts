@@ -3,7 +3,7 @@ import { formatDuration } from '../../../shared/kube/values/duration.ts';
 import { printable } from '../../../shared/kube/values/text.ts';
 import { paint, print } from '../../cli/terminal.ts';
 
-const STEP_LIMIT_MS = 60_000;
+const STEP_LIMIT_MS = 120_000;
 
 /** Prints a line for each step, once the cluster shows that it has happened. */
 export class Narrator {

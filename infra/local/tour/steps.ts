@@ -138,23 +138,24 @@ export async function showRollback(
   narrator: Narrator,
   cluster: Cluster,
   node: StandInNode,
-  greeting: string,
+  { good: greeting, bad }: { good: string; bad: string },
 ): Promise<void> {
-  const crashes = (): Start[] => node.starts.filter(({ outcome }) => outcome === 'crashes');
-  await narrator.step('kubernetes', 'a Pod that crashes', () => {
-    const [crash] = crashes();
-    return Promise.resolve(crash && `Pod ${crash.namespace}/${crash.pod} gets it first, and crashes`);
+  const badStarts = (): Start[] => node.starts.filter(({ config }) => config.greeting === bad);
+  await narrator.step('kubernetes', 'a Pod that has the bad change', () => {
+    const [first] = badStarts();
+    const fate = first?.outcome === 'crashes' ? 'crashes' : 'stays ready while it fails every request';
+    return Promise.resolve(first && `Pod ${first.namespace}/${first.pod} gets it first, and ${fate}`);
   });
   await narrator.step('rollout', 'a rollback', async () => {
-    const [last] = (await readTourRollout(cluster))?.history ?? [];
-    return last?.result === 'RolledBack' ? last.message : undefined;
+    const { candidate, history: [last] = [] } = (await readTourRollout(cluster)) ?? {};
+    return last?.result === 'RolledBack' && !candidate ? last.message : undefined;
   });
   for (const namespace of SHOPS) {
     await narrator.step('replicate', `the old greeting in ${namespace}`, async () => {
       const name = configOf(await cluster.get(keyOf(DEPLOYMENTS, { namespace, name: 'web' }))) ?? CONFIG;
       const isBack = greetingOf(await cluster.get(keyOf(CONFIG_MAPS, { namespace, name }))) === greeting;
       if (!isBack || !(await isHealthy(cluster, namespace))) return undefined;
-      return crashes().some((crash) => crash.namespace === namespace)
+      return badStarts().some((start) => start.namespace === namespace)
         ? `${namespace} is back on "${greeting}", and healthy`
         : `${namespace} never got it`;
     });

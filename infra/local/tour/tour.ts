@@ -10,6 +10,8 @@ import { enterCluster } from '../../cli/installation.ts';
 import { paint, print } from '../../cli/terminal.ts';
 import { serve } from '../../server/serve.ts';
 import { ControlPlane } from '../control-plane.ts';
+import { startPrometheus } from '../prometheus.ts';
+import { ERROR_ALERT, metricsOf } from '../stand-in-metrics.ts';
 import { StandInNode } from '../stand-in-node.ts';
 import { ensureTools } from '../tools.ts';
 import { CONTROL_PLANE } from '../toolsets.ts';
@@ -22,6 +24,7 @@ const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
 export interface TourOptions {
   port: number;
+  alerts?: boolean;
   kubeconfig?: string;
   context?: string;
 }
@@ -47,8 +50,15 @@ export async function runTour(
   // On somebody's own cluster, nothing outside the examples is touched. RIPPLE_ variables are for `run`, not for this.
   const namespaces = plane ? undefined : ['hub', 'shop-eu', 'shop-us'];
   const token = process.env.RIPPLE_TOKEN || randomBytes(24).toString('hex');
+  const pods: { node?: StandInNode } = {};
+  const monitor =
+    plane && options.alerts
+      ? await startPrometheus(() => metricsOf(pods.node?.running ?? [], Date.now()), [ERROR_ALERT])
+      : undefined;
+  if (monitor) stops.push(monitor.stop);
+  const prometheus = monitor && { url: monitor.url, delay: '5s' };
   const runtime = createRuntime(
-    loadConfig({ env: {}, flags: { watches, namespaces, token, logLevel: 'warn' } }),
+    loadConfig({ env: {}, flags: { watches, namespaces, token, prometheus, logLevel: 'warn' } }),
     choice,
   );
   const leave = await enterCluster(runtime, {});
@@ -58,6 +68,7 @@ export async function runTour(
   await kubectl('wait', '--for=condition=Established', '-f', 'examples/app-service/crd.yaml');
   plane?.startControllers();
   const node = plane && (await StandInNode.start(runtime));
+  pods.node = node;
   stops.push(() => Promise.resolve(node?.stop()));
   const serving = await serve(runtime, { host: '127.0.0.1', port: options.port, forward: true });
   stops.push(async () => {
@@ -84,15 +95,17 @@ export async function runTour(
   await followGreeting(narrator, runtime.member.live, 'bonjour');
   await showWake(narrator, sink);
 
-  // Only the stand-in node takes this word for a crash.
+  // Only the stand-in node takes these words for faults.
   if (node) {
     const annotate = `annotate configmap web-conf -n hub ${ROLLOUT}=canary`;
     narrator.heading(`$ kubectl ${annotate}`);
     await kubectl(...annotate.split(' '));
     await showStaged(narrator, runtime.member.live);
-    narrator.heading(`$ kubectl ${patch} '${edit('crash')}'`);
-    await kubectl(...patch.split(' '), edit('crash'));
-    await showRollback(narrator, runtime.member.live, node, 'bonjour');
+    for (const word of monitor ? ['crash', 'wrong'] : ['crash']) {
+      narrator.heading(`$ kubectl ${patch} '${edit(word)}'`);
+      await kubectl(...patch.split(' '), edit(word));
+      await showRollback(narrator, runtime.member.live, node, { good: 'bonjour', bad: word });
+    }
   }
 
   // From here on the user makes the edits, and sees each write as it happens.

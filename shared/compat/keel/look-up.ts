@@ -4,6 +4,7 @@ import { ARTIFACTS, NAMESPACES } from '../../kube/objects/resources.ts';
 import { InputError, orFault } from '../../kube/values/input-error.ts';
 import { locate, type LookUpFault } from '../../registries/client/address.ts';
 import { beatOf, Repository } from '../../registries/client/answers.ts';
+import { chooseImage } from '../../registries/client/choice.ts';
 import { pullSecretsOf, readLogins } from '../../registries/client/logins.ts';
 import { isAttachment } from '../../registries/tag-rule.ts';
 import type { ImagePush } from '../../registries/webhooks/published.ts';
@@ -103,11 +104,17 @@ async function poll(context: Context, follower: Follower, { field, update }: Fol
   const { last, next: nextPoll } = beatOf(field.image.repository, pollMs, Date.now());
   if (!policy.choose) return { nextPoll, ...(await pollDigest(repository, follower.object, field, last)) };
   const { value: tags = [], fault } = await repository.tags(last);
-  const tag = policy.choose(
-    update?.tag ?? field.tag,
-    tags.filter((one) => !isAttachment(one)),
-  );
-  return { nextPoll, fault, heard: tag === undefined ? undefined : { tag } };
+  if (fault) return { nextPoll, fault };
+  const { image, ...choice } = await chooseImage(repository, {
+    best: (except) =>
+      policy.choose?.(
+        update?.tag ?? field.tag,
+        tags.filter((one) => !isAttachment(one) && !except.has(one)),
+      ),
+    current: field.value,
+    since: () => last,
+  });
+  return { nextPoll, fault: choice.fault, heard: image && { tag: image.tag } };
 }
 
 async function observeWorkload(

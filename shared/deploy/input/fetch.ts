@@ -92,12 +92,10 @@ export async function fetchSources(
       continue;
     }
     const wanted = await locate(artifact, rules);
-    const limits = {
-      allowsOrigin: (origin: string) => rules.allowsOrigin(origin),
-      timeoutMs: rules.deployFetchTimeout,
-      spend: (bytes: number) => spend(wanted.name, bytes),
-    };
-    sources.push({ name: wanted.name, text: decodeText(await download(wanted, limits)) });
+    const allows = (origin: string): boolean => origin === wanted.url.origin || rules.allowsOrigin(origin);
+    const bytes = await download(wanted, { allows, timeoutMs: rules.deployFetchTimeout, maxBytes: left });
+    spend(wanted.name, bytes.length);
+    sources.push({ name: wanted.name, text: decodeText(bytes) });
   }
   return sources;
 }

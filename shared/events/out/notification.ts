@@ -1,14 +1,14 @@
 import { describeObject } from '../../kube/objects/kube-object.ts';
-import { stringAt } from '../../kube/values/fields.ts';
 import { messageOf } from '../../kube/values/input-error.ts';
 import { printable } from '../../kube/values/text.ts';
+import { Exchange, NoAnswer } from '../../outbound/exchange.ts';
 import type { NewsData, NewsType } from '../news.ts';
 import { isTopic, openDestination } from './destination.ts';
 import { inBinaryMode } from './encode.ts';
-import { post } from './http-sender.ts';
 import type { Receiver } from './receiver.ts';
 
 const TIMEOUT_MS = 10_000;
+const MAX_ANSWER_BYTES = 2 ** 20;
 
 /** News on its way. Every delivery of it has the same id and time. */
 export interface Notification {
@@ -24,6 +24,8 @@ export interface Undelivered {
   why: string;
   /** The receiver is up, and may take others. */
   refused: boolean;
+  /** It takes nothing before this time. */
+  retryAt?: number;
 }
 
 const HEADLINES: Record<NewsType, string> = {
@@ -67,10 +69,9 @@ export async function sendNotification(
     time,
     data,
   };
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
   try {
     if (isTopic(to)) {
-      await openDestination(to, { source }).send([draft], signal);
+      await openDestination(to, { source }).send([draft], AbortSignal.timeout(TIMEOUT_MS));
       return undefined;
     }
     const encoded =
@@ -80,11 +81,11 @@ export async function sendNotification(
             body: JSON.stringify(slackMessage(notification)),
           }
         : inBinaryMode(draft, source);
-    const { status } = await post(new URL(to), { ...encoded, signal, timeoutMs: TIMEOUT_MS });
+    const exchange = new Exchange({ timeoutMs: TIMEOUT_MS, maxBytes: MAX_ANSWER_BYTES });
+    const { ok, status, retryAt } = await exchange.send({ url: new URL(to), ...encoded });
     const refused = status < 500 && status !== 408 && status !== 429;
-    return status < 300 ? undefined : { why: `it answered ${status}`, refused };
+    return ok ? undefined : { why: `it answered ${status}`, refused, retryAt };
   } catch (error) {
-    const code = signal.aborted ? 'in time' : `(${stringAt(error, ['cause', 'code']) ?? 'no connection'})`;
-    return { why: isTopic(to) ? messageOf(error) : `it did not answer ${code}`, refused: false };
+    return { why: error instanceof NoAnswer ? `it ${error.message}` : messageOf(error), refused: false };
   }
 }

@@ -18,6 +18,17 @@ export interface LookUpFault extends Fault {
   retryAt?: number;
 }
 
+/** A look-up has no answer. It never quotes the registry, whose words may hold a token. */
+export class LookUpError extends Error {
+  constructor(readonly fault: LookUpFault) {
+    super(fault.message);
+  }
+}
+
+export function registryFailed(message: string, fix = 'it is tried again'): LookUpError {
+  return new LookUpError({ reason: 'RegistryFailed', message, fix });
+}
+
 /** Where a repository's API is, ending in a slash; or why we may not go there. */
 export function locate(repository: string, registryHosts: readonly string[]): URL | LookUpFault {
   const [named = '', ...path] = repository.split('/');

@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { digest } from '../../kube/values/digest.ts';
 import type { Context } from '../../runtime/context.ts';
-import type { LookUpFault } from './address.ts';
+import { LookUpError, type LookUpFault } from './address.ts';
 import { RegistryClient } from './client.ts';
-import { LookUpError } from './http.ts';
+import { asLookUpError } from './connection.ts';
 import type { Login } from './logins.ts';
 
 const MAX_SESSIONS = 2000;
@@ -27,6 +27,7 @@ interface Kept<Value> {
 class Session {
   private readonly lists = new LRUCache<string, Kept<string[]>>({ max: 1 });
   private readonly digests = new LRUCache<string, Kept<string>>({ max: MAX_DIGESTS });
+  private readonly images = new LRUCache<string, Kept<string[]>>({ max: MAX_DIGESTS });
   private limited?: LookUpFault;
 
   constructor(
@@ -46,6 +47,11 @@ class Session {
     return this.shared(this.digests, tag, since, () => this.client.digest(tag));
   }
 
+  /** What a digest stands for never changes. */
+  platforms(digest: string): Promise<Lookup<string[]>> {
+    return this.shared(this.images, digest, 0, () => this.client.platforms(digest));
+  }
+
   private shared<Value>(
     answers: LRUCache<string, Kept<Value>>,
     question: string,
@@ -59,12 +65,13 @@ class Session {
       return Promise.resolve({ askedAt, fault: this.limited });
     const lookup = ask().then(
       (value) => ({ askedAt, value }),
-      (error: unknown) => {
+      (thrown: unknown) => {
+        const error = asLookUpError(thrown);
         if (!(error instanceof LookUpError)) throw error;
         const { fault } = error;
         if (fault.retryAt) this.limited = fault;
-        kept.expiresAt =
-          fault.retryAt ?? (fault.reason === 'RegistryFailed' ? Date.now() + FAILURE_MS : Infinity);
+        const mayEnd = fault.reason === 'RegistryFailed' || since === 0;
+        kept.expiresAt = fault.retryAt ?? (mayEnd ? Date.now() + FAILURE_MS : Infinity);
         return { askedAt, fault };
       },
     );
@@ -104,6 +111,12 @@ export class Repository {
 
   digest(tag: string, since: number): Promise<Lookup<string>> {
     return this.withEachLogin((session) => session.digest(tag, since));
+  }
+
+  /** Each as os/architecture. None if the image does not say, or is gone. */
+  async platforms(digest: string): Promise<Lookup<string[]>> {
+    const lookup = await this.withEachLogin((session) => session.platforms(digest));
+    return lookup.fault?.reason === 'NotFound' ? { askedAt: lookup.askedAt, value: [] } : lookup;
   }
 
   /** As kubelet does, until one is accepted. */

@@ -1,16 +1,23 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
+import { formatDuration } from '../../kube/values/duration.ts';
 import { valueAt } from '../../kube/values/fields.ts';
 import { parseJson } from '../../kube/values/text.ts';
+import { type Answer, Exchange } from '../../outbound/exchange.ts';
 import type { Config } from '../../runtime/settings/config.ts';
 import { isTag } from '../../workloads/references/image.ts';
-import { Exchange, LookUpError, registryFailed, type Arrival, type RegistryRequest } from './http.ts';
+import { registryFailed } from './address.ts';
+import { Connection } from './connection.ts';
 import type { Login } from './logins.ts';
 
 /** The most that ECR takes. */
 const PAGE_SIZE = 1000;
-const MAX_PAGES = 200;
+/** Quay's may hold as few as 50 tags. */
+const MAX_PAGES = 2000;
+const LIST_MS = 300_000;
 const MAX_BYTES = 8 * 2 ** 20;
+const FEWER_TAGS = 'delete old tags, or use a webhook';
+const DIGEST = /^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$/;
 /** Without the index types, a registry answers with the digest of one platform. */
 const MANIFEST_TYPES = [
   'application/vnd.oci.image.index.v1+json',
@@ -20,107 +27,138 @@ const MANIFEST_TYPES = [
 ].join(', ');
 
 const pageSchema = z.object({ tags: z.array(z.string()).nullable() });
-const tokenSchema = z.object({ token: z.string().nullish(), access_token: z.string().nullish() });
+const platformSchema = z.object({ os: z.string(), architecture: z.string() });
+const manifestSchema = z.object({
+  manifests: z.array(z.object({ platform: z.unknown().optional() })).optional(),
+  config: z.object({ digest: z.string().regex(DIGEST) }).optional(),
+});
 
-function parameterOf(challenge: string, name: string): string | undefined {
-  const [, quoted, bare] = new RegExp(`[ ,]${name}=(?:"([^"]*)"|([^ ,]+))`, 'i').exec(challenge) ?? [];
-  return quoted ?? bare;
+function linkIn(exchange: Exchange, { url, headers }: Answer): URL | undefined {
+  const [, next] = /<([^<>]*)>[^,<]*rel="?next/i.exec(headers.get('link') ?? '') ?? [];
+  if (next === undefined) return undefined;
+  // Artifactory leaves the name of a virtual repository out of the link's path.
+  return exchange.onward(url, headers.has('x-jfrog-version') ? next.replace(/^[^?]*/, '') : next);
 }
 
-/** The three requests of the OCI distribution API that a look-up needs, for one repository and one login. */
+/** What a look-up needs of the OCI distribution API, for one repository and one login. */
 export class RegistryClient {
-  /** Kept until the registry refuses it, which also tells us when a token has run out. */
-  private authorization?: string;
+  private readonly connection: Connection;
 
   constructor(
     private readonly base: URL,
-    private readonly login: Login | undefined,
+    login: Login | undefined,
     private readonly settings: Config,
-  ) {}
+  ) {
+    this.connection = new Connection(base, login);
+  }
 
   /** All of them or none, since part of a list may lack the best. */
   async tags(): Promise<string[]> {
-    const exchange = new Exchange(this.settings, MAX_BYTES);
-    const pages: string[][] = [];
-    let url = new URL(`tags/list?n=${PAGE_SIZE}`, this.base);
-    while (pages.length < MAX_PAGES) {
-      const arrival = await this.ask(exchange, { url }, 'repository');
-      const page = pageSchema.safeParse(parseJson(String(await exchange.body(arrival)))).data;
-      if (!page) throw registryFailed(`${url.host} did not answer with a list of tags`);
-      pages.push(page.tags?.filter(isTag) ?? []);
-      const [, next] = /<([^<>]*)>[^,<]*rel="?next/i.exec(arrival.response.headers.get('link') ?? '') ?? [];
-      if (next === undefined) return pages.flat();
-      url = exchange.onward(arrival.url, next);
-    }
-    throw registryFailed(`the tags fill more than ${MAX_PAGES} pages`, 'delete old tags, or use a webhook');
+    const tags = (await this.list(`?n=${PAGE_SIZE}`)) ?? (await this.list(''));
+    if (tags) return tags.filter(isTag);
+    throw registryFailed(`${this.base.host} lists only some of the tags, and names no next page`, FEWER_TAGS);
   }
 
-  /** By HEAD, which Docker Hub does not count as a pull. */
+  /** By HEAD, which Docker Hub does not count as a pull. Some proxies answer only a GET. */
   async digest(tag: string): Promise<string> {
-    const exchange = new Exchange(this.settings, MAX_BYTES);
-    const request = { url: new URL(`manifests/${tag}`, this.base), accept: MANIFEST_TYPES };
-    const { response } = await this.ask(exchange, { ...request, method: 'HEAD' }, `tag ${tag}`);
-    const told = response.headers.get('docker-content-digest') ?? '';
-    if (/^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$/.test(told)) return told;
-    const manifest = await exchange.body(await this.ask(exchange, request, `tag ${tag}`));
-    if (valueAt(parseJson(String(manifest)), ['schemaVersion']) !== 2)
+    const head = await this.manifest(tag, 'HEAD');
+    const told = head.headers.get('docker-content-digest') ?? '';
+    if (head.ok && DIGEST.test(told)) return told;
+    const answer = [401, 403].includes(head.status) ? head : await this.manifest(tag);
+    const { body } = this.connection.require(answer, `tag ${tag}`);
+    if (valueAt(parseJson(String(body)), ['schemaVersion']) !== 2)
       throw registryFailed(`${this.base.host} did not answer with a manifest`);
-    return `sha256:${createHash('sha256').update(manifest).digest('hex')}`;
+    return `sha256:${createHash('sha256').update(body).digest('hex')}`;
   }
 
-  private async ask(exchange: Exchange, request: RegistryRequest, what: string): Promise<Arrival> {
-    const isHome = ({ origin }: URL): boolean => origin === this.base.origin;
-    const send = (): Promise<Arrival> =>
-      exchange.send({ ...request, authorization: isHome(request.url) ? this.authorization : undefined });
-    const hadLogin = this.authorization !== undefined;
-    let arrival = await send();
-    // ECR answers 403 to a token that has run out, and names no realm then.
-    if (arrival.response.status === 403 && hadLogin) {
-      this.authorization = undefined;
-      arrival = await send();
-    }
-    // Only the registry itself may say where its login goes, not a host that it redirects to.
-    if (arrival.response.status === 401 && isHome(arrival.url)) {
-      this.authorization = await this.answer(
-        exchange,
-        arrival.response.headers.get('www-authenticate') ?? '',
-      );
-      if (this.authorization) arrival = await send();
-    }
-    if (arrival.response.ok) return arrival;
-    if (arrival.response.status !== 404) throw this.refusal(arrival);
-    const fix = 'push it, or correct the name';
-    throw new LookUpError({ reason: 'NotFound', message: `${this.base.host} has no such ${what}`, fix });
+  /** Each as os/architecture. None if the image does not say. */
+  async platforms(digest: string): Promise<string[]> {
+    const { body } = this.connection.require(await this.manifest(digest), 'image');
+    const { manifests, config } = manifestSchema.safeParse(parseJson(String(body))).data ?? {};
+    const described = manifests?.map(({ platform }) => platform) ?? [
+      config && (await this.blob(config.digest)),
+    ];
+    const platforms = described.flatMap((one) => platformSchema.safeParse(one).data ?? []);
+    // An attestation is listed as unknown/unknown.
+    return platforms.flatMap(({ os, architecture }) => (os === 'unknown' ? [] : `${os}/${architecture}`));
   }
 
-  /** The Authorization header that meets a challenge. */
-  private async answer(exchange: Exchange, challenge: string): Promise<string | undefined> {
-    const basic = this.login && `Basic ${Buffer.from(await this.login.userAndPassword()).toString('base64')}`;
-    const [bearer] = /\bBearer .*/i.exec(challenge) ?? [];
-    if (!bearer) return basic;
-    const url = exchange.onward(this.base, parameterOf(bearer, 'realm') ?? '');
-    const service = parameterOf(bearer, 'service');
-    if (service) url.searchParams.set('service', service);
-    url.searchParams.set('scope', `repository:${this.base.pathname.slice('/v2/'.length, -1)}:pull`);
-    const arrival = await exchange.send({ url, authorization: basic });
-    if (!arrival.response.ok) throw this.refusal(arrival);
-    const given = tokenSchema.safeParse(parseJson(String(await exchange.body(arrival)))).data;
-    const token = given?.token || given?.access_token;
-    if (!token) throw registryFailed(`${url.host} did not answer with a token`);
-    return `Bearer ${token}`;
-  }
-
-  private refusal({ url, response: { status } }: Arrival): LookUpError {
-    if (status !== 401 && status !== 403) return registryFailed(`${url.host} answered ${status}`);
-    const { login, base } = this;
-    return new LookUpError({
-      reason: 'LoginRefused',
-      message: login
-        ? `${url.host} refuses ${login.name}`
-        : `${url.host} wants a login, or has no such repository`,
-      fix: login
-        ? 'renew it, or let it read the repository'
-        : `name a pull secret that has an entry for ${base.host}`,
+  private exchange(): Exchange {
+    const { registryHosts, registryTimeout: timeoutMs } = this.settings;
+    return new Exchange({
+      timeoutMs,
+      maxBytes: MAX_BYTES,
+      allows: (origin) => registryHosts.includes(origin),
     });
+  }
+
+  private manifest(name: string, method?: 'HEAD'): Promise<Answer> {
+    const url = new URL(`manifests/${name}`, this.base);
+    return this.connection.send(this.exchange(), { url, method, headers: { accept: MANIFEST_TYPES } });
+  }
+
+  /** Undefined if it cannot be had. Most registries keep blobs on a host that we may not call. */
+  private blob(digest: string): Promise<unknown> {
+    return this.connection.send(this.exchange(), { url: new URL(`blobs/${digest}`, this.base) }).then(
+      ({ body }) => parseJson(String(body)),
+      () => undefined,
+    );
+  }
+
+  private pageIn(answer: Answer): string[] {
+    const page = pageSchema.safeParse(
+      parseJson(String(this.connection.require(answer, 'repository').body)),
+    ).data;
+    if (!page) throw registryFailed(`${answer.url.host} did not answer with a list of tags`);
+    return page.tags ?? [];
+  }
+
+  /** Undefined if the registry refuses this query, or cannot be shown to have listed all. */
+  private async list(query: string): Promise<string[] | undefined> {
+    const [exchange, giveUpAt] = [this.exchange(), Date.now() + LIST_MS];
+    const visited = new Set<string>();
+    const get = (url: URL): Promise<Answer> => {
+      if (visited.has(url.href)) throw registryFailed(`the pages of ${url.host} go round in a circle`);
+      if (visited.add(url.href).size > MAX_PAGES || Date.now() > giveUpAt)
+        throw registryFailed(
+          `the tags take more than ${MAX_PAGES} pages or ${formatDuration(LIST_MS)}`,
+          FEWER_TAGS,
+        );
+      return this.connection.send(exchange, { url, headers: { accept: 'application/json' } });
+    };
+    const first = new URL(`tags/list${query}`, this.base);
+    const answer = await get(first);
+    if (answer.status === 400 && query) return undefined;
+    const pages = [this.pageIn(answer)];
+    let link = linkIn(exchange, answer);
+    if (!link) return this.listAfter(pages.flat(), first, get);
+    while (link) {
+      const next = await get(link);
+      pages.push(this.pageIn(next));
+      link = linkIn(exchange, next);
+    }
+    return pages.flat();
+  }
+
+  /** Some registries cut a list short and send no link. So they are asked what follows the last tag, until nothing does. */
+  private async listAfter(
+    firstPage: string[],
+    first: URL,
+    get: (url: URL) => Promise<Answer>,
+  ): Promise<string[] | undefined> {
+    const tags = new Set(firstPage);
+    let page = firstPage;
+    while (page.length > 0 && firstPage.length <= PAGE_SIZE) {
+      const url = new URL(first);
+      url.searchParams.set('last', page.at(-1) ?? '');
+      const answer = await get(url);
+      const isRefused = [400, 404, 405].includes(answer.status);
+      const listed = isRefused ? [] : this.pageIn(answer);
+      page = listed.filter((tag) => !tags.has(tag));
+      for (const tag of page) tags.add(tag);
+      // It does not know `last`, and has filled its one page to the brim.
+      if (page.length === 0 && (isRefused || listed.length > 1) && tags.size === PAGE_SIZE) return undefined;
+    }
+    return [...tags];
   }
 }

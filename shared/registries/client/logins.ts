@@ -9,7 +9,7 @@ import { matchesGlob } from '../../kube/values/globs.ts';
 import { decodeText, parseJson } from '../../kube/values/text.ts';
 import type { Context } from '../../runtime/context.ts';
 import { podTemplatePath } from '../../workloads/kinds.ts';
-import { registryFailed } from './http.ts';
+import { registryFailed } from './address.ts';
 
 /** A registry may lock an account after some wrong passwords, and each try takes time. */
 const MAX_LOGINS = 5;

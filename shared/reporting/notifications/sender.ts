@@ -67,7 +67,7 @@ export class NotificationSender {
     }
   }
 
-  private backOff({ why }: Undelivered): void {
+  private backOff({ why, retryAt = 0 }: Undelivered): void {
     const { label } = this.receiver;
     if (this.failures % LOG_EVERY === 0)
       this.runtime.log.warn({ receiver: label }, `${label} is not notified yet: ${why}`);
@@ -76,7 +76,7 @@ export class NotificationSender {
       this.backsOff = false;
       this.start();
     };
-    setTimeout(retry, backoffMs(this.failures++, LONGEST_BACKOFF_MS)).unref();
+    setTimeout(retry, Math.max(retryAt - Date.now(), backoffMs(this.failures++, LONGEST_BACKOFF_MS))).unref();
   }
 
   /** The notification is read afresh, since another instance may have delivered it. */

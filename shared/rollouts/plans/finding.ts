@@ -10,7 +10,7 @@ import { type Baseline, restartsExpected } from './baseline.ts';
 // What one workload's Pods say about the candidate. Every time is a Pod's own, so it holds for time that nobody watched.
 
 /** The kubelet brings a mounted change to a Pod within its sync period, a minute, and some jitter. */
-const RELOAD_MS = 90_000;
+export const RELOAD_MS = 90_000;
 
 /** More restarts than this at a Pod's start are not put down to the old Pods' having had as many. */
 const MOST_RESTARTS_AT_START = 3;

@@ -274,6 +274,7 @@ function planStaged(
     announce,
     onBehalfOf: source,
   });
+  const isAsking = observed.answers?.isAwaited;
   const isInNews = TOLD_AS_ROLLOUT.some((reason) => reason === step.event) || undefined;
   const warnings: Status[] =
     step.event && !announce ? [{ ...problem(source, step.event, step), isEcho: true, isInNews }] : [];
@@ -281,6 +282,11 @@ function planStaged(
     step,
     writes: writes.length > 0 || !record ? writes : planRecordStatus(record, step, now),
     statuses: warnings,
-    requeueAt: earliest([step.requeueAt, expiresAt]),
+    requeueAt: earliest([
+      step.requeueAt,
+      expiresAt,
+      isAsking ? now + observed.settings.healthInterval : undefined,
+    ]),
+    holdsWrites: isAsking,
   };
 }

@@ -12,14 +12,16 @@ import {
 } from '../../sources/stages/record.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import { RUNS_LATER } from '../../workloads/replicas.ts';
+import { toStore } from '../checks/results-plan.ts';
 import type { ObservedStaged } from '../observation.ts';
-import { countOf, type RolloutPolicy } from '../policy.ts';
+import type { RolloutPolicy } from '../policy.ts';
 import { asideOf, type Reader, type Target } from '../targets/target.ts';
 import { baselineOf, withBaselines } from './baseline.ts';
 import { type Batch, namesOf, nextBatch, planStages, type StagePlan } from './batches.ts';
+import { judge } from './checks.ts';
 import { stopBefore } from './gates.ts';
 import { correction, progressing, type RolloutStep } from './step.ts';
-import { hasPassed, judge, judgeSuperseded, type Verdict } from './verdict.ts';
+import { type Failure, hasFailed, hasPassed, judgeSuperseded, type Verdict } from './verdict.ts';
 
 function withProgress(
   spec: RolloutSpec,
@@ -29,8 +31,9 @@ function withProgress(
 }
 
 /** The old value of a Secret may have been revoked. */
-const goesBack = ({ source }: ObservedStaged, { onFailure }: RolloutPolicy): boolean =>
-  (onFailure ?? (source.kind === SECRETS.kind ? 'halt' : 'rollback')) === 'rollback';
+const goesBack = ({ source }: ObservedStaged, policy: RolloutPolicy, failure: Partial<Failure>): boolean =>
+  (failure.onFailure ?? policy.onFailure ?? (source.kind === SECRETS.kind ? 'halt' : 'rollback')) ===
+  'rollback';
 
 function onFailure(
   observed: ObservedStaged,
@@ -39,13 +42,15 @@ function onFailure(
   { failures, evidence }: Verdict,
 ): RolloutStep {
   const spec = withProgress(observed.staging.spec, { evidence });
-  const { reason, doubt, target } = failures.find((one) => one.doubt === undefined) ??
-    failures[0] ?? { reason: 'Failed' };
+  const certain = failures.filter((one) => one.doubt === undefined);
+  const cause: Partial<Failure> =
+    certain.find((one) => goesBack(observed, policy, one)) ?? certain[0] ?? failures[0] ?? {};
+  const { reason = 'Failed', doubt, target, isOfBatch } = cause;
   const message = `${describeValue(candidate)} failed in ${listed(failures.map((failure) => failure.message))}${doubt ? `, and ${doubt}` : ''}`;
   const next =
-    goesBack(observed, policy) && !doubt
+    goesBack(observed, policy, cause) && !doubt
       ? rejecting(spec, candidate, { reason, message }, observed.now)
-      : { ...spec, halted: { reason, message, until: doubt && target } };
+      : { ...spec, halted: { reason, message, until: doubt && !isOfBatch ? target : undefined } };
   return { ...progressing(reason, message), spec: next };
 }
 
@@ -57,7 +62,7 @@ function onSuperseded(observed: ObservedStaged, policy: RolloutPolicy, step: Rol
   const earlier = spec.history.find(({ result }) => result === 'Superseded');
   if (failures.length === 0 || !earlier) return step;
   const message = `${describeValue(earlier.value)} failed in ${listed(failures.map((failure) => failure.message))}`;
-  if (!certain || !goesBack(observed, policy))
+  if (!certain || !goesBack(observed, policy, certain))
     return step.phase === 'Waiting'
       ? { ...step, event: 'RolloutHalted', message: `${step.message}, and ${message}` }
       : step;
@@ -169,6 +174,11 @@ function admitReleased(
   return { ...admit(observed, staging.spec, candidate, { of, targets, isLast: isLastBatch }), message };
 }
 
+const AWAITING_CHECKS = progressing(
+  'AwaitingChecks',
+  'it is healthy, and waits for the answers of its checks',
+);
+
 /** All that is admitted has passed. */
 function goOn(
   observed: ObservedStaged,
@@ -191,8 +201,9 @@ function goOn(
     const fix = `get one of them to run it, or skip the stages: ${resumeCommand(source)} --now`;
     return { phase: 'Halted', reason: 'NoEvidence', event: 'RolloutHalted', message, fix, spec };
   }
-  if (!batch) return complete(observed, spec, candidate);
-  const stop = stopBefore(batch, observed, candidate, policy);
+  const asking = observed.answers?.isAwaited ? AWAITING_CHECKS : undefined;
+  if (!batch) return asking ?? complete(observed, spec, candidate);
+  const stop = stopBefore(batch, observed, candidate, policy) ?? asking;
   return stop ? { stage: batch.of.stage.name, spec, ...stop } : admit(observed, spec, candidate, batch);
 }
 
@@ -221,6 +232,7 @@ function awaitVerdict(observed: ObservedStaged, verdict: Verdict): RolloutStep |
     hasAllTargets,
   } = observed;
   if (verdict.wait ?? (hasPassed(spec) && hasAllTargets)) return verdict.wait;
+  if (!hasPassed(spec) && observed.answers?.isAwaited) return AWAITING_CHECKS;
   return {
     ...progressing('BatchPassed', 'the batch has passed'),
     spec: hasPassed(spec) ? spec : withPass(observed, verdict),
@@ -245,7 +257,7 @@ function whileHalted(
       spec: { ...withProgress(spec, { resumedAt: timestamp(now) }), halted: undefined },
     };
   const choices = `${correction(source)}, or run one of: ${commandFor('rollback', source)}, ${resumeCommand(source)} --retry`;
-  const fix = failures.some(({ reader }) => reader.isReleased)
+  const fix = failures.some(({ readers }) => readers.some(({ isReleased }) => isReleased))
     ? `take the release back: ${revertAdvice(source)}`
     : `${until === undefined ? '' : `mend ${until} and it goes on; or `}${choices}`;
   return {
@@ -258,6 +270,11 @@ function whileHalted(
   };
 }
 
+const withSpec = (observed: ObservedStaged, changes: Partial<RolloutSpec>): ObservedStaged => ({
+  ...observed,
+  staging: { ...observed.staging, spec: { ...observed.staging.spec, ...changes } },
+});
+
 /** A rollout that is under way. With an `obstacle`, it is judged and may be rolled back, but goes no further. */
 export function planRun(
   seen: ObservedStaged,
@@ -266,16 +283,19 @@ export function planRun(
   obstacle: RolloutStep | undefined,
 ): RolloutStep {
   const { staging, now } = seen;
-  const spec = staging.spec.progress?.paused
-    ? withProgress(staging.spec, { paused: undefined, resumedAt: new Date(now).toISOString() })
-    : staging.spec;
-  const observed = { ...seen, staging: { ...staging, spec } };
-  const released = admitReleased(observed, candidate, policy);
+  const resumed = staging.spec.progress?.paused
+    ? withSpec(
+        seen,
+        withProgress(staging.spec, { paused: undefined, resumedAt: new Date(now).toISOString() }),
+      )
+    : seen;
+  const released = admitReleased(resumed, candidate, policy);
   if (released) return released;
-  const verdict = judge(observed, policy);
-  if (spec.halted) return whileHalted(observed, spec.halted, verdict);
-  if (verdict.failures.length > countOf(policy.maxFailures, spec.admitted.length, Math.floor))
-    return onFailure(observed, candidate, policy, verdict);
+  const verdict = judge(resumed, policy);
+  const observed = withSpec(resumed, { checks: toStore(verdict.results, resumed) });
+  const { spec } = observed.staging;
+  if (spec.halted) return { spec, ...whileHalted(observed, spec.halted, verdict) };
+  if (hasFailed(verdict, policy, spec)) return onFailure(observed, candidate, policy, verdict);
   const own = awaitVerdict(observed, verdict) ?? obstacle ?? goOn(observed, candidate, policy, verdict);
   const step =
     ['BatchPassed', 'BatchAdmitted'].includes(own.reason) || (own.spec && !own.spec.candidate)

@@ -8,7 +8,7 @@ import { rolledAtOf } from '../../workloads/marks.ts';
 import { isStranded, type PodHealth } from '../../workloads/pods.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import type { ObservedStaged } from '../observation.ts';
-import type { RolloutPolicy } from '../policy.ts';
+import { countOf, type RolloutPolicy } from '../policy.ts';
 import { asideOf, type Reader, type Target } from '../targets/target.ts';
 import { type Baseline, baselineOf, lastRollOf, templateOf } from './baseline.ts';
 import { type Finding, findingOf } from './finding.ts';
@@ -25,7 +25,11 @@ type Found = Finding & { target: Target; reader?: Reader };
 
 export interface Failure extends Explanation {
   target: string;
-  reader: Reader;
+  readers: Reader[];
+  /** Set if its check has a way of its own. */
+  onFailure?: RolloutPolicy['onFailure'];
+  /** It is about the whole batch, so `maxFailures` does not excuse it. */
+  isOfBatch?: boolean;
   /** Why going back to stable is not the answer, if it is not. */
   doubt?: string;
 }
@@ -44,15 +48,26 @@ export function hasPassed({ admitted, progress }: RolloutSpec): boolean {
   return (progress?.passed ?? 0) >= admitted.length;
 }
 
+export function hasFailed(
+  { failures }: Verdict,
+  { maxFailures }: RolloutPolicy,
+  { admitted }: RolloutSpec,
+): boolean {
+  return (
+    failures.length > countOf(maxFailures, admitted.length, Math.floor) ||
+    failures.some(({ isOfBatch }) => isOfBatch)
+  );
+}
+
 /** Deadlines count from the last admission, or from the end of a later pause. */
-function clockStart({ staging, resumedAt: allResumedAt = 0, now }: ObservedStaged): number {
+export function clockStart({ staging, resumedAt: allResumedAt = 0, now }: ObservedStaged): number {
   const { admittedAt = '', resumedAt = '', startedAt = '', paused } = staging.spec.progress ?? {};
   return paused
     ? now
     : Math.max(Date.parse(admittedAt || startedAt) || 0, Date.parse(resumedAt) || 0, allResumedAt);
 }
 
-function doubtAbout(
+export function doubtAbout(
   reader: Reader,
   { was, template }: Baseline,
   { progress }: RolloutSpec,
@@ -170,7 +185,7 @@ function failuresIn(all: Found[], observed: ObservedStaged): Failure[] {
       doubt,
     } = found;
     if (!failures.has(target) || !doubt)
-      failures.set(target, { target, reader, reason, doubt, message: describe(found, observed) });
+      failures.set(target, { target, readers: [reader], reason, doubt, message: describe(found, observed) });
   }
   return [...failures.values()];
 }
@@ -226,7 +241,7 @@ function waitFor(all: Found[], observed: ObservedStaged, writtenAt: number): Rol
 }
 
 /** Every admitted target is judged each time, so an early batch that breaks later still counts. */
-export function judge(observed: ObservedStaged, policy: RolloutPolicy): Verdict {
+export function judgeByPods(observed: ObservedStaged, policy: RolloutPolicy): Verdict {
   const { staging, targets, now } = observed;
   const { spec } = staging;
   const batch = new Set(spec.admitted.slice(spec.progress?.passed));

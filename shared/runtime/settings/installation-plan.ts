@@ -29,6 +29,7 @@ const DECIDING = [
   'referrers',
   'templateRules',
   'stateNamespace',
+  'judgeByAlerts',
 ] satisfies (keyof Config)[];
 
 /** The settings that decide what a plan says. Addresses, paths and tokens are never taken from a cluster. */

@@ -3,7 +3,9 @@ import { isTerminating } from '../../kube/objects/kube-object.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import { patchIfChanged, type Patch } from '../../kube/objects/write.ts';
 import { sentence } from '../../kube/values/input-error.ts';
+import { listed } from '../../kube/values/text.ts';
 import type { LookUpFault } from '../../registries/client/address.ts';
+import type { Choice } from '../../registries/client/choice.ts';
 import {
   describeRule,
   ordersTags,
@@ -25,10 +27,8 @@ import {
 import { ripeAt, withPush } from './push-plan.ts';
 
 /** What one look-up in the registry found for one Artifact. */
-export interface Finding {
+export interface Finding extends Choice {
   tags?: { askedAt: number; value: string[] };
-  image?: { askedAt: number; tag: string; digest: string };
-  fault?: LookUpFault;
 }
 
 export interface ObservedLookUp {
@@ -148,7 +148,16 @@ export function planLookUp({ artifact, finding, applies, nextPoll, now }: Observ
   }
   const writes = patch(statusAfter(artifact, finding, now));
   const { fault } = finding;
-  if (!fault) return { writes, statuses: [], requeueAt: nextPoll };
+  const passedOver = {
+    message: `a better tag is passed over: ${listed(finding.passedOver ?? [])}`,
+    fix: 'push it again, or pin it',
+  };
+  if (!fault)
+    return {
+      writes,
+      statuses: finding.passedOver?.length ? [problem(object, 'LookUpFailed', passedOver)] : [],
+      requeueAt: nextPoll,
+    };
   // Only an edit or a new setting mends these two, and webhooks may be all that was wanted.
   const isLasting = fault.reason === 'HostNotAllowed' || fault.reason === 'CannotPoll';
   return {

@@ -1,6 +1,9 @@
 import type { Key } from '../../kube/objects/key.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
+import { listed } from '../../kube/values/text.ts';
 import { locate, type LookUpFault } from '../../registries/client/address.ts';
 import { beatOf, Repository } from '../../registries/client/answers.ts';
+import { chooseImage, platformsLost } from '../../registries/client/choice.ts';
 import { pullSecretsOf, readLogins } from '../../registries/client/logins.ts';
 import { highestTag } from '../../registries/tag-rule.ts';
 import type { ImagePush } from '../../registries/webhooks/published.ts';
@@ -9,7 +12,14 @@ import type { Concern } from '../../runtime/loop/reconcile.ts';
 import type { Config } from '../../runtime/settings/config.ts';
 import { WORKLOADS } from '../../workloads/kinds.ts';
 import { parseImage } from '../../workloads/references/image.ts';
-import { type Artifact, lookUpCondition, readArtifact, resolvedPin, tagToResolve } from './artifact.ts';
+import {
+  type Artifact,
+  isImageOf,
+  lookUpCondition,
+  readArtifact,
+  resolvedPin,
+  tagToResolve,
+} from './artifact.ts';
 import { matchesOn } from './claims.ts';
 import {
   type Finding,
@@ -27,16 +37,6 @@ const FRESH_MS = 1000;
 /** How long an answer lasts where nothing is polled, but a first value is still missing. */
 const UNPOLLED_MS = 60_000;
 
-async function secretsFor(context: Context, artifact: Artifact): Promise<string[]> {
-  if (artifact.pullSecret) return [artifact.pullSecret];
-  const { namespace } = artifact.object.metadata;
-  const lists = await Promise.all(WORKLOADS.map((resource) => context.cluster.list(resource, { namespace })));
-  return pullSecretsOf(
-    context,
-    lists.flat().filter((workload) => matchesOn(workload, [artifact]).length > 0),
-  );
-}
-
 /** An Artifact's repository with its namespace's logins, or why it cannot be asked. */
 export async function openRepository(
   context: Context,
@@ -45,7 +45,9 @@ export async function openRepository(
   const { repository = '', pullSecret, object } = artifact;
   const base = locate(repository, context.config.registryHosts);
   if (!(base instanceof URL)) return base;
-  const names = await secretsFor(context, artifact);
+  const names = pullSecret
+    ? [pullSecret]
+    : await pullSecretsOf(context, await workloadsOf(context, artifact));
   const logins = await readLogins(context, repository, { namespace: object.metadata.namespace, names });
   if (logins.length > 0 || pullSecret === undefined) return new Repository(base, logins, context);
   return {
@@ -57,23 +59,46 @@ export async function openRepository(
   };
 }
 
-/** At most one list and one HEAD. */
+async function workloadsOf({ cluster }: Context, artifact: Artifact): Promise<KubeObject[]> {
+  const { namespace } = artifact.object.metadata;
+  const lists = await Promise.all(WORKLOADS.map((resource) => cluster.list(resource, { namespace })));
+  return lists.flat().filter((workload) => matchesOn(workload, [artifact]).length > 0);
+}
+
+/** Before its first reference, that is what a workload names. */
+async function runningImage(context: Context, artifact: Artifact): Promise<string | undefined> {
+  const { reference } = artifact.status;
+  if (isImageOf(artifact.repository, reference)) return reference;
+  const workloads = await workloadsOf(context, artifact);
+  return workloads.flatMap((workload) => matchesOn(workload, [artifact]))[0]?.fields[0]?.value;
+}
+
+/** While nothing is new, one list and one HEAD. */
 async function find(context: Context, artifact: Artifact, since: number): Promise<Finding> {
-  const { rule } = artifact;
+  const { rule, pin } = artifact;
   const repository = (rule && whyNotPolled(rule)) ?? (await openRepository(context, artifact));
   if (!(repository instanceof Repository)) return { fault: repository };
-  const resolve = async (tag: string): Promise<Finding> => {
-    const { askedAt, value, fault } = await repository.digest(
-      tag,
-      Math.max(since, lastHeardOf(artifact, tag)),
-    );
-    return fault ? { fault } : { image: { askedAt, tag, digest: value } };
+  const contest = {
+    current: pin ? undefined : await runningImage(context, artifact),
+    since: (tag: string) => Math.max(since, lastHeardOf(artifact, tag)),
   };
-  if (!rule || rule.by === 'tag') return resolve(rule?.value ?? tagToResolve(artifact) ?? '');
+  if (!rule || rule.by === 'tag') {
+    const tag = rule?.value ?? tagToResolve(artifact);
+    return chooseImage(repository, { ...contest, best: (except) => (except.size === 0 ? tag : undefined) });
+  }
   const tags = await repository.tags(since);
   if (tags.fault) return { fault: tags.fault };
-  const best = highestTag(rule, tags.value);
-  return { tags, ...(best === undefined ? { fault: noMatchingTag(rule, tags.value) } : await resolve(best)) };
+  const best = (except: ReadonlySet<string>): string | undefined =>
+    highestTag(
+      rule,
+      tags.value.filter((tag) => !except.has(tag)),
+    );
+  const choice = await chooseImage(repository, { ...contest, best });
+  return {
+    tags,
+    ...choice,
+    fault: choice.image ? undefined : (choice.fault ?? noMatchingTag(rule, tags.value)),
+  };
 }
 
 function hasFirstValue(artifact: Artifact, isNewSpec: boolean): boolean {
@@ -131,10 +156,18 @@ export const pushNote: Concern<ObservedPush, { key: Key; push: ImagePush; heardA
   async observe(context, { key, push, heardAt }) {
     const object = await context.cluster.get(key);
     const artifact = object && readArtifact(object);
-    if (!artifact || !follows(artifact, push) || parseImage(push.reference)?.digest)
-      return { artifact, push, now: Date.now() };
-    const exact = await withDigest(push, await openRepository(context, artifact), heardAt);
-    return { artifact: exact && artifact, push: exact ?? push, now: Date.now() };
+    if (!artifact || !follows(artifact, push)) return { artifact, push, now: Date.now() };
+    const repository = await openRepository(context, artifact);
+    const exact = parseImage(push.reference)?.digest ? push : await withDigest(push, repository, heardAt);
+    const digest = parseImage(exact?.reference ?? '')?.digest;
+    // A pipeline may push each platform under the tag before it joins them. A push that cannot be checked is taken.
+    const lost =
+      digest && repository instanceof Repository
+        ? (await platformsLost(repository, artifact.status.reference, digest)).value
+        : undefined;
+    if (lost?.length)
+      context.log.warn(`${push.reference} is passed over: it has no image for ${listed(lost)}`);
+    return { artifact: exact && !lost?.length ? artifact : undefined, push: exact ?? push, now: Date.now() };
   },
   plan: planPush,
 };

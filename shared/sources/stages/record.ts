@@ -57,8 +57,27 @@ const evidenceSchema = z.object({
   restarts: z.int().describe('Restarts of all Pods that ran the candidate.'),
   silent: z.int().describe('How many workloads or targets gave no evidence.'),
   why: names.describe('The first few of those, each with its reason.'),
+  checks: z.array(z.string()).optional().describe('What the alerts, queries and hooks showed.'),
 });
 export type Evidence = z.infer<typeof evidenceSchema>;
+
+const checkResultSchema = z.object({
+  check: z.string().describe('The name of the check, or `alerts`.'),
+  run: z.int().describe('The run that it is about.'),
+  target: z.string().optional().describe('The target, unless it is about the whole batch.'),
+  id: z
+    .string()
+    .optional()
+    .describe('A digest of which alert it is, or of which batch a hook was asked about.'),
+  state: z
+    .enum(['passed', 'watching', 'unknown', 'pending', 'excused', 'failed'])
+    .describe('`excused` holds the batch, and never fails it.'),
+  isRunning: z.boolean().optional().describe('Whether a hook has asked for more time.'),
+  since: time.describe('When that began.'),
+  message: z.string().describe('What was seen.'),
+  doubt: z.string().optional().describe("Why it need not be the change's doing."),
+});
+export type CheckResult = z.infer<typeof checkResultSchema>;
 
 const progressSchema = z.object({
   startedAt: time.describe('When it began.'),
@@ -119,6 +138,12 @@ export const rolloutSpecSchema = z.object({
     .optional()
     .describe('The policy as it was when this run began.'),
   progress: progressSchema.optional().describe('Where this run is.'),
+  checks: z
+    .array(checkResultSchema)
+    .optional()
+    .describe(
+      'What alerts, queries and hooks say. The alerts of a run that failed stay until one completes.',
+    ),
   baselines: z
     .record(z.string(), z.string())
     .default({})
@@ -166,6 +191,7 @@ export type Phase = (typeof PHASES)[number];
 export const STAGEABLE = [CONFIG_MAPS, SECRETS, REPLICATED_CONFIG_MAPS, ARTIFACTS];
 export const EMPTY_SPEC = rolloutSpecSchema.parse({});
 const KEPT_HISTORY = 20;
+const KEPT_ALERTS = 100;
 /** Each keeps a version from being pruned. */
 const KEPT_REJECTIONS = 10;
 
@@ -257,7 +283,11 @@ export function describeValue({ version, image, sources = {} }: Value): string {
   return version ?? image ?? Object.values(sources).map(describeValue).join(' with ');
 }
 
-export function describeEvidence({ pods, from, readySeconds, restarts, silent, why }: Evidence): string {
+export function describeEvidence(evidence: Evidence): string {
+  return [describePods(evidence), ...(evidence.checks ?? [])].join('; ');
+}
+
+function describePods({ pods, from, readySeconds, restarts, silent, why }: Evidence): string {
   const given =
     pods > 0
       ? `${counted(pods, 'Pod')} (${from.join(', ')}) ready for ${formatDuration(readySeconds * 1000)}`
@@ -289,7 +319,14 @@ export function ended(
   ].slice(0, KEPT_HISTORY);
   const { stable, previous, rejected, unbound, bindsMounts, run, orphanedAt, digests } = spec;
   const kept = { stable, previous, rejected, unbound, bindsMounts, run, orphanedAt, digests };
-  const next = { ...EMPTY_SPEC, ...kept, history };
+  // An alert outlives the change that set it off. It must not pass for an old one when the next change is as bad.
+  const alerts = spec.checks?.filter(({ id, target }) => id && target && outcome.result !== 'Complete');
+  const next = {
+    ...EMPTY_SPEC,
+    ...kept,
+    history,
+    checks: alerts?.length ? alerts.slice(0, KEPT_ALERTS) : undefined,
+  };
   const returning = [...spec.admitted, ...spec.superseded, ...(spec.returning ?? [])];
   return outcome.result === 'RolledBack' && returning.length > 0
     ? { ...next, returning, baselines: spec.baselines }

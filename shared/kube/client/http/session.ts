@@ -4,6 +4,7 @@ import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
 import { SocksProxyAgent } from 'socks-proxy-agent';
 import { createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
+import { proxyFor } from '../../../outbound/proxy.ts';
 import type { Credentials } from './credentials.ts';
 
 const REFRESH_MS = 30_000;
@@ -14,7 +15,8 @@ export interface Authorized {
   auth?: string | null;
 }
 
-function agentFor({ server, proxyUrl: proxy }: Credentials, tls: AgentOptions): Agent {
+function agentFor({ server, proxyUrl }: Credentials, tls: AgentOptions): Agent {
+  const proxy = proxyUrl ?? proxyFor(new URL(server));
   const isPlain = server.startsWith('http:');
   const options = {
     keepAlive: true,
