@@ -77,6 +77,7 @@ resource "time_sleep" "propagation" {
       [google_project_iam_member.build_logs, google_project_iam_member.build_source],
       values(google_project_iam_member.bucket_events),
       values(google_secret_manager_secret_iam_member.notify),
+      values(google_secret_manager_secret_iam_member.mounted),
     ) : grant.id])
   }
 

@@ -1,4 +1,5 @@
 import { MINUTE, SECOND, SimulatedFleet } from '../support/simulated-fleet.ts';
+import { SimulatedMonitor } from '../support/simulated-monitor.ts';
 import { seeded } from './random.ts';
 
 // One seeded change, good or bad, in a simulated cluster where everything else that can happen does.
@@ -48,6 +49,33 @@ const MISHAPS = {
   goAway: ({ fleet }, { next }, now) => void (fleet.awayUntil = now + next() * 20 * MINUTE),
 };
 
+/** Each befalls the monitoring, or all shops at once. */
+const MONITOR_MISHAPS = {
+  goDown({ fleet: { monitor } }) {
+    monitor.isDown = true;
+    return () => (monitor.isDown = false);
+  },
+  restart: ({ fleet: { monitor } }) => monitor.restart(),
+  outage({ fleet: { monitor } }) {
+    monitor.hasOutage = true;
+    return () => (monitor.hasOutage = false);
+  },
+};
+
+/** One alert that every Pod of the first shop always has, and one that comes and goes in each shop. */
+function addMonitor(fleet) {
+  const monitor = new SimulatedMonitor(fleet);
+  monitor.rules.push(
+    {
+      name: 'MemoryHigh',
+      for: 0,
+      labelsIn: ({ name, pods }) => (name === 'shop-0' ? pods.map(({ name: pod }) => ({ pod })) : []),
+    },
+    { name: 'Noisy', for: 0, labelsIn: () => (fleet.now % (6 * MINUTE) < 3 * MINUTE ? [{}] : []) },
+  );
+  fleet.run(7 * MINUTE);
+}
+
 const isBroken = (image) => /crash|hang|missing/.test(image);
 
 function luckOf({ pick, next }) {
@@ -82,7 +110,10 @@ export function playUnrulyHistory(seed) {
   const random = seeded(`unruly ${seed}`);
   const fleet = fleetOf(random);
   const isBad = seed % 2 === 0;
-  const value = isBad ? random.pick(BAD) : 'two';
+  // A third are judged by alerts too. Their bad change leaves Pods ready.
+  if (seed % 3 === 0) addMonitor(fleet);
+  const value = isBad ? random.pick(fleet.monitor ? ['wrong'] : BAD) : 'two';
+  const mishaps = Object.values({ ...MISHAPS, ...(fleet.monitor && MONITOR_MISHAPS) });
   const counts = {
     good: Number(!isBad),
     bad: Number(isBad),
@@ -94,7 +125,15 @@ export function playUnrulyHistory(seed) {
 
   // A shop can show the fault while a live node runs the change there, unless its own image has been broken as well.
   const excused = new Set();
+  // An alert says nothing of a change if it was there already, and no alert comes before a Pod has served for a while.
+  const hadAlert = ({ name, rolledAt }) =>
+    fleet.monitor.spells.some(
+      ({ labels, from }) =>
+        labels.alertname === 'HighErrorRate' && labels.namespace === name && from <= rolledAt + SECOND,
+    );
+  const alertsOf = (shop) => !hadAlert(shop) && fleet.monitor.erredAt.has(shop);
   const showsIt = (shop) =>
+    (!fleet.monitor || alertsOf(shop)) &&
     shop.replicas > 0 &&
     !excused.has(shop) &&
     shop.pods.some(
@@ -102,7 +141,8 @@ export function playUnrulyHistory(seed) {
     );
   fleet.onWrite = (before, after) => {
     const goesOn = after.admitted.length > before.admitted.length;
-    if (isBad && ((goesOn && fleet.shops.some(showsIt)) || after.stable.version === value))
+    const isStable = after.stable.version === value;
+    if (isBad && (((goesOn || isStable) && fleet.shops.some(showsIt)) || (isStable && !fleet.monitor)))
       counts.badSpread = 1;
     if (!isBad && after.rejected.length > 0) counts.goodRejected = 1;
     for (const shop of fleet.shops)
@@ -124,7 +164,7 @@ export function playUnrulyHistory(seed) {
     if (!isStormy || !random.chance(0.1)) return;
     // Most befall a shop that is being judged.
     const judged = shops.filter(({ name }) => spec.admitted.includes(name));
-    const end = random.pick(Object.values(MISHAPS))(
+    const end = random.pick(mishaps)(
       random.pick(judged.length > 0 && random.chance(0.7) ? judged : shops),
       random,
       now,

@@ -19,6 +19,7 @@ const SOURCE = {
   kind: 'ConfigMap',
   metadata: { namespace: 'hub', name: 'conf', annotations: { 'kube-ripple.dev/rollout': 'p' } },
 };
+const WITH_PROMETHEUS = { judgeByAlerts: true, prometheus: { delay: 2 * MINUTE } };
 const POD_SPEC = { restartPolicy: 'Always', containers: [{ name: 'main', image: 'app:1' }] };
 
 /** A namespace with one Deployment. A value is its own name, and its words say what it does to a Pod. */
@@ -195,6 +196,7 @@ export class SimulatedFleet {
   story = [];
   /** Gets the record before and after each write. */
   onWrite;
+  monitor;
   shops;
 
   /** `prepare` sets each shop up, an hour before anything is edited. */
@@ -250,7 +252,8 @@ export class SimulatedFleet {
         policy: { name: 'p', spec: this.policy },
         targets: this.shops.map((shop) => shop.target(spec)),
         hasAllTargets: true,
-        settings: { grace: MINUTE, healthInterval: STEP },
+        settings: { grace: MINUTE, healthInterval: STEP, ...(this.monitor && WITH_PROMETHEUS) },
+        answers: this.monitor?.answers(),
         now,
       });
       if (writes[0]?.desired.spec) {
@@ -267,6 +270,7 @@ export class SimulatedFleet {
 
   tick() {
     this.now += STEP;
+    this.monitor?.tick();
     if (this.now >= this.awayUntil) {
       if (this.now >= this.lookAt) this.look();
       const { staging } = this;

@@ -14,8 +14,8 @@ import type { Subject } from './subjects-plan.ts';
 
 // Which alerts are the change's doing.
 
-/** An alert that was active this shortly before the change is old, though a restart of Prometheus makes it look new. */
-const MEMORY_MS = 600_000;
+/** An alert that was active within this time before the change is not new, whatever its own time says. */
+const MEMORY_MS = 3_600_000;
 /** Alerts of one name that begin this close together have one cause. */
 const TOGETHER_MS = 600_000;
 /** An outage that began just before the change may be scraped in one target before it, and in another after. */
@@ -38,7 +38,7 @@ const APP_LABELS = ['service', 'app', 'app_kubernetes_io_name'];
 const OF_ONE_POD =
   /^(exported_|kubernetes_)?(pod|instance|node|id|uid|name|image|container_id|replicaset|version)(_|$)|hash$|_version$|^checksum/;
 
-/** In one request: each active alert, when it became so, and when each first did since before the change. */
+/** In one request: each active alert, when it became so, when each first did, and which were active as the batch began. */
 export function alertsQuery(
   { labels }: AlertRules,
   subjects: Subject[],
@@ -47,11 +47,19 @@ export function alertsQuery(
 ): string {
   const namespaces = [...subjects.map(({ target }) => target.namespace.metadata.name), ...unchanged];
   const matchers = `{${labels.namespace}=~"${anyOf(namespaces)}",severity!~"(?i)info|none",alertname!~"${OF_ANY_ROLLOUT}"}`;
-  const seconds = Math.ceil(
-    (now - (earliest(subjects.map(({ changedAt }) => changedAt)) ?? now) + MEMORY_MS) / 1000,
-  );
-  const first = `label_replace(min_over_time(ALERTS_FOR_STATE${matchers}[${seconds}s]), "alertstate", "first", "", "")`;
-  return `ALERTS${matchers} or ALERTS_FOR_STATE${matchers} or ${first}`;
+  const secondsSince = (some: Subject[]): number =>
+    Math.ceil((now + 1 - (earliest(some.map(({ changedAt }) => changedAt)) ?? now)) / 1000);
+  const earlier = (state: string, range: string): string =>
+    `label_replace(min_over_time(ALERTS_FOR_STATE${matchers}${range}), "alertstate", "${state}", "", "")`;
+  return [
+    `ALERTS${matchers}`,
+    `ALERTS_FOR_STATE${matchers}`,
+    earlier('first', `[${secondsSince(subjects) + MEMORY_MS / 1000}s]`),
+    earlier(
+      'at-change',
+      `[${SKEW_MS / 1000}s] offset ${secondsSince(subjects.filter(({ isPast }) => !isPast))}s`,
+    ),
+  ].join(' or ');
 }
 
 interface Alert {
@@ -64,6 +72,7 @@ interface Alert {
   state?: 'pending' | 'firing';
   activeAt?: number;
   firstAt?: number;
+  wasActiveAtChange?: boolean;
 }
 
 function alertsIn(series: Series[], rules: AlertRules): Alert[] {
@@ -81,6 +90,7 @@ function alertsIn(series: Series[], rules: AlertRules): Alert[] {
     alerts.set(digest(labels), alert);
     if (all.alertstate === undefined) alert.activeAt = value * 1000;
     else if (all.alertstate === 'first') alert.firstAt = value * 1000;
+    else if (all.alertstate === 'at-change') alert.wasActiveAtChange = true;
     else alert.state = all.alertstate === 'firing' ? 'firing' : (alert.state ?? 'pending');
   }
   const isIgnored = globMatcher(rules.ignore);
@@ -137,48 +147,71 @@ function amongUnchanged(alerts: Alert[], unchanged: string[], { observed, rules 
   return alerts.filter((alert) => alert.state && (namespaces.has(alert.namespace) || isTheirs(alert)));
 }
 
-function readSubject(
-  { target, readers, changedAt }: Subject,
-  alerts: Alert[],
-  elsewhere: Alert[],
-  trial: AlertTrial,
-): Reading[] {
-  const { observed, rules, known } = trial;
-  // An alert's time is cut to whole seconds.
-  const isNew = (at: number | undefined): boolean => at !== undefined && at + 999 >= changedAt;
+/** An alert that may be a subject's doing. */
+interface Suspect extends Alert {
+  subject: Subject;
+  is: About;
+  /** What the record has of it from this run. */
+  before?: CheckResult;
+  /** It has come and gone before the change. */
+  recurs?: boolean;
+}
+
+/** An alert's time is cut to whole seconds. */
+const isAfter = (at: number | undefined, time: number): boolean => at !== undefined && at + 999 >= time;
+
+function suspectsOf(subject: Subject, alerts: Alert[], { observed, rules, known }: AlertTrial): Suspect[] {
+  const { target, readers, changedAt } = subject;
   const related = alerts
-    .map((alert) => ({ ...alert, is: about(alert, readers, rules) }))
+    .map((alert) => ({ ...alert, subject, is: about(alert, readers, rules) }))
     .filter(({ is }) => is !== 'another' || !target.name.includes('/'));
-  const old = new Set(related.flatMap(({ id, firstAt, activeAt }) => (isNew(firstAt ?? activeAt) ? [] : id)));
-  return related.flatMap(({ id, name, state, activeAt, is }): Reading[] => {
-    const results = known.filter((one) => one.id === id && one.target === target.name);
-    const before = results.find(({ run }) => run === observed.staging.spec.run);
-    if (!state || is === 'their-old-pod' || (results.length === 0 && old.has(id))) return [];
-    const words = (since: number): string =>
-      `the alert ${name.slice(0, 100)} is ${state} (since ${timestamp(since)})`;
-    const reading = { id, target: target.name, since: activeAt };
-    const isShared = elsewhere.some(
-      (other) =>
-        other.name === name &&
-        Math.abs((other.activeAt ?? 0) - (activeAt ?? 0)) < TOGETHER_MS &&
-        isNew((other.activeAt ?? 0) + SKEW_MS),
-    );
-    const excuse =
-      (before?.state === 'excused' ? before.doubt : undefined) ??
-      (isShared ? 'it is new in unchanged targets too' : undefined) ??
-      ((before ?? isNew(activeAt)) ? undefined : 'it began under an earlier change');
-    if (excuse)
-      return [
-        {
-          ...reading,
-          state: 'excused',
-          doubt: excuse,
-          describe: (since) => `${words(since)}, but ${excuse}`,
-        },
-      ];
-    const doubt = is.startsWith('another') ? 'it is about something else in that namespace' : undefined;
-    return [{ ...reading, state: state === 'firing' ? 'breached' : 'pending', doubt, describe: words }];
+  const old = new Set(
+    related.flatMap(({ id, firstAt, activeAt }) => (isAfter(firstAt ?? activeAt, changedAt) ? [] : id)),
+  );
+  const lasting = new Set(
+    related.flatMap(({ id, activeAt, wasActiveAtChange }) =>
+      wasActiveAtChange || (activeAt !== undefined && !isAfter(activeAt, changedAt)) ? id : [],
+    ),
+  );
+  const { run, progress } = observed.staging.spec;
+  return related.flatMap((alert) => {
+    const results = known.filter((one) => one.id === alert.id && one.target === target.name);
+    if (!alert.state || alert.is === 'their-old-pod') return [];
+    if (results.length > 0 || !old.has(alert.id))
+      return { ...alert, before: results.find((one) => one.run === run) };
+    // Noise would hold a large batch for ever, so only the first targets wait for it to clear.
+    const isUnproven = progress?.testedStage === undefined;
+    // One that only the old Pods had before has moved with them.
+    const hasComeBack =
+      alert.activeAt !== undefined && !isAfter(alert.firstAt, changedAt) && !lasting.has(alert.id);
+    return isUnproven && hasComeBack ? { ...alert, recurs: true } : [];
   });
+}
+
+/** Why the change is not to blame for it. An excuse lasts, since an outage does not end everywhere at once. */
+function excuseFor(suspect: Suspect, suspects: Suspect[], elsewhere: Alert[]): string | undefined {
+  const {
+    name,
+    activeAt = 0,
+    before,
+    subject: { changedAt },
+  } = suspect;
+  const beganWithin = (ms: number, other: Alert): boolean =>
+    other.name === name && Math.abs((other.activeAt ?? 0) - activeAt) < ms;
+  if (before?.state === 'excused') return before.doubt;
+  if (suspect.recurs) return 'it came and went before the change too';
+  if (
+    elsewhere.some((other) => beganWithin(TOGETHER_MS, other) && isAfter(other.activeAt, changedAt - SKEW_MS))
+  )
+    return 'it is new in unchanged targets too';
+  // In the last batch no target is unchanged.
+  if (
+    suspects.some(
+      (other) => beganWithin(SKEW_MS, other) && Math.abs(other.subject.changedAt - changedAt) > 2 * SKEW_MS,
+    )
+  )
+    return 'it began at once in targets that got the change at different times';
+  return (before ?? isAfter(activeAt, changedAt)) ? undefined : 'it began under an earlier change';
 }
 
 /** A target that has no workload on the candidate has changed nothing that could set an alert off. */
@@ -192,10 +225,26 @@ export function readAlerts(
   const byNamespace = new Map<string, Alert[]>();
   for (const alert of alerts)
     byNamespace.set(alert.namespace, [...(byNamespace.get(alert.namespace) ?? []), alert]);
-  const readings = subjects
+  const suspects = subjects
     .filter(({ readers }) => readers.length > 0)
     .flatMap((subject) =>
-      readSubject(subject, byNamespace.get(subject.target.namespace.metadata.name) ?? [], elsewhere, trial),
+      suspectsOf(subject, byNamespace.get(subject.target.namespace.metadata.name) ?? [], trial),
     );
-  return readings.length > 0 ? readings : [{ state: 'passed', describe: () => 'no new alert' }];
+  if (suspects.length === 0) return [{ state: 'passed', describe: () => 'no new alert' }];
+  return suspects.map((suspect): Reading => {
+    const { id, name, state = '', activeAt, is, subject } = suspect;
+    const words = (since: number): string =>
+      `the alert ${name.slice(0, 100)} is ${state} (since ${timestamp(since)})`;
+    const reading = { id, target: subject.target.name, since: activeAt };
+    const excuse = excuseFor(suspect, suspects, elsewhere);
+    if (excuse)
+      return {
+        ...reading,
+        state: 'excused',
+        doubt: excuse,
+        describe: (since) => `${words(since)}, but ${excuse}`,
+      };
+    const doubt = is.startsWith('another') ? 'it is about something else in that namespace' : undefined;
+    return { ...reading, state: state === 'firing' ? 'breached' : 'pending', doubt, describe: words };
+  });
 }

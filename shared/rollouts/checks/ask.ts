@@ -70,13 +70,15 @@ async function answerTo<Value>(
 async function unchangedNamespaces(
   { cluster }: Context,
   { key, staging }: ObservedStaged,
+  subjects: Subject[],
 ): Promise<string[]> {
+  const changed = new Set(subjects.map(({ target }) => target.name));
   const copies = await cluster.listMetadata(copiedResource(key), {
     labelSelector: `${COPY_FROM}=${homeOf(key)},${COPY_OF}=${labelValue(key.name)}`,
   });
   return copies
     .map(({ metadata }) => metadata.namespace ?? '')
-    .filter((name) => !staging.admitted.has(name) && !staging.superseded.has(name));
+    .filter((name) => !changed.has(name) && !staging.superseded.has(name));
 }
 
 async function askQuery({ config }: Context, query: string, subjects: Subject[]): Promise<QueryValues> {
@@ -119,7 +121,7 @@ export async function askChecks(
     answers.isAwaited ||= !answer;
     return answer;
   };
-  const unchanged = rules ? await unchangedNamespaces(context, observed) : [];
+  const unchanged = rules ? await unchangedNamespaces(context, observed, subjects) : [];
   [answers.alerts] = await Promise.all([
     rules &&
       ask(alertQuestions, '', async () => ({

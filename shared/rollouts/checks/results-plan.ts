@@ -87,6 +87,21 @@ function watchedUntil({ observed, policy, subjects }: Occasion): number {
   return readyAt === undefined ? 0 : Math.min(readyAt + 1000, atLatest) + (settings.prometheus?.delay ?? 0);
 }
 
+const GAP = 'gap';
+
+/**
+ * A Prometheus that has just come back has scraped nothing yet, and an alert that has just cleared may have been lost in
+ * a restart. So after either, it is watched as long as after the change.
+ */
+function watchedAfterGap(stored: CheckResult[], { settings, now }: ObservedStaged): number {
+  const hasJustEnded = stored.some(
+    ({ id, state }) => ['pending', 'failed'].includes(state) || (id === GAP && state === 'unknown'),
+  );
+  return hasJustEnded
+    ? now + (settings.prometheus?.delay ?? 0)
+    : Date.parse(stored.find(({ id }) => id === GAP)?.since ?? '') || 0;
+}
+
 const storedOf = (check: string, { staging: { spec } }: ObservedStaged): CheckResult[] =>
   (spec.checks ?? []).filter((one) => one.check === check && one.run === spec.run);
 
@@ -101,22 +116,25 @@ function fromPrometheus<Value>(
   if (!answer) return storedOf(check, observed);
   if (answer.fault !== undefined) {
     const message = `${check === ALERTS ? 'the alerts are' : `the query ${check} is`} not known: ${answer.fault}`;
-    const unknown = resultsOf(check, [{ state: 'unknown', describe: () => message }], occasion);
+    const unknown = resultsOf(check, [{ state: 'unknown', id: GAP, describe: () => message }], occasion);
     return [...storedOf(check, observed).filter(isAgainst), ...unknown];
   }
   const results = resultsOf(check, read(answer), occasion);
-  const until = watchedUntil(occasion);
+  const isBreached = results.some(({ state }) => state === 'pending' || state === 'failed');
+  const afterGap = isBreached ? 0 : watchedAfterGap(storedOf(check, observed), observed);
+  const until = Math.max(watchedUntil(occasion), afterGap);
   if (answer.askedAt >= until) return results;
   // The first query comes before the first scrape, so no data is no news yet.
   const message = `Prometheus is watched until ${timestamp(until)}`;
   const watching = {
     check,
     run: observed.staging.spec.run,
+    id: afterGap > 0 ? GAP : undefined,
     state: 'watching',
     message,
     since: timestamp(until),
   } as const;
-  return [...results.filter(isAgainst), ...(havePodsPassed ? [watching] : [])];
+  return [...results.filter(isAgainst), ...(havePodsPassed || afterGap > 0 ? [watching] : [])];
 }
 
 /** A hook's word is for one batch, and after a retry it is asked again. */

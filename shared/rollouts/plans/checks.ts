@@ -8,7 +8,7 @@ import type { ObservedStaged } from '../observation.ts';
 import type { RolloutPolicy } from '../policy.ts';
 import { baselineOf } from './baseline.ts';
 import { progressing, type RolloutStep, waiting } from './step.ts';
-import { clockStart, doubtAbout, type Failure, judgeByPods, type Verdict } from './verdict.ts';
+import { clockStart, doubtAbout, type Failure, hasPassed, judgeByPods, type Verdict } from './verdict.ts';
 
 // What alerts, queries and hooks add to the verdict of the Pods.
 
@@ -45,17 +45,29 @@ function reasonOf({ state, check }: CheckResult): string {
 }
 
 /** The halt is not stored, so the run goes on by itself once the checks pass. */
-function waitFor(result: CheckResult, observed: ObservedStaged, { deadline }: RolloutPolicy): RolloutStep {
+function waitFor(
+  result: CheckResult,
+  observed: ObservedStaged,
+  { deadline, stages }: RolloutPolicy,
+): RolloutStep {
   const { source, settings, now } = observed;
   const { state, since, isRunning } = result;
-  if (state === 'watching') return progressing('Soaking', `it is healthy, and ${result.message}`);
+  const { spec } = observed.staging;
+  // What keeps clearing and coming back misses no deadline of its own.
+  const atLatest = hasPassed(spec)
+    ? Infinity
+    : clockStart(observed) +
+      (stages[spec.progress?.stage ?? -1]?.soak ?? 0) +
+      2 * (deadline + LONGEST_PENDING_MS);
+  if (state === 'watching' && now < atLatest)
+    return progressing('Soaking', `it is healthy, and ${result.message}`);
   const reason = reasonOf(result);
   const haltAt =
     Math.max(Date.parse(since), clockStart(observed)) +
     deadline +
     (reason === 'AlertPending' ? LONGEST_PENDING_MS : 0);
   const first = state === 'unknown' ? 'kube-ripple doctor tries each check' : 'mend what it is about';
-  if (now >= haltAt) {
+  if (now >= Math.min(haltAt, atLatest)) {
     const fix = `${first}, and it goes on; or run one of: ${commandFor('rollback', source)}, ${resumeCommand(source)} --now`;
     return { phase: 'Halted', reason, event: 'RolloutHalted', message: describe(result), fix };
   }
