@@ -16,6 +16,7 @@ import {
 import { ARTIFACTS, configResources, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
 import { digest } from '../../shared/kube/values/digest.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
+import { GROUP_VALUE } from '../../shared/sources/stages/group.ts';
 import { AWAITS_ADMISSION } from '../../shared/sources/stages/staging.ts';
 import { asksForVersions } from '../../shared/sources/versions/opt-in.ts';
 import { VERSIONING_ANNOTATIONS } from '../../shared/sources/versions/scheme.ts';
@@ -54,7 +55,7 @@ function configFingerprint(
   return digest([
     uid,
     isPaused(object),
-    [...VERSIONING_ANNOTATIONS, ROLLOUT, AWAITS_ADMISSION].map((key) => annotations[key]),
+    [...VERSIONING_ANNOTATIONS, ROLLOUT, AWAITS_ADMISSION, GROUP_VALUE].map((key) => annotations[key]),
   ]);
 }
 

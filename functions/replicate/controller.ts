@@ -13,7 +13,7 @@ import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { RippleFunction } from '../../shared/runtime/module.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
 import { checkInstallation, publishSettings } from '../../shared/runtime/settings/published.ts';
-import { sourceOfRollout } from '../../shared/sources/stages/record.ts';
+import { readSourcesOfRollout } from '../../shared/sources/stages/record.ts';
 import { replicationPredicates } from './predicates.ts';
 
 /** Each may hold every namespace in memory. */
@@ -51,11 +51,14 @@ async function tasksFor(context: Context, all: Change[]): Promise<Task[]> {
   const work = new WorkList(context);
   const changes = all.filter(({ subresource }) => subresource !== 'status');
   // A change to a rollout is one to its source.
-  const named = changes.filter(isNamed).flatMap((change): (Change & Key)[] => {
+  const resolved = changes.filter(isNamed).map(async (change): Promise<(Change & Key)[]> => {
     if (!sameResource(change, STAGED_ROLLOUTS)) return [change];
-    const source = sourceOfRollout(change);
-    return source ? [{ verb: 'update', ...source }] : [];
+    return (await readSourcesOfRollout(context.cluster, change)).map((source) => ({
+      verb: 'update',
+      ...source,
+    }));
   });
+  const named = (await Promise.all(resolved)).flat();
   const unnamed = changes.filter((change) => change.name === undefined);
   for (const namespace of new Set(unnamed.map((change) => change.namespace)))
     await addEverything(context, work, namespace);

@@ -19,7 +19,7 @@ import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
 import type { Task } from '../../shared/runtime/loop/task.ts';
 import type { EventFunction } from '../../shared/runtime/module.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
-import { sourceOfRollout, STAGEABLE } from '../../shared/sources/stages/record.ts';
+import { readSourcesOfRollout, sourceOfRollout, STAGEABLE } from '../../shared/sources/stages/record.ts';
 import { sourceKeyOf } from '../../shared/sources/versions/observe.ts';
 import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
 import { readVersion } from '../../shared/sources/versions/version.ts';
@@ -79,7 +79,7 @@ async function tasksFor(context: Context, all: Change[]): Promise<Task[]> {
     const { namespace, name } = change;
     if (sameResource(change, NAMESPACES)) return recorded.filter((source) => source.namespace === name);
     if (name === undefined || sameResource(change, ROLLOUT_POLICIES)) return recorded;
-    if (sameResource(change, STAGED_ROLLOUTS)) return [sourceOfRollout({ namespace, name }) ?? []].flat();
+    if (sameResource(change, STAGED_ROLLOUTS)) return readSourcesOfRollout(cluster, { namespace, name });
     const key = keyOf(change, { namespace, name });
     const stem = parseVersionName(name)?.stem;
     const source = stem === undefined ? key : sourceKeyOf(config, { ...key, name: stem });

@@ -14,7 +14,8 @@ import { NOTIFICATION_LABEL, readNotification } from '../../shared/reporting/not
 import { rolloutSettings } from '../../shared/rollouts/settings.ts';
 import { MANAGE, may, RECONCILE, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
-import { STAGEABLE, toRolloutRecord, wasRolledBack } from '../../shared/sources/stages/record.ts';
+import { STAGEABLE, toRolloutRecord } from '../../shared/sources/stages/record.ts';
+import { wasRolledBack } from '../../shared/sources/stages/spec.ts';
 import { WORKLOADS } from '../../shared/workloads/kinds.ts';
 
 export const rolloutModule: Module = {

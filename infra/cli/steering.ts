@@ -12,14 +12,9 @@ import { planRollout } from '../../shared/rollouts/plans/rollout.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { mustWrite } from '../../shared/runtime/loop/converge.ts';
 import { commandFor, resumeCommand } from '../../shared/runtime/plan.ts';
-import {
-  approvalOf,
-  completed,
-  describeValue,
-  storeSpec,
-  type RolloutSpec,
-  type Value,
-} from '../../shared/sources/stages/record.ts';
+import { storeSpec } from '../../shared/sources/stages/record.ts';
+import { approvalOf, describeValue, type RolloutSpec, type Value } from '../../shared/sources/stages/spec.ts';
+import { completed } from '../../shared/sources/stages/transitions.ts';
 import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
 import type { ObjectArgument } from './object-argument.ts';
 

@@ -1,4 +1,3 @@
-import type { KeyChanges } from '../../shared/kube/objects/history.ts';
 import { printable } from '../../shared/kube/values/text.ts';
 
 /** Rows as aligned lines that are safe for a terminal. */
@@ -32,9 +31,4 @@ export function markdownTable(header: string[], rows: string[][]): string[] {
   return [header, header.map(() => '---'), ...rows.map((row) => row.map(markdownCell))].map(
     (row) => `| ${row.join(' | ')} |`,
   );
-}
-
-/** `~a, +b and 3 more` */
-export function describeKeys({ keys = [], moreKeys }: KeyChanges): string {
-  return keys.join(', ') + (moreKeys ? ` and ${moreKeys} more` : '');
 }

@@ -1,7 +1,7 @@
 import { Gauge, Histogram, type Registry } from 'prom-client';
 import type { Invoker } from '../../functions/invoker.ts';
 import type { FunctionReporter } from '../../shared/reporting/reporter.ts';
-import { PHASES } from '../../shared/sources/stages/record.ts';
+import { PHASES } from '../../shared/sources/stages/spec.ts';
 
 /** From a restart of one pod to a day of stages. */
 const SECONDS = [1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 14_400, 86_400];

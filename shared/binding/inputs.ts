@@ -2,7 +2,7 @@ import { originOf } from '../copies/marks.ts';
 import { unlessForbidden } from '../kube/client/http/api-error.ts';
 import { getNamed } from '../kube/client/read-many.ts';
 import { keyOf } from '../kube/objects/key.ts';
-import { identify, type KubeObject } from '../kube/objects/kube-object.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { asksForStages } from '../kube/objects/metadata.ts';
 import {
   type ApiResource,
@@ -16,7 +16,9 @@ import { labelValue } from '../kube/values/digest.ts';
 import type { Context } from '../runtime/context.ts';
 import { readArtifact } from '../sources/artifacts/artifact.ts';
 import { toSource } from '../sources/source.ts';
-import { rolloutName, toRolloutRecord, versionsNamedBy } from '../sources/stages/record.ts';
+import { groupRecordName } from '../sources/stages/group.ts';
+import { decidingRecord, rolloutName, toRolloutRecord } from '../sources/stages/record.ts';
+import { versionsNamedBy } from '../sources/stages/spec.ts';
 import { isStaged, kindAndName, type Staging } from '../sources/stages/staging.ts';
 import { versionsIn, withContents } from '../sources/versions/contents.ts';
 import { type Family, heldAt } from '../sources/versions/family.ts';
@@ -94,7 +96,7 @@ class InputReader {
     const { key, source } = family;
     const id = sourceId(configKind(key), key.name);
     const spec = source && stagings.get(kindAndName(source))?.spec;
-    const offered = spec ? versionsNamedBy(spec, identify(source)) : [];
+    const offered = spec ? versionsNamedBy(spec) : [];
     const isNeeded = (name: string): boolean =>
       name === heldAt(family) ||
       offered.includes(name) ||
@@ -150,7 +152,12 @@ async function readStagings(
   const records = new Map(listed.map((object) => [object.metadata.name, toRolloutRecord(object)]));
   return new Map(
     sources.flatMap(({ object, family }) => {
-      const record = records.get(rolloutName(object.kind, object.metadata.name));
+      const own = records.get(rolloutName(object.kind, object.metadata.name));
+      const record = decidingRecord(
+        kindAndName(object),
+        own,
+        records.get(groupRecordName(own?.spec.group ?? '')),
+      );
       const staging = isStaged(object, record) && toSource(object, record, family).staging;
       return staging ? [[kindAndName(object), staging] as const] : [];
     }),

@@ -4,6 +4,7 @@ import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts'
 import { annotation, APP, COPY_FROM, type Entries, label, withMetadata } from '../kube/objects/metadata.ts';
 import { identifies, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../kube/objects/resources.ts';
 import { digest, labelValue } from '../kube/values/digest.ts';
+import { GROUP_VALUE } from '../sources/stages/group.ts';
 import { VERSION_OF } from '../sources/versions/scheme.ts';
 
 // Annotations that users write.
@@ -117,6 +118,7 @@ export function released(object: KubeObject): KubeObject {
       ORPHANED_AT,
       ADOPTED,
       HAD_KEYS,
+      GROUP_VALUE,
     ),
   });
   const { ownerReferences } = plain.metadata;

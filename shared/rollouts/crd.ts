@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { conditionsSchema, defineCrd } from '../kube/objects/crd.ts';
 import { ROLLOUT_POLICIES, STAGED_ROLLOUTS } from '../kube/objects/resources.ts';
-import { explanationSchema, PHASES, rolloutSpecSchema, stageSizesSchema } from '../sources/stages/record.ts';
+import { explanationSchema, PHASES, rolloutSpecSchema, stageSizesSchema } from '../sources/stages/spec.ts';
 import { policySchema } from './policy.ts';
 
 export const ROLLOUT_POLICY_CRD = defineCrd(ROLLOUT_POLICIES, {

@@ -1,4 +1,4 @@
-import { readExposure } from '../binding/exposed.ts';
+import { type Exposure, readExposure } from '../binding/exposed.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { unlessForbidden } from '../kube/client/http/api-error.ts';
 import { type Key, keyOf } from '../kube/objects/key.ts';
@@ -9,17 +9,31 @@ import type { Context } from '../runtime/context.ts';
 import type { Concern } from '../runtime/loop/reconcile.ts';
 import { PAUSE_SWITCH, RESUMED_AT } from '../runtime/stops/pause-switch.ts';
 import { readSource } from '../sources/read.ts';
-import { readRolloutRecord, rolloutKey, type RolloutSpec, type Value } from '../sources/stages/record.ts';
+import {
+  decidingRecord,
+  groupKey,
+  memberId,
+  readRecords,
+  rolloutKey,
+  type RolloutRecord,
+} from '../sources/stages/record.ts';
+import type { RolloutSpec, Value } from '../sources/stages/spec.ts';
 import { isStaged, type Staging } from '../sources/stages/staging.ts';
 import { askChecks } from './checks/ask.ts';
+import { asOneSource, groupObstacle, type Member } from './groups/group-plan.ts';
+import { membershipOf, planDrop, planMembership } from './groups/membership-plan.ts';
+import { readJoining, readMembers } from './groups/read.ts';
+import { mergeTargets } from './groups/targets-plan.ts';
 import type { ObservedRollout, ObservedStaged } from './observation.ts';
 import { policyOf } from './plans/batches.ts';
+import { describeChange } from './plans/change.ts';
 import { judge } from './plans/checks.ts';
 import { planRollout, type RolloutPlan } from './plans/rollout.ts';
 import { hasFailed, hasPassed, judgeByPods, judgeSuperseded } from './plans/verdict.ts';
 import { BUILT_IN_POLICIES, checkPolicy } from './policy.ts';
 import { readDoubts, readRivals } from './targets/neighbours.ts';
 import { readHealth, readTargets } from './targets/read.ts';
+import type { Target } from './targets/target.ts';
 
 async function readPolicy(cluster: Cluster, name: string): Promise<RolloutSpec['policy'] | InputError> {
   const spec = (await cluster.get(keyOf(ROLLOUT_POLICIES, { name })))?.spec ?? BUILT_IN_POLICIES.get(name);
@@ -80,55 +94,130 @@ async function readAround(context: Context, observed: ObservedStaged, asks: bool
   ).catch(unlessForbidden);
 }
 
-/** The record first, so that a write to it is never based on anything older. */
+/** How much is read. Only the function asks for `checks`. */
+type Depth = 'record' | 'targets' | 'checks';
+
+/** The sources that move as one: a group's members, or a lone source. */
+type Moving = (Member & { key: Key })[];
+
+async function readAllTargets(
+  context: Context,
+  sources: Moving,
+  needed: 'all' | string[],
+  isGroup: boolean,
+): Promise<Target[]> {
+  const names = needed === 'all' ? undefined : new Set(needed);
+  const own = await Promise.all(
+    sources.map(async (source): Promise<[string, Target[]]> => [
+      memberId(source.key),
+      await readTargets(context, source.key, source, names),
+    ]),
+  );
+  return isGroup ? mergeTargets(own) : own.flatMap(([, targets]) => targets);
+}
+
+async function readExposures(context: Context, sources: Moving): Promise<Exposure | undefined> {
+  const all = await Promise.all(sources.map(({ key }) => readExposure(context, key)));
+  return all.find((one) => one?.fault) ?? all.find((one) => one?.restsOnAdmit);
+}
+
+async function withSurroundings(
+  context: Context,
+  observed: ObservedStaged,
+  sources: Moving,
+  depth: Depth,
+): Promise<ObservedStaged> {
+  const { cluster } = context;
+  const { key, source, staging, latest, group } = observed;
+  const policyName = policyNameOf(source);
+  const [policy, namespace, resumedAt] = await Promise.all([
+    typeof policyName === 'string' ? readPolicy(cluster, policyName) : undefined,
+    key.namespace === undefined ? undefined : cluster.getMetadata(keyOf(NAMESPACES, { name: key.namespace })),
+    staging.spec.candidate ? readResumedAt(cluster) : undefined,
+  ]);
+  const needed = depth === 'record' ? undefined : targetsNeeded(staging, latest);
+  const whole = {
+    ...observed,
+    change: sources.flatMap((one) => describeChange(one) ?? []).join('; ') || undefined,
+    policy,
+    namespace,
+    targets: needed ? await readAllTargets(context, sources, needed, group !== undefined) : [],
+    hasAllTargets: needed === 'all',
+    exposure: depth !== 'record' && isTakenBack(staging) ? await readExposures(context, sources) : undefined,
+    resumedAt,
+  };
+  await readAround(context, whole, depth === 'checks');
+  return whole;
+}
+
+async function observeGroup(
+  context: Context,
+  asked: Moving[number],
+  { name, record, observed }: { name: string; record: RolloutRecord; observed: ObservedRollout },
+  depth: Depth,
+): Promise<ObservedRollout> {
+  const {
+    present,
+    missing,
+    strays: [stray],
+  } = await readMembers(context, name, record, asked);
+  const { key, object: source } = present[0] ?? asked;
+  const one = asOneSource(source, present, record);
+  const isEdited = one.staging.sourceIs === 'unknown';
+  const joining = isEdited ? await readJoining(context, name, record) : [];
+  const settleMs = context.config.dryRun ? 0 : context.config.groupSettle;
+  const obstacle = groupObstacle({
+    name,
+    members: present,
+    missing,
+    joining,
+    isEdited,
+    settleMs,
+    now: observed.now,
+  });
+  const group = { name, members: present.map(({ object }) => object), asked: asked.object, obstacle };
+  const regrouping = stray === undefined ? observed.regrouping : planDrop(record, stray);
+  return withSurroundings(
+    context,
+    { ...observed, ...one, key, recordKey: groupKey(key, name), record, source, group, regrouping },
+    present,
+    depth,
+  );
+}
+
+/** The records first, so that a write to one is never based on anything older. For a member, it is its group's rollout. */
 export async function observeRollout(
   context: Context,
   key: Key,
-  depth: 'record' | 'targets' | 'checks' = 'targets',
+  depth: Depth = 'targets',
 ): Promise<ObservedRollout> {
-  const withTargets = depth !== 'record';
-  const { cluster, config } = context;
-  const record = await readRolloutRecord(context, key);
-  const source = await readSource(context, key, Promise.resolve(record));
-  const now = Date.now();
-  const observed = {
+  const { config } = context;
+  const { own, group } = await readRecords(context, key);
+  const deciding = decidingRecord(memberId(key), own, group);
+  const source = await readSource(context, key, Promise.resolve(deciding));
+  const lone = {
     key,
     recordKey: rolloutKey(config, key),
-    record,
+    record: own,
     source: source?.object,
     targets: [],
     hasAllTargets: false,
     settings: config,
-    now,
+    now: Date.now(),
   };
-  if (!source?.staging || !isStaged(source.object, record)) return observed;
-  const { staging, latest, fault, earlier } = source;
-  const policyName = policyNameOf(source.object);
-  const isUnderWay = record?.spec.candidate !== undefined;
-  const [policy, namespace, resumedAt] = await Promise.all([
-    typeof policyName === 'string' ? readPolicy(cluster, policyName) : undefined,
-    key.namespace === undefined ? undefined : cluster.getMetadata(keyOf(NAMESPACES, { name: key.namespace })),
-    isUnderWay ? readResumedAt(cluster) : undefined,
-  ]);
-  const needed = withTargets ? targetsNeeded(staging, latest) : undefined;
-  const names = needed === 'all' ? undefined : new Set(needed);
-  const targets = needed ? await readTargets(context, key, { ...source, staging }, names) : [];
-  const staged = {
-    ...observed,
-    source: source.object,
-    staging,
-    latest,
-    fault,
-    earlier,
-    policy,
-    namespace,
-    targets,
-    hasAllTargets: needed === 'all',
-    exposure: withTargets && isTakenBack(staging) ? await readExposure(context, key) : undefined,
-    resumedAt,
-  };
-  await readAround(context, staged, depth === 'checks');
-  return staged;
+  const observed = { ...lone, regrouping: planMembership(membershipOf(lone, group)) };
+  // A member whose annotation is lost has only its own record to expire. The others carry the group's run.
+  if (!source?.staging || !isStaged(source.object, deciding?.group ? undefined : own)) return observed;
+  const { staging, latest, fault, earlier, object } = source;
+  const staged = { ...source, staging, key };
+  if (group && deciding?.group)
+    return observeGroup(context, staged, { name: deciding.group.name, record: group, observed }, depth);
+  return withSurroundings(
+    context,
+    { ...observed, source: object, staging, latest, fault, earlier },
+    [staged],
+    depth,
+  );
 }
 
 /** One staged source and its record. */

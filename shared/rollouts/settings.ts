@@ -9,6 +9,9 @@ export const rolloutSettings = {
     .refine((ms) => ms >= 100, 'must be at least 100ms')
     .prefault('5s')
     .describe('How often the pods of a running rollout are checked.'),
+  groupSettle: durationSchema
+    .prefault('10s')
+    .describe('Edits of the members of a rollout group that are this close together make one run.'),
   prometheus: endpointSetting({
     ...endpointFields,
     google: googleField,

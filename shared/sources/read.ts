@@ -1,10 +1,11 @@
 import type { Key } from '../kube/objects/key.ts';
-import { identify, type KubeObject } from '../kube/objects/kube-object.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { annotation, asksForStages, HOLD } from '../kube/objects/metadata.ts';
 import { ARTIFACTS } from '../kube/objects/resources.ts';
 import type { Context } from '../runtime/context.ts';
 import { toSource, type Source } from './source.ts';
-import { readRolloutRecord, versionsNamedBy, type RolloutRecord } from './stages/record.ts';
+import { readRolloutRecord, type RolloutRecord } from './stages/record.ts';
+import { versionsNamedBy } from './stages/spec.ts';
 import { isStaged } from './stages/staging.ts';
 import { withContents } from './versions/contents.ts';
 import type { Family } from './versions/family.ts';
@@ -24,7 +25,7 @@ async function readValues(
   const versions = await readLeanVersions(cluster, at);
   const needed = [
     annotation(source, HOLD),
-    ...(record ? versionsNamedBy(record.spec, identify(source)) : []),
+    ...(record ? versionsNamedBy(record.spec) : []),
     ...(asksForStages(source) && !record?.spec.stable ? versions.slice(0, MAY_BE_STABLE) : []).map(
       ({ name }) => name,
     ),
@@ -38,7 +39,7 @@ async function readValues(
 export async function readSource(
   context: Context,
   key: Key,
-  reading = readRolloutRecord(context, key),
+  reading: Promise<RolloutRecord | undefined> = readRolloutRecord(context, key),
 ): Promise<Source | undefined> {
   const [object, record] = await Promise.all([context.cluster.get(key), reading]);
   if (!object) return undefined;

@@ -24,10 +24,15 @@ export interface Source extends Values {
 export function toSource(object: KubeObject, record?: RolloutRecord, read?: Family): Source {
   const family = read && asRecorded(object, read, record?.spec.digests);
   const isUnderRollout = isStaged(object, record);
-  const values =
+  const own =
     object.kind === ARTIFACTS.kind
       ? artifactValues(readArtifact(object))
       : configValues(object, family, isUnderRollout, record?.spec);
+  // A group is held as a whole, in its record.
+  const values =
+    isUnderRollout && record?.group
+      ? { ...own, hold: record.spec.held ? { value: record.spec.stable } : undefined }
+      : own;
   const staging =
     isUnderRollout || values.hold
       ? stagingOf(object, isUnderRollout ? record : undefined, values)

@@ -1,6 +1,6 @@
 import type { Content } from '../kube/objects/content.ts';
 import type { Fault } from '../kube/values/input-error.ts';
-import type { Value } from './stages/record.ts';
+import type { Value } from './stages/spec.ts';
 import type { Locate, Staging } from './stages/staging.ts';
 
 /** What differs between config, whose values are its versions, and an Artifact, whose values are images. */

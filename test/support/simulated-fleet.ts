@@ -2,7 +2,7 @@ import { behaveByWords } from '../../infra/local/stand-in-node.ts';
 import { statusAt, unschedulableSince } from '../../infra/local/stand-in-pod.ts';
 import { timestamp } from '../../shared/kube/objects/conditions.ts';
 import { planRollout } from '../../shared/rollouts/plans/rollout.ts';
-import { EMPTY_SPEC, rolloutSpecSchema } from '../../shared/sources/stages/record.ts';
+import { EMPTY_SPEC, rolloutSpecSchema } from '../../shared/sources/stages/spec.ts';
 import { offerTo, stagingOf } from '../../shared/sources/stages/staging.ts';
 import { replicasOf } from '../../shared/workloads/kinds.ts';
 
@@ -162,7 +162,7 @@ export class Shop {
       troubled.every(({ name }) => this.pods.find((pod) => pod.name === name).life?.lostAt);
     const reader = {
       object,
-      id: 'configmap/conf',
+      ids: ['configmap/conf'],
       replicas,
       holds,
       isAffected: true,

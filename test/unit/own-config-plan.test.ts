@@ -6,7 +6,7 @@ import { bindObject, rollsPods } from '../../shared/binding/plans/workload.ts';
 import { timestamp } from '../../shared/kube/objects/conditions.ts';
 import { setAt } from '../../shared/kube/values/fields.ts';
 import { toSource } from '../../shared/sources/source.ts';
-import { EMPTY_SPEC } from '../../shared/sources/stages/record.ts';
+import { EMPTY_SPEC } from '../../shared/sources/stages/spec.ts';
 import { versionsAmong } from '../../shared/sources/versions/family.ts';
 import { newVersion } from '../../shared/sources/versions/version.ts';
 import { readStamp } from '../../shared/workloads/marks.ts';

@@ -6,7 +6,7 @@ import { StatusStore } from '../../shared/reporting/metrics/store.ts';
 import { FunctionReporter } from '../../shared/reporting/reporter.ts';
 import { rolloutNews } from '../../shared/rollouts/plans/news.ts';
 import { problem } from '../../shared/runtime/plan.ts';
-import { EMPTY_SPEC } from '../../shared/sources/stages/record.ts';
+import { EMPTY_SPEC } from '../../shared/sources/stages/spec.ts';
 import { scratchFile } from '../support/commands.ts';
 import { configMap, deployment } from '../support/objects.ts';
 

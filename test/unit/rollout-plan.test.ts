@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { planRollout } from '../../shared/rollouts/plans/rollout.ts';
 import { checkPolicy, nextOpening, parsePolicy } from '../../shared/rollouts/policy.ts';
-import { EMPTY_SPEC } from '../../shared/sources/stages/record.ts';
+import { EMPTY_SPEC } from '../../shared/sources/stages/spec.ts';
 import { stagingOf } from '../../shared/sources/stages/staging.ts';
 import { gate } from '../../shared/workloads/gate.ts';
 import { deployment } from '../support/objects.ts';

@@ -1,13 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { identify } from '../../shared/kube/objects/kube-object.ts';
 import { toSource } from '../../shared/sources/source.ts';
-import {
-  describeValue,
-  rejecting,
-  toRolloutRecord,
-  versionsNamedBy,
-} from '../../shared/sources/stages/record.ts';
+import { toRolloutRecord } from '../../shared/sources/stages/record.ts';
+import { describeValue, versionsNamedBy } from '../../shared/sources/stages/spec.ts';
 import { offerTo } from '../../shared/sources/stages/staging.ts';
+import { rejecting } from '../../shared/sources/stages/transitions.ts';
 import { versionsAmong } from '../../shared/sources/versions/family.ts';
 import { newVersion } from '../../shared/sources/versions/version.ts';
 import { artifact } from '../support/artifacts.ts';

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { bindObject } from '../../shared/binding/plans/workload.ts';
 import { findingOf } from '../../shared/rollouts/plans/finding.ts';
 import { readArtifact } from '../../shared/sources/artifacts/artifact.ts';
-import { describeEvidence } from '../../shared/sources/stages/record.ts';
+import { describeEvidence } from '../../shared/sources/stages/spec.ts';
 import { podHealthOf } from '../../shared/workloads/pods.ts';
 import { isSameImage } from '../../shared/workloads/references/image.ts';
 import { artifact } from '../support/artifacts.ts';

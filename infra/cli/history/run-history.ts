@@ -1,5 +1,6 @@
 import { pastDeploys } from '../../../shared/deploy/app/history.ts';
 import { readAppRecord, type PastDeploy } from '../../../shared/deploy/app/record.ts';
+import { describeKeys } from '../../../shared/kube/objects/history.ts';
 import { ARTIFACTS } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
@@ -12,7 +13,7 @@ import {
   WITH_HISTORY,
   type ObjectArgument,
 } from '../object-argument.ts';
-import { alignedLines, describeKeys } from '../table.ts';
+import { alignedLines } from '../table.ts';
 import { paint, print, printData, remark } from '../terminal.ts';
 import { artifactTimeline, configTimeline, withReach } from './sources.ts';
 import type { PastChange, Timeline } from './timeline.ts';

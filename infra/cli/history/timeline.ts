@@ -1,13 +1,13 @@
 import type { PastDeploy } from '../../../shared/deploy/app/record.ts';
 import type { HistoryEntry } from '../../../shared/kube/objects/history.ts';
 import { stringAt } from '../../../shared/kube/values/fields.ts';
+import type { RolloutRecord } from '../../../shared/sources/stages/record.ts';
 import {
   describeEvidence,
   describeValue,
   type Evidence,
-  type RolloutRecord,
   type RolloutSpec,
-} from '../../../shared/sources/stages/record.ts';
+} from '../../../shared/sources/stages/spec.ts';
 
 /** One line of a history. It holds names and never content, so all of it may be printed. */
 export interface PastChange

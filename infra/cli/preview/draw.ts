@@ -1,7 +1,8 @@
+import { describeKeys } from '../../../shared/kube/objects/history.ts';
 import { idOf, type Identity } from '../../../shared/kube/objects/kube-object.ts';
 import { formatDuration } from '../../../shared/kube/values/duration.ts';
 import { counted, listed } from '../../../shared/kube/values/text.ts';
-import { alignedLines, describeKeys, markdownTable } from '../table.ts';
+import { alignedLines, markdownTable } from '../table.ts';
 import { paint } from '../terminal.ts';
 import { podsRestarted, type Preview, type StagedRun, type Touched } from './report.ts';
 

@@ -24,7 +24,8 @@ import { runTasks, type Task } from '../../../shared/runtime/loop/task.ts';
 import { controllersAmong } from '../../../shared/runtime/module.ts';
 import type { Plan } from '../../../shared/runtime/plan.ts';
 import type { Config } from '../../../shared/runtime/settings/config.ts';
-import { completed, STAGEABLE, storeSpec } from '../../../shared/sources/stages/record.ts';
+import { STAGEABLE, storeSpec } from '../../../shared/sources/stages/record.ts';
+import { completed } from '../../../shared/sources/stages/transitions.ts';
 import type { Applied } from './apply.ts';
 
 /** A chain of staging, copy, version and binding takes about six. */

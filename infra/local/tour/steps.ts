@@ -11,12 +11,8 @@ import {
 } from '../../../shared/kube/objects/resources.ts';
 import { listAt, stringAt } from '../../../shared/kube/values/fields.ts';
 import { describeCause, describeReference } from '../../../shared/operators/owners/request.ts';
-import {
-  describeValue,
-  rolloutName,
-  toRolloutRecord,
-  type RolloutSpec,
-} from '../../../shared/sources/stages/record.ts';
+import { rolloutName, toRolloutRecord } from '../../../shared/sources/stages/record.ts';
+import { describeValue, type RolloutSpec } from '../../../shared/sources/stages/spec.ts';
 import { currentVersion } from '../../../shared/sources/versions/family.ts';
 import { readVersions } from '../../../shared/sources/versions/observe.ts';
 import { healthOf } from '../../../shared/workloads/kinds.ts';

@@ -6,7 +6,7 @@ import { isRestored } from '../../kube/objects/restore.ts';
 import { type Assessment, CURRENT } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { imageId } from '../../sources/artifacts/claims.ts';
-import { wasRolledBack } from '../../sources/stages/record.ts';
+import { wasRolledBack } from '../../sources/stages/spec.ts';
 import {
   AWAITS_ADMISSION,
   kindAndName,

@@ -8,6 +8,7 @@ import { type Patch, patchIfChanged } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { type Path, setAt } from '../../kube/values/fields.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
+import { GROUP_VALUE } from '../../sources/stages/group.ts';
 import type { RollRequest, Wait } from '../../workloads/gate.ts';
 import { BIND, readStamp, ROLLED_AT } from '../../workloads/marks.ts';
 import { type BindingInputs, type Decision, moves } from '../decisions/decision.ts';
@@ -70,7 +71,10 @@ function atNewestVersions(inputs: BindingInputs): BindingInputs {
       source,
       versions: [newest],
     } = family;
-    return source && newest ? { ...family, source: withData(source, contentOf(newest.object)) } : family;
+    // A group's copy would then seem to have caught up with the others.
+    return source && newest && !annotation(source, GROUP_VALUE)
+      ? { ...family, source: withData(source, contentOf(newest.object)) }
+      : family;
   });
   return { ...inputs, families };
 }

@@ -17,6 +17,7 @@ import { explicitRefsOf } from '../../workloads/references/explicit-refs.ts';
 import { imageReferences, ObjectReferences } from '../../workloads/references/references.ts';
 import { useOf } from '../decisions/config.ts';
 import { type BindingInputs, type Decision, moves } from '../decisions/decision.ts';
+import { inGroups } from '../decisions/group.ts';
 import { decideFollowedImages, decideImages } from '../decisions/image.ts';
 import { decideRestarts, restartsForPlainConfig } from '../decisions/restart.ts';
 import { decideStagedConfig, decideStagedImages } from '../decisions/staged.ts';
@@ -167,7 +168,7 @@ export function bindObject(object: KubeObject, inputs: BindingInputs, rollingAny
   const problems = explicitRefsOf(object).faults.map((fault) => problem(object, 'BadAnnotation', fault));
   let decisions: Decision[];
   try {
-    decisions = decide(object, references, mode, inputs);
+    decisions = inGroups(object, decide(object, references, mode, inputs), inputs);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     return {

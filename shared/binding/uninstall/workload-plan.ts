@@ -1,9 +1,8 @@
 import { sameContent } from '../../kube/objects/content.ts';
-import { describeObject, identify, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { describeObject, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { asksForStages, type Entries, isPaused, withMetadata } from '../../kube/objects/metadata.ts';
 import { type Patch, patchIfChanged } from '../../kube/objects/write.ts';
 import { setAt } from '../../kube/values/fields.ts';
-import { partOf } from '../../sources/stages/record.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import { type Family, heldAt } from '../../sources/versions/family.ts';
 import { deployedBy } from '../../sources/versions/opt-in.ts';
@@ -78,7 +77,7 @@ export function shieldedFrom(object: KubeObject, inputs: BindingInputs): string[
     const fields = use?.fields.filter(({ value }) => value === family.key.name) ?? [];
     if (!use || fields.length === 0) return [];
     const staging = family.source && inputs.stagings?.get(kindAndName(family.source));
-    const stable = staging && partOf(staging.spec.stable, identify(staging.source))?.version;
+    const stable = staging?.spec.stable?.version;
     const name = use.last.stamped ?? heldAt(family) ?? stable;
     const version = family.versions.find((one) => one.name === name);
     const cause = family.source ? otherContent(family, version, keysReadBy(fields)) : `${use.id} is gone`;

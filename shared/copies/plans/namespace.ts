@@ -9,6 +9,7 @@ import { InputError } from '../../kube/values/input-error.ts';
 import { lastWrittenAt } from '../../runtime/plan.ts';
 import { stopOn } from '../../runtime/stops/stop-plan.ts';
 import { contentFor } from '../../sources/source.ts';
+import { GROUP_VALUE } from '../../sources/stages/group.ts';
 import { NO_VERSION } from '../../sources/stages/staging.ts';
 import { ADOPT_FROM, belongsElsewhere, CLUSTER_HOME, HAD_KEYS, homeOf, wasCopyIn } from '../marks.ts';
 import type { ObservedSource, Occupant } from '../observation.ts';
@@ -104,9 +105,13 @@ function planOffered(place: KubeObject, rule: Rule, observed: ObservedSource): C
   const copy = ownCopy(namespace, observed);
   const isIntact = copy !== undefined && observed.occupants.get(namespace)?.editor === undefined;
   const offer = contentFor(source, source.staging, namespace, isIntact);
-  const { isRollback, lag } = offer;
+  const { isRollback, lag, mark } = offer;
   const { content, hadKeys } = withoutWithdrawnKeys(source, offer, copy);
-  const annotations = { ...rule.annotations, ...(hadKeys && { [HAD_KEYS]: hadKeys }) };
+  const annotations = {
+    ...rule.annotations,
+    ...(hadKeys && { [HAD_KEYS]: hadKeys }),
+    ...(mark && { [GROUP_VALUE]: mark }),
+  };
   const plan =
     content && planContent(place, stagedRule({ ...rule, annotations, content }, copy, isRollback), observed);
   if (plan && (plan.reason !== 'InSync' || !lag)) return plan;

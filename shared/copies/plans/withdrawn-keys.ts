@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Content, contentOf, hasContent } from '../../kube/objects/content.ts';
-import { identify, type KubeObject } from '../../kube/objects/kube-object.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, REPLICATE_KEYS } from '../../kube/objects/metadata.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { parseKeyList } from '../../sources/keys.ts';
 import type { Source } from '../../sources/source.ts';
-import { partOf, type Value } from '../../sources/stages/record.ts';
+import type { Value } from '../../sources/stages/spec.ts';
 import { type Offer, versionOfValue } from '../../sources/stages/staging.ts';
 import { HAD_KEYS } from '../marks.ts';
 
@@ -37,7 +37,7 @@ export function withoutWithdrawnKeys(
   offer: Offer & { content?: Content },
   holder: KubeObject | undefined,
 ): { content?: Content; hadKeys?: string } {
-  const stable = source.locate?.(partOf(source.staging?.spec.stable, identify(source.object)));
+  const stable = source.locate?.(source.staging?.spec.stable);
   const short = stable && !source.hold && narrowed(source, stable);
   if (!short) return { content: offer.content };
   const [whole, rest] = [source.contentOf(stable), source.contentOf(short)];

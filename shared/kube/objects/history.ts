@@ -71,6 +71,11 @@ export function keyChanges(before: Content | undefined, after: Content | undefin
   };
 }
 
+/** `~a, +b and 3 more` */
+export function describeKeys({ keys = [], moreKeys }: KeyChanges): string {
+  return keys.join(', ') + (moreKeys ? ` and ${moreKeys} more` : '');
+}
+
 /** Somebody's write. `at` is in epoch milliseconds. */
 export interface Authorship {
   by: string;

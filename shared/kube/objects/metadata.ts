@@ -10,6 +10,8 @@ export const PAUSED = 'kube-ripple.dev/paused';
 export const HOLD = 'kube-ripple.dev/hold';
 /** On a source: the RolloutPolicy that stages its changes. */
 export const ROLLOUT = 'kube-ripple.dev/rollout';
+/** On staged sources of one namespace that move as one. */
+export const ROLLOUT_GROUP = 'kube-ripple.dev/rollout-group';
 /** On a source: the namespaces that get a copy, by name and by label. */
 export const REPLICATE_TO = 'kube-ripple.dev/replicate-to';
 export const REPLICATE_TO_MATCHING = 'kube-ripple.dev/replicate-to-matching';

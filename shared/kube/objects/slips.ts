@@ -4,7 +4,7 @@ import { nearestName } from '../values/nearest.ts';
 import { parseList } from '../values/text.ts';
 import { FIELD_MANAGER, managersOf } from './field-owners.ts';
 import type { KubeObject } from './kube-object.ts';
-import { annotation, OUR_PREFIX, readAnnotation } from './metadata.ts';
+import { annotation, OUR_PREFIX, readAnnotation, ROLLOUT, ROLLOUT_GROUP } from './metadata.ts';
 import { ALPHABETS, parseGlobs, quote } from './name-patterns.ts';
 
 // An annotation that is misspelt, misplaced or written as a label does nothing, and nothing else would say so.
@@ -28,6 +28,7 @@ const WRITTEN = new Map<string, string[] | undefined>([
   ['adopt-from', [...CONFIG, 'Artifact']],
   ['adopt-by', undefined],
   ['rollout', SOURCES],
+  ['rollout-group', [...CONFIG, 'Artifact']],
   ['hold', SOURCES],
   ['bind', [WORKLOAD]],
   ['paused', undefined],
@@ -43,8 +44,8 @@ const BORROWED = [
 
 /** What we write, and a restore or a clone brings back under another field manager. One that ends in a dash is a prefix. */
 const MARKS = parseList(`
-  adopted, anchor, app, app-, awaits-admission, bound, bound-, copied-, copy, copy-from, copy-of, dirty, event,
-  explicit-versions, failures, first-uid, had-keys, has-versions, held, history, hold-copies, image-, kept, learned-kinds, lease,
+  actions, adopted, anchor, app, app-, awaits-admission, bound, bound-, copied-, copy, copy-from, copy-of, dirty, event,
+  explicit-versions, failures, first-uid, group-value, had-keys, has-versions, held, history, hold-copies, image-, kept, learned-kinds, lease,
   notification, notification-state, numbered, offered, orphaned-at, probe, pulls, release, release-, released-sequence, replication-problems,
   replication-source, restarted-for, restarts, resumed-at, rolled-at, rolled-back, salt, seen-, sequence, source-uid,
   spec-digest, status, superseded-at, uninstalled, version-from, version-of, version-source, wake-record, withdrawn`);
@@ -99,6 +100,10 @@ function badValue(object: KubeObject, name: string): Slip | undefined {
     return text === RCM || ALPHABETS.namespace.plain.test(text)
       ? undefined
       : { message: `${name} is ${quote(text)}`, fix: `write the source's namespace alone, or ${RCM}` };
+  if (name === ROLLOUT_GROUP && !ALPHABETS.namespace.plain.test(text))
+    return { message: `${name} is ${quote(text)}`, fix: 'write a name of lower-case letters, digits and -' };
+  if (name === ROLLOUT_GROUP && annotation(object, ROLLOUT) === undefined)
+    return { message: `${name} does nothing on a source that is not staged`, fix: `add ${ROLLOUT}` };
   const parsed = name.includes('/accept-') && orFault(() => readAnnotation(object, name, parseGlobs));
   return parsed instanceof InputError ? parsed.fault : undefined;
 }

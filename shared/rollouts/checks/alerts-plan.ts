@@ -3,7 +3,7 @@ import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { globMatcher } from '../../kube/values/globs.ts';
 import { earliest } from '../../runtime/plan.ts';
-import type { CheckResult } from '../../sources/stages/record.ts';
+import type { CheckResult } from '../../sources/stages/spec.ts';
 import type { ObservedStaged } from '../observation.ts';
 import type { Reader } from '../targets/target.ts';
 import type { AlertSeries, Series } from './answers.ts';

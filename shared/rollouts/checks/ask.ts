@@ -7,7 +7,7 @@ import { COPY_FROM } from '../../kube/objects/metadata.ts';
 import { digest, labelValue } from '../../kube/values/digest.ts';
 import { messageOf } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
-import type { CheckResult } from '../../sources/stages/record.ts';
+import type { CheckResult } from '../../sources/stages/spec.ts';
 import type { ObservedStaged } from '../observation.ts';
 import type { RolloutPolicy } from '../policy.ts';
 import { alertsQuery } from './alerts-plan.ts';

@@ -7,7 +7,7 @@ import { InputError } from '../../kube/values/input-error.ts';
 import { parseJson, printable } from '../../kube/values/text.ts';
 import { Exchange, NoAnswer } from '../../outbound/exchange.ts';
 import type { Config } from '../../runtime/settings/config.ts';
-import { describeValue } from '../../sources/stages/record.ts';
+import { describeValue } from '../../sources/stages/spec.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import type { ObservedStaged } from '../observation.ts';
 import { policyOf } from '../plans/batches.ts';

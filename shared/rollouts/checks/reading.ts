@@ -1,4 +1,4 @@
-import type { CheckResult } from '../../sources/stages/record.ts';
+import type { CheckResult } from '../../sources/stages/spec.ts';
 
 /** What one answer shows, before it is known for how long that has been so. */
 export interface Reading {

@@ -1,7 +1,7 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { lastOf } from '../../runtime/plan.ts';
-import type { CheckResult } from '../../sources/stages/record.ts';
+import type { CheckResult } from '../../sources/stages/spec.ts';
 import { RETRY_PATIENCE_MS } from '../../workloads/pods.ts';
 import type { ObservedStaged } from '../observation.ts';
 import type { RolloutPolicy } from '../policy.ts';
@@ -94,9 +94,7 @@ const GAP = 'gap';
  * a restart. So after either, it is watched as long as after the change.
  */
 function watchedAfterGap(stored: CheckResult[], { settings, now }: ObservedStaged): number {
-  const hasJustEnded = stored.some(
-    ({ id, state }) => ['pending', 'failed'].includes(state) || (id === GAP && state === 'unknown'),
-  );
+  const hasJustEnded = stored.some((one) => isAgainst(one) || (one.id === GAP && one.state === 'unknown'));
   return hasJustEnded
     ? now + (settings.prometheus?.delay ?? 0)
     : Date.parse(stored.find(({ id }) => id === GAP)?.since ?? '') || 0;
@@ -120,8 +118,7 @@ function fromPrometheus<Value>(
     return [...storedOf(check, observed).filter(isAgainst), ...unknown];
   }
   const results = resultsOf(check, read(answer), occasion);
-  const isBreached = results.some(({ state }) => state === 'pending' || state === 'failed');
-  const afterGap = isBreached ? 0 : watchedAfterGap(storedOf(check, observed), observed);
+  const afterGap = results.some(isAgainst) ? 0 : watchedAfterGap(storedOf(check, observed), observed);
   const until = Math.max(watchedUntil(occasion), afterGap);
   if (answer.askedAt >= until) return results;
   // The first query comes before the first scrape, so no data is no news yet.

@@ -4,7 +4,7 @@ import { CONFIG_MAPS, SECRETS } from '../../kube/objects/resources.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { valueAt } from '../../kube/values/fields.ts';
 import { lastOf } from '../../runtime/plan.ts';
-import type { RolloutSpec } from '../../sources/stages/record.ts';
+import type { RolloutSpec } from '../../sources/stages/spec.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import { parseVersionName } from '../../sources/versions/scheme.ts';
 import { healthOfReplicas } from '../../workloads/health.ts';
@@ -37,7 +37,7 @@ const idOf = ({ object }: Reader): string => digest([object.metadata.namespace, 
 export const lastRollOf = ({ object }: Reader): string => digest(annotation(object, ROLLED_AT), 4);
 
 /** The template's metadata is left out: a checksum or a restart changes nothing that a Pod runs. */
-export function templateOf({ object, id }: Reader): string {
+export function templateOf({ object, ids }: Reader): string {
   const plain = structuredClone(object);
   const references = new ObjectReferences(object, []);
   // A re-apply names the source for a moment, so the versions of other sources are taken from our stamp.
@@ -47,11 +47,13 @@ export function templateOf({ object, id }: Reader): string {
       repoint(
         plain,
         field,
-        sourceId(kind, stem) === id ? stem : (readStamp(object)[sourceId(kind, stem)] ?? field.value),
+        ids.includes(sourceId(kind, stem)) ? stem : (readStamp(object)[sourceId(kind, stem)] ?? field.value),
       );
     }
-  for (const field of imageReferences(object))
-    if (sourceId('image', parseImage(field.value)?.repository ?? '') === id) repoint(plain, field, id);
+  for (const field of imageReferences(object)) {
+    const id = sourceId('image', parseImage(field.value)?.repository ?? '');
+    if (ids.includes(id)) repoint(plain, field, id);
+  }
   return digest(valueAt(plain, [...(podTemplatePath(object) ?? ['spec', 'template']), 'spec']), 6);
 }
 

@@ -1,7 +1,7 @@
 import { matchesSelector } from '../../kube/objects/selector.ts';
 import { InputError, orFault } from '../../kube/values/input-error.ts';
 import { listed } from '../../kube/values/text.ts';
-import type { RolloutSpec } from '../../sources/stages/record.ts';
+import type { RolloutSpec } from '../../sources/stages/spec.ts';
 import type { Staging } from '../../sources/stages/staging.ts';
 import { obstacleOf } from '../../workloads/health.ts';
 import { isPodReady } from '../../workloads/pods.ts';

@@ -1,7 +1,7 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import { listed } from '../../kube/values/text.ts';
 import { commandFor, resumeCommand } from '../../runtime/plan.ts';
-import type { CheckResult } from '../../sources/stages/record.ts';
+import type { CheckResult } from '../../sources/stages/spec.ts';
 import { checkResults, isAgainst } from '../checks/results-plan.ts';
 import { ALERTS } from '../checks/schema.ts';
 import type { ObservedStaged } from '../observation.ts';

@@ -1,7 +1,8 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import { asksForStages, policyNameOf } from '../../kube/objects/metadata.ts';
 import { nothingToDo, type Plan } from '../../runtime/plan.ts';
-import { EMPTY_SPEC, storeSpec } from '../../sources/stages/record.ts';
+import { storeSpec } from '../../sources/stages/record.ts';
+import { EMPTY_SPEC } from '../../sources/stages/spec.ts';
 import type { ObservedRollout } from '../observation.ts';
 
 /** Empty while the source asks for stages. */

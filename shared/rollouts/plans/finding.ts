@@ -1,7 +1,7 @@
 import { formatDuration } from '../../kube/values/duration.ts';
 import { lastOf } from '../../runtime/plan.ts';
 import { isImageOf } from '../../sources/artifacts/artifact.ts';
-import type { Explanation } from '../../sources/stages/record.ts';
+import type { Explanation } from '../../sources/stages/spec.ts';
 import { obstacleOf, type Replicas, troubleOf } from '../../workloads/health.ts';
 import { isPodReady, isStranded, type PodHealth, RETRY_PATIENCE_MS } from '../../workloads/pods.ts';
 import { AT_PAUSE_STEP } from '../../workloads/replicas.ts';
@@ -25,8 +25,8 @@ export type Finding =
 /** What a workload is measured against. */
 export interface Trial {
   baseline: Baseline;
-  /** The candidate's, if that is an image. */
-  repository?: string;
+  /** Of the candidate's images. */
+  repositories: string[];
   /** Set if the Pods get the candidate as they run: when it was written. */
   reloadsAt?: number;
   /** Its batch has passed, so it need not prove itself again. It can still fail. */
@@ -74,8 +74,8 @@ function hasCrashed(pod: PodHealth, trial: Trial): boolean {
 
 /** Only an answer about the candidate itself counts. A pull error says nothing of config, nor of another image. */
 function isRefused({ state, isRefused: isAnswer, image, since }: PodHealth, trial: Trial): boolean {
-  const { repository, now } = trial;
-  const isAboutIt = image === undefined || (repository !== undefined && isImageOf(repository, image));
+  const { repositories, now } = trial;
+  const isAboutIt = image === undefined || repositories.some((repository) => isImageOf(repository, image));
   return state === 'retrying' && isAnswer === true && isAboutIt && now >= since + patienceOf(trial);
 }
 

@@ -1,6 +1,6 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
 import { commandFor, earliest, resumeCommand } from '../../runtime/plan.ts';
-import { approvalOf, describeValue, type Value } from '../../sources/stages/record.ts';
+import { approvalOf, describeValue, type Value } from '../../sources/stages/spec.ts';
 import { obstacleOf } from '../../workloads/health.ts';
 import type { ObservedStaged } from '../observation.ts';
 import { nextOpening, type RolloutPolicy } from '../policy.ts';
@@ -84,7 +84,7 @@ export function stopBefore(
     approval && !spec.approvals.includes(approvalOf(spec, name))
       ? waiting('AwaitingApproval', {
           message: `the stage ${name} needs approval`,
-          fix: commandFor('approve', source),
+          fix: `${commandFor('approve', source)} --run ${spec.run}`,
         })
       : undefined;
   // Whoever takes a change back waits for nobody. It is still judged: the old value may no longer work.

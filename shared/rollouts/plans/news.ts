@@ -2,12 +2,8 @@ import { aboutObject, type News, type NewsData } from '../../events/news.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import type { EventReason } from '../../kube/objects/notice.ts';
 import { digest } from '../../kube/values/digest.ts';
-import {
-  describeValue,
-  type RolloutRecord,
-  type RolloutSpec,
-  type Value,
-} from '../../sources/stages/record.ts';
+import type { RolloutRecord } from '../../sources/stages/record.ts';
+import { describeValue, type RolloutSpec, type Value } from '../../sources/stages/spec.ts';
 import type { RolloutStep } from './step.ts';
 
 /** A run that ended longer ago is no news to a receiver that was not told of its start. */

@@ -16,16 +16,10 @@ import {
 } from '../../runtime/plan.ts';
 import { type Stop, stopOn } from '../../runtime/stops/stop-plan.ts';
 import { awaitedRecord, comesFromBackup } from '../../sources/restored.ts';
-import {
-  completed,
-  describeValue,
-  EMPTY_SPEC,
-  ended,
-  type RolloutSpec,
-  storeSpec,
-  type Value,
-} from '../../sources/stages/record.ts';
+import { storeSpec } from '../../sources/stages/record.ts';
+import { describeValue, EMPTY_SPEC, type RolloutSpec, type Value } from '../../sources/stages/spec.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
+import { completed, ended, heldAt } from '../../sources/stages/transitions.ts';
 import { healthOfReplicas } from '../../workloads/health.ts';
 import type { ObservedRollout, ObservedStaged } from '../observation.ts';
 import type { Target } from '../targets/target.ts';
@@ -100,7 +94,7 @@ function adopt({
 
 /** A newer edit starts again at the first stage. Targets on the earlier candidate stay there until their turn. */
 function begin(
-  { staging: { spec }, targets, now }: ObservedStaged,
+  { staging: { spec }, targets, change, now }: ObservedStaged,
   candidate: Value,
   policy: RolloutSpec['policy'],
 ): RolloutStep {
@@ -128,23 +122,26 @@ function begin(
       returning: undefined,
       policy,
       run: spec.run + 1,
-      progress: { startedAt: timestamp(now) },
+      progress: { startedAt: timestamp(now), change },
     },
   };
 }
 
-/** A hold outranks stages: its value is stable from then on, so that what follows `resume` is staged against it. */
+/** A hold outranks stages. */
 function underHold({ source, staging: { spec }, now }: ObservedStaged, held: Value | undefined): RolloutStep {
-  const fix = resumeCommand(source);
-  if (!held) return waiting('Held', { message: 'its hold names nothing that can be followed yet', fix });
-  const cause = { reason: 'Held', message: `it is held at ${describeValue(held)}` };
-  const left = spec.candidate ?? (digest(spec.stable) === digest(held) ? undefined : (spec.stable ?? held));
-  const next = left && {
-    ...ended(spec, left, { result: 'RolledBack', ...cause }, now),
-    stable: held,
-    unbound: [],
+  if (!held)
+    return waiting('Held', {
+      message: 'its hold names nothing that can be followed yet',
+      fix: resumeCommand(source),
+    });
+  const fix = `${correction(source)}, and only then run: ${resumeCommand(source)}`;
+  return {
+    phase: 'RolledBack',
+    reason: 'Held',
+    message: `it is held at ${describeValue(held)}`,
+    fix,
+    spec: heldAt(spec, held, now),
   };
-  return { phase: 'RolledBack', ...cause, fix, spec: next };
 }
 
 function atRest({ source, staging: { spec, sourceIs, sourceValue } }: ObservedStaged): RolloutStep {
@@ -192,6 +189,7 @@ function obstacleTo(observed: ObservedStaged): RolloutStep | undefined {
   }
   if (policy instanceof InputError)
     return { ...waiting('InvalidPolicy', policy.fault), event: 'InvalidPolicy' };
+  if (observed.group?.obstacle) return observed.group.obstacle;
   const unstageable = fault ?? (staging.spec.stable && hashedNameFault(source));
   if (unstageable) return { ...waiting('NotStaged', unstageable), event: 'NotStaged' };
   const message =
@@ -231,18 +229,23 @@ function carryOn(observed: ObservedStaged, obstacle: RolloutStep | undefined): R
   return planRun(observed, spec.candidate, frozen, obstacle);
 }
 
+/** A member's own record says nothing until its group's is there too. */
+const hasRecord = ({ record }: ObservedRollout): boolean =>
+  record !== undefined && (!record.spec.group || record.spec.stable !== undefined);
+
 /** One decision at a time. */
 export function planRollout(observed: ObservedRollout): RolloutPlan {
   const { source, staging, now } = observed;
   const expiry = expiryOf(observed);
+  if (observed.regrouping?.length) return { writes: observed.regrouping, statuses: [] };
   if (!source || !staging || isOver(observed, expiry)) return planOrphan(observed, expiry);
   const stop =
     stopOn({
-      objects: [source],
+      objects: observed.group?.members ?? [source],
       namespace: observed.namespace,
       graceMs: observed.settings.grace,
       now,
-    }) ?? (observed.record ? undefined : awaitedRecord(source, observed.settings.grace, now));
+    }) ?? (hasRecord(observed) ? undefined : awaitedRecord(source, observed.settings.grace, now));
   const plan =
     stop?.reason === 'Restoring'
       ? { ...nothingToDo(), step: waiting(stop.reason, stop), requeueAt: stop.until }
@@ -250,6 +253,8 @@ export function planRollout(observed: ObservedRollout): RolloutPlan {
   const { record } = observed;
   return {
     ...plan,
+    key: observed.key,
+    subject: observed.key,
     statuses: [rolloutStatus({ ...observed, source, staging }, plan.step), ...plan.statuses],
     news: record && rolloutNews(source, record, plan.step, now),
   };

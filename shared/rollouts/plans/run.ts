@@ -3,14 +3,9 @@ import { timestamp } from '../../kube/objects/conditions.ts';
 import { SECRETS } from '../../kube/objects/resources.ts';
 import { listed } from '../../kube/values/text.ts';
 import { commandFor, earliest, nextRetry, resumeCommand } from '../../runtime/plan.ts';
-import {
-  completed,
-  describeValue,
-  rejecting,
-  type RolloutSpec,
-  type Value,
-} from '../../sources/stages/record.ts';
+import { describeValue, type RolloutSpec, type Value } from '../../sources/stages/spec.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
+import { completed, rejecting } from '../../sources/stages/transitions.ts';
 import { RUNS_LATER } from '../../workloads/replicas.ts';
 import { toStore } from '../checks/results-plan.ts';
 import type { ObservedStaged } from '../observation.ts';
@@ -31,8 +26,14 @@ function withProgress(
 }
 
 /** The old value of a Secret may have been revoked. */
-const goesBack = ({ source }: ObservedStaged, policy: RolloutPolicy, failure: Partial<Failure>): boolean =>
-  (failure.onFailure ?? policy.onFailure ?? (source.kind === SECRETS.kind ? 'halt' : 'rollback')) ===
+const goesBack = (
+  { source, group }: ObservedStaged,
+  policy: RolloutPolicy,
+  failure: Partial<Failure>,
+): boolean =>
+  (failure.onFailure ??
+    policy.onFailure ??
+    ((group?.members ?? [source]).some(({ kind }) => kind === SECRETS.kind) ? 'halt' : 'rollback')) ===
   'rollback';
 
 function onFailure(

@@ -5,12 +5,8 @@ import type { Patch } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { sentence } from '../../kube/values/input-error.ts';
 import { asCondition, type Roll, type StageSummary, type Status } from '../../runtime/plan.ts';
-import {
-  describeEvidence,
-  describeValue,
-  type RolloutRecord,
-  type RolloutSpec,
-} from '../../sources/stages/record.ts';
+import type { RolloutRecord } from '../../sources/stages/record.ts';
+import { describeEvidence, describeValue, type RolloutSpec } from '../../sources/stages/spec.ts';
 import type { ObservedStaged } from '../observation.ts';
 import { assessStep, type RolloutStep } from './step.ts';
 
@@ -82,7 +78,10 @@ function rollOf({ run, candidate, progress, history: [last] }: RolloutSpec): Rol
 }
 
 /** A staged source has one node for its rollout, however many targets it has. */
-export function rolloutStatus({ source, recordKey, staging }: ObservedStaged, step: RolloutStep): Status {
+export function rolloutStatus(
+  { source, group, recordKey, staging }: ObservedStaged,
+  step: RolloutStep,
+): Status {
   const { candidate, progress, history } = staging.spec;
   const roll = rollOf(staging.spec);
   const evidence = step.evidence ?? (candidate ? progress?.evidence : history[0]?.evidence);
@@ -90,7 +89,7 @@ export function rolloutStatus({ source, recordKey, staging }: ObservedStaged, st
     ...assessStep(step),
     object: placeholder(STAGED_ROLLOUTS.kind, recordKey),
     role: 'rollout',
-    parent: identify(source),
+    parent: identify(group?.asked ?? source),
     phase: step.phase,
     evidence: evidence && describeEvidence(evidence),
     stages: stagesOf(step.spec ?? staging.spec),

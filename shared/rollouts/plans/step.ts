@@ -3,7 +3,7 @@ import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import type { EventReason } from '../../kube/objects/notice.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
 import { type Assessment, CURRENT } from '../../runtime/plan.ts';
-import type { Evidence, Phase, RolloutSpec } from '../../sources/stages/record.ts';
+import type { Evidence, Phase, RolloutSpec } from '../../sources/stages/spec.ts';
 
 /** What one reconcile of a rollout decides. */
 export interface RolloutStep extends Fault {

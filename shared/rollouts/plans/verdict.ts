@@ -2,7 +2,7 @@ import { timestamp } from '../../kube/objects/conditions.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { listed } from '../../kube/values/text.ts';
 import { lastOf } from '../../runtime/plan.ts';
-import type { Evidence, Explanation, RolloutSpec } from '../../sources/stages/record.ts';
+import type { Evidence, Explanation, RolloutSpec } from '../../sources/stages/spec.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import { rolledAtOf } from '../../workloads/marks.ts';
 import { isStranded, type PodHealth } from '../../workloads/pods.ts';
@@ -99,7 +99,9 @@ function judgePods(
   if (!reader.replicas) return { is: 'none', reason: 'NoReplicas' };
   const finding = findingOf(reader.replicas, {
     baseline,
-    repository: parseImage(spec.candidate?.image ?? '')?.repository,
+    repositories: [spec.candidate ?? {}, ...Object.values(spec.candidate?.sources ?? {})].flatMap(
+      ({ image = '' }) => parseImage(image)?.repository ?? [],
+    ),
     reloadsAt: reader.reloadsAt,
     hasPassed: isPast,
     clockFrom: Math.max(clockStart(observed), Math.min(rolledAtOf(reader.object) || 0, now)),

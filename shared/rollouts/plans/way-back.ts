@@ -1,6 +1,6 @@
 import { listed } from '../../kube/values/text.ts';
 import { commandFor, earliest, nextRetry } from '../../runtime/plan.ts';
-import { describeValue } from '../../sources/stages/record.ts';
+import { describeValue } from '../../sources/stages/spec.ts';
 import { healthOfReplicas, obstacleOf } from '../../workloads/health.ts';
 import { isPodReady, isStranded } from '../../workloads/pods.ts';
 import type { ObservedStaged } from '../observation.ts';

@@ -11,7 +11,7 @@ import { type KubeObject, placeholder } from '../../kube/objects/kube-object.ts'
 import { labelValue } from '../../kube/values/digest.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Source } from '../../sources/source.ts';
-import type { Value } from '../../sources/stages/record.ts';
+import type { Value } from '../../sources/stages/spec.ts';
 import { type Staging, versionOfValue } from '../../sources/stages/staging.ts';
 import { withContents } from '../../sources/versions/contents.ts';
 import { type Family, versionsAmong } from '../../sources/versions/family.ts';
@@ -55,7 +55,7 @@ function reloadingReader(
   const { stable, candidate } = staging.spec;
   return {
     object,
-    id: sourceId(copy.kind, copy.metadata.name),
+    ids: [sourceId(copy.kind, copy.metadata.name)],
     holds,
     isAffected: !hasContent(
       { ...placeholder(copy.kind, copy.metadata), ...shaped(stable) },
@@ -112,7 +112,7 @@ function followingReader(
   const isReleased = !isOnStable && bound !== undefined && bound === releasedVersion(object, id, versions);
   return {
     object,
-    id,
+    ids: [id],
     restarts,
     isReleased,
     doubt: doubtOf(isReleased, restarts && isHome && !isShielded),

@@ -6,7 +6,7 @@ import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import { readArtifact } from '../../sources/artifacts/artifact.ts';
-import type { RolloutSpec, Value } from '../../sources/stages/record.ts';
+import type { RolloutSpec, Value } from '../../sources/stages/spec.ts';
 import type { Staging } from '../../sources/stages/staging.ts';
 import { readBinding, readStamp } from '../../workloads/marks.ts';
 import { isSameImage } from '../../workloads/references/image.ts';
@@ -22,7 +22,7 @@ function toReader(object: KubeObject, decisions: Decision[], { stable, candidate
     );
   return {
     object,
-    id: decisions[0]?.id ?? '',
+    ids: decisions.map(({ id }) => id),
     holds,
     isAffected: stable?.image !== candidate?.image,
     hasCandidate: decisions.every(({ fields }) =>

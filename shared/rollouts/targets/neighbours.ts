@@ -1,5 +1,6 @@
 import { homeOf, originOf } from '../../copies/marks.ts';
 import { copiedResource } from '../../copies/observe.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
 import { readByNamespace } from '../../kube/client/read-many.ts';
 import { contentWrittenAt } from '../../kube/objects/field-owners.ts';
@@ -9,12 +10,14 @@ import { configKind, configResources, NODES, STAGED_ROLLOUTS } from '../../kube/
 import { stringAt } from '../../kube/values/fields.ts';
 import type { Context } from '../../runtime/context.ts';
 import { isImageOf } from '../../sources/artifacts/artifact.ts';
+import { membersOf, specOfMember } from '../../sources/stages/group.ts';
 import {
+  memberId,
   type RolloutRecord,
-  type RolloutSpec,
-  sourceOfRollout,
+  sourcesOfRecord,
   toRolloutRecord,
 } from '../../sources/stages/record.ts';
+import type { RolloutSpec } from '../../sources/stages/spec.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import { parseVersionName, stemOf } from '../../sources/versions/scheme.ts';
 import { isReady } from '../../workloads/health.ts';
@@ -31,7 +34,7 @@ const TOGETHER_MS = 60_000;
 /** A change of bound config shows in the template. This finds the config that pods read by its own name. */
 async function editedConfig(
   { cluster, config }: Context,
-  { object, id }: Reader,
+  { object, ids }: Reader,
   since: number,
 ): Promise<string | undefined> {
   const references = new ObjectReferences(object, []);
@@ -39,7 +42,7 @@ async function editedConfig(
     const kind = configKind(resource);
     for (const { value: name, optional, path } of references.to(placeholder(kind, object.metadata))) {
       const own = sourceId(kind, parseVersionName(name)?.stem ?? name);
-      if (own === id || own in readStamp(object) || path.includes('imagePullSecrets')) continue;
+      if (ids.includes(own) || own in readStamp(object) || path.includes('imagePullSecrets')) continue;
       const other = await cluster.getMetadata(keyOf(resource, { ...object.metadata, name }));
       const madeAt = Date.parse(other?.metadata.creationTimestamp ?? '');
       if (other ? contentWrittenAt(other) > Math.max(since, madeAt) : !optional)
@@ -99,23 +102,34 @@ function claimOf({ object, spec }: RolloutRecord, own: RolloutRecord): 'all' | R
     : new Set(spec.admitted.slice(spec.progress?.passed));
 }
 
+/** Of those that name the source, the ones that have it or a copy of it beside them. */
+async function markRivalled(cluster: Cluster, source: Key, readers: Reader[]): Promise<void> {
+  const namespaces = readers.map(({ object }) => object.metadata.namespace);
+  const query = { resource: copiedResource(source), name: source.name, namespaces, metadataOnly: true };
+  const holders = await readByNamespace(cluster, query, (holder) =>
+    holder.metadata.namespace === source.namespace || originOf(holder) === homeOf(source)
+      ? holder
+      : undefined,
+  );
+  for (const reader of readers) if (holders.has(reader.object.metadata.namespace)) reader.rival = source;
+}
+
 /** Marks the readers that another rollout has a claim to. Read it last: two runs that begin together must see each other. */
 export async function readRivals({ cluster }: Context, own: RolloutRecord, readers: Reader[]): Promise<void> {
   for await (const object of readers.length > 0 ? cluster.scan(STAGED_ROLLOUTS, {}) : []) {
-    const [record, source] = [toRolloutRecord(object), sourceOfRollout(object.metadata)];
+    const record = toRolloutRecord(object);
     const claim = claimOf(record, own);
-    if (!source || object.metadata.uid === own.object.metadata.uid || (claim !== 'all' && claim.size === 0))
-      continue;
+    if (object.metadata.uid === own.object.metadata.uid || (claim !== 'all' && claim.size === 0)) continue;
     const isClaimed = ({ object: one }: Reader): boolean =>
       claim === 'all' || claim.has(one.metadata.namespace ?? '') || claim.has(kindAndName(one));
-    const shared = readers.filter((reader) => isClaimed(reader) && namesSource(reader, source, record.spec));
-    const namespaces = shared.map(({ object: one }) => one.metadata.namespace);
-    const query = { resource: copiedResource(source), name: source.name, namespaces, metadataOnly: true };
-    const holders = await readByNamespace(cluster, query, (holder) =>
-      holder.metadata.namespace === source.namespace || originOf(holder) === homeOf(source)
-        ? holder
-        : undefined,
-    );
-    for (const reader of shared) if (holders.has(reader.object.metadata.namespace)) reader.rival = source;
+    for (const source of sourcesOfRecord(record)) {
+      const spec =
+        membersOf(record.spec).length > 0 ? specOfMember(record.spec, memberId(source)) : record.spec;
+      await markRivalled(
+        cluster,
+        source,
+        readers.filter((reader) => isClaimed(reader) && namesSource(reader, source, spec)),
+      );
+    }
   }
 }

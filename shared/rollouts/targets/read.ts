@@ -13,7 +13,7 @@ import { annotation, COPY_FROM, HOLD, isPaused } from '../../kube/objects/metada
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Source } from '../../sources/source.ts';
-import type { Value } from '../../sources/stages/record.ts';
+import type { Value } from '../../sources/stages/spec.ts';
 import { kindAndName, type Staging } from '../../sources/stages/staging.ts';
 import { KNATIVE_SERVICES, replicasOf, WORKLOADS } from '../../workloads/kinds.ts';
 import { runnerOf } from '../../workloads/replicas.ts';

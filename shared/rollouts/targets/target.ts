@@ -1,7 +1,7 @@
 import type { Key } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { isPaused } from '../../kube/objects/metadata.ts';
-import type { Value } from '../../sources/stages/record.ts';
+import type { Value } from '../../sources/stages/spec.ts';
 import type { Replicas } from '../../workloads/health.ts';
 
 /** One workload that reads the source. What it says of the candidate is about the one in the record. */
@@ -25,8 +25,8 @@ export interface Reader {
   lacks?: string;
   /** Whether it reads this value now. */
   holds: (value: Value) => boolean;
-  /** How its marks name the source. */
-  id: string;
+  /** How its marks name the source, or those of a group. */
+  ids: string[];
   /** Set if its pods mount the copy and are never rolled: when that was last written. */
   reloadsAt?: number;
   /** Why a failure of it need not be the candidate's, or why going back would not mend it. */

@@ -1,7 +1,7 @@
 import type { Content } from '../../kube/objects/content.ts';
 import { annotation, HOLD } from '../../kube/objects/metadata.ts';
 import { DOCKER_IMAGE } from '../../registries/spinnaker-artifact.ts';
-import type { Value } from '../stages/record.ts';
+import type { Value } from '../stages/spec.ts';
 import type { Values } from '../values.ts';
 import { isImageOf, type Artifact } from './artifact.ts';
 

@@ -1,7 +1,6 @@
-import * as z from 'zod';
-import { timestamp } from '../../kube/objects/conditions.ts';
+import type { Cluster } from '../../kube/client/cluster.ts';
 import { type Key, keyOf, sameResource } from '../../kube/objects/key.ts';
-import type { Identity, KubeObject } from '../../kube/objects/kube-object.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import {
   type ApiResource,
   ARTIFACTS,
@@ -12,189 +11,20 @@ import {
 } from '../../kube/objects/resources.ts';
 import type { Patch, Write } from '../../kube/objects/write.ts';
 import { digest } from '../../kube/values/digest.ts';
-import { formatDuration } from '../../kube/values/duration.ts';
 import { stringAt } from '../../kube/values/fields.ts';
-import { counted } from '../../kube/values/text.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Config } from '../../runtime/settings/config.ts';
-
-const sourceValueSchema = z.object({
-  version: z.string().optional().describe('A version of the source, in this namespace.'),
-  keys: z.string().optional().describe('The key list that shapes its copies.'),
-  image: z.string().optional().describe("An Artifact's reference."),
-  sequence: z.int().optional().describe("The Artifact's sequence for that reference."),
-});
-
-const valueSchema = sourceValueSchema.extend({
-  sources: z
-    .record(z.string(), sourceValueSchema)
-    .optional()
-    .describe('For sources that move as one: the value of each, by Kind/name.'),
-});
-
-/** What a rollout carries: an image and its sequence, a version and its key list, or one of those for each of several sources. */
-export type Value = z.infer<typeof valueSchema>;
-
-const names = z.array(z.string()).default([]);
-export const explanationSchema = z.object({
-  reason: z.string().describe('One word.'),
-  message: z.string().describe('What happened.'),
-});
-export type Explanation = z.infer<typeof explanationSchema>;
-
-const time = z.string().meta({ format: 'date-time' });
-const ATOMIC = { 'x-kubernetes-map-type': 'atomic' };
-
-export const stageSizesSchema = z.object({
-  name: z.string().describe('Its name.'),
-  batches: z.array(z.int()).describe('How many of its targets are admitted after each batch.'),
-});
-
-const evidenceSchema = z.object({
-  pods: z.int().describe('How many Pods ran the candidate and stayed ready through the soak.'),
-  from: names.describe('The first few of them, or for those of another namespace its name.'),
-  readySeconds: z.int().describe('How long the youngest of them had been ready.'),
-  restarts: z.int().describe('Restarts of all Pods that ran the candidate.'),
-  silent: z.int().describe('How many workloads or targets gave no evidence.'),
-  why: names.describe('The first few of those, each with its reason.'),
-  checks: z.array(z.string()).optional().describe('What the alerts, queries and hooks showed.'),
-});
-export type Evidence = z.infer<typeof evidenceSchema>;
-
-const checkResultSchema = z.object({
-  check: z.string().describe('The name of the check, or `alerts`.'),
-  run: z.int().describe('The run that it is about.'),
-  target: z.string().optional().describe('The target, unless it is about the whole batch.'),
-  id: z
-    .string()
-    .optional()
-    .describe('A digest of which alert it is, or of which batch a hook was asked about.'),
-  state: z
-    .enum(['passed', 'watching', 'unknown', 'pending', 'excused', 'failed'])
-    .describe('`excused` holds the batch, and never fails it.'),
-  isRunning: z.boolean().optional().describe('Whether a hook has asked for more time.'),
-  since: time.describe('When that began.'),
-  message: z.string().describe('What was seen.'),
-  doubt: z.string().optional().describe("Why it need not be the change's doing."),
-});
-export type CheckResult = z.infer<typeof checkResultSchema>;
-
-const progressSchema = z.object({
-  startedAt: time.describe('When it began.'),
-  stages: z
-    .array(stageSizesSchema)
-    .optional()
-    .describe('The stages that had targets when they were last counted.'),
-  stage: z.int().optional().describe('The stage of the last batch, from 0.'),
-  isLastBatch: z.boolean().optional().describe('Whether every target was admitted by then.'),
-  admittedAt: time.optional().describe('When the last batch was admitted.'),
-  passed: z
-    .int()
-    .optional()
-    .describe('How many of the admitted targets, in order, are in batches that have passed.'),
-  healthySince: time.optional().describe('Written by an earlier release, in place of `passed`.'),
-  passedAt: time.optional().describe('When the last of those passed.'),
-  wasSilent: z.boolean().optional().describe('Whether it gave no evidence.'),
-  testedStage: z.int().optional().describe('The last stage that gave evidence.'),
-  evidence: evidenceSchema.optional().describe('What the last verdict rested on.'),
-  paused: z.boolean().optional().describe('Whether a pause has stopped the deadline.'),
-  resumedAt: time.optional().describe('When the deadline started again.'),
-});
-
-const runSchema = explanationSchema.extend({
-  run: z.int().describe('Its number.'),
-  value: valueSchema.describe('Its candidate.'),
-  result: z.enum(['Complete', 'RolledBack', 'Superseded']).describe('How it ended.'),
-  endedAt: time.describe('When.'),
-  evidence: evidenceSchema.optional().describe('What its last verdict rested on.'),
-});
-
-export const rolloutSpecSchema = z.object({
-  stable: valueSchema.optional().describe('What a target gets unless it is admitted.'),
-  candidate: valueSchema.optional().describe('What is being rolled out.'),
-  rejected: z
-    .array(valueSchema)
-    .default([])
-    .describe('The last ten values that failed. They are not tried again unasked.'),
-  admitted: names.describe('The targets that get the candidate: namespaces, or workloads as Kind/name.'),
-  superseded: names.describe('The targets that keep an earlier candidate until they are admitted.'),
-  unbound: names.describe(
-    'The workloads that read the source by its own name when it opted in. They are bound once admitted.',
-  ),
-  bindsMounts: z
-    .boolean()
-    .optional()
-    .describe('Whether a workload that mounts the source by its own name is bound to stable at once.'),
-  previous: valueSchema
-    .optional()
-    .describe('What was stable before. Going back to it needs no approval or window.'),
-  run: z.int().default(0).describe('Counts the candidates.'),
-  approvals: names.describe('Each is RUN/STAGE, so that it holds for one candidate.'),
-  policy: z
-    .object({
-      name: z.string().describe('Its name.'),
-      spec: z.unknown().meta({ type: 'object', 'x-kubernetes-preserve-unknown-fields': true, ...ATOMIC }),
-    })
-    .optional()
-    .describe('The policy as it was when this run began.'),
-  progress: progressSchema.optional().describe('Where this run is.'),
-  checks: z
-    .array(checkResultSchema)
-    .optional()
-    .describe(
-      'What alerts, queries and hooks say. The alerts of a run that failed stay until one completes.',
-    ),
-  baselines: z
-    .record(z.string(), z.string())
-    .default({})
-    .meta({
-      description: 'Digests of how each admitted workload was before, to tell who is to blame.',
-      ...ATOMIC,
-    }),
-  digests: z
-    .record(z.string(), z.string())
-    .optional()
-    .meta({
-      description: 'Of the versions that it names. Other content under such a name does not count.',
-      ...ATOMIC,
-    }),
-  halted: explanationSchema
-    .extend({
-      until: z
-        .string()
-        .optional()
-        .describe('The failure may have another cause, so the run goes on once this target gives evidence.'),
-    })
-    .optional()
-    .describe('Why nothing more is admitted.'),
-  returning: z
-    .array(z.string())
-    .optional()
-    .describe('The targets that a rollback took back, until all of their pods are.'),
-  history: z.array(runSchema).default([]).describe('The last twenty runs, newest first.'),
-  orphanedAt: time
-    .optional()
-    .describe('When the source, or its annotation, was found missing. `grace` counts from here.'),
-});
-
-/** Every decision about one source. It is in `spec` because a restore drops status.  */
-export type RolloutSpec = z.infer<typeof rolloutSpecSchema>;
+import { groupRecordName, membersOf, specOfMember } from './group.ts';
+import { EMPTY_SPEC, type RolloutSpec, rolloutSpecSchema } from './spec.ts';
 
 export interface RolloutRecord {
   object: KubeObject;
   spec: RolloutSpec;
+  /** Set if this is a group's record, as one member sees it. */
+  group?: { name: string; spec: RolloutSpec };
 }
 
-export const PHASES = ['Progressing', 'Waiting', 'Halted', 'RollingBack', 'RolledBack', 'Complete'] as const;
-export type Phase = (typeof PHASES)[number];
-
 export const STAGEABLE = [CONFIG_MAPS, SECRETS, REPLICATED_CONFIG_MAPS, ARTIFACTS];
-export const EMPTY_SPEC = rolloutSpecSchema.parse({});
-const KEPT_HISTORY = 20;
-const KEPT_ALERTS = 100;
-/** Each keeps a version from being pruned. */
-const KEPT_REJECTIONS = 10;
-
 export function rolloutName(kind: string, name: string): string {
   return `${kind.toLowerCase()}-${name}`;
 }
@@ -235,12 +65,76 @@ export function toRolloutRecord(object: KubeObject): RolloutRecord {
   };
 }
 
-export async function readRolloutRecord(
+/** The sources that a record decides about. */
+export function sourcesOfRecord({ object: { metadata }, spec }: RolloutRecord): Key[] {
+  const members = membersOf(spec).map((id) => rolloutName(...splitMember(id)));
+  return [metadata.name, ...members].flatMap(
+    (name) => sourceOfRollout({ namespace: metadata.namespace, name }) ?? [],
+  );
+}
+
+function splitMember(id: string): [kind: string, name: string] {
+  const [kind = '', name = ''] = id.split('/');
+  return [kind, name];
+}
+
+/** `Kind/name` */
+export function memberId(source: Key): string {
+  return `${STAGEABLE.find((resource) => sameResource(resource, source))?.kind ?? ''}/${source.name}`;
+}
+
+/** What decides about a source: its group's record if it has a part in that, and else its own. */
+export function decidingRecord(
+  id: string,
+  own: RolloutRecord | undefined,
+  group: RolloutRecord | undefined,
+): RolloutRecord | undefined {
+  const name = own?.spec.group;
+  if (!name || !group || !membersOf(group.spec).includes(id)) return own;
+  return { object: group.object, spec: specOfMember(group.spec, id), group: { name, spec: group.spec } };
+}
+
+export async function readRecord(cluster: Cluster, key: Key): Promise<RolloutRecord | undefined> {
+  const object = await cluster.get(key);
+  return object && toRolloutRecord(object);
+}
+
+export const groupKey = ({ namespace }: Key, group: string): Key =>
+  keyOf(STAGED_ROLLOUTS, { namespace, name: groupRecordName(group) });
+
+export interface Records {
+  own?: RolloutRecord;
+  /** Of the group that its own names. */
+  group?: RolloutRecord;
+}
+
+export async function readRecords(
   { cluster, config }: Pick<Context, 'cluster' | 'config'>,
   source: Key,
+): Promise<Records> {
+  const own = await readRecord(cluster, rolloutKey(config, source));
+  return {
+    own,
+    group: own?.spec.group ? await readRecord(cluster, groupKey(source, own.spec.group)) : undefined,
+  };
+}
+
+export async function readRolloutRecord(
+  context: Pick<Context, 'cluster' | 'config'>,
+  source: Key,
 ): Promise<RolloutRecord | undefined> {
-  const object = await cluster.get(rolloutKey(config, source));
-  return object && toRolloutRecord(object);
+  const { own, group } = await readRecords(context, source);
+  return decidingRecord(memberId(source), own, group);
+}
+
+/** The sources that a change of this record concerns. */
+export async function readSourcesOfRollout(
+  cluster: Cluster,
+  at: { namespace?: string; name: string },
+): Promise<Key[]> {
+  const source = sourceOfRollout(at);
+  const record = source ? undefined : await readRecord(cluster, keyOf(STAGED_ROLLOUTS, at));
+  return record ? sourcesOfRecord(record) : [source ?? []].flat();
 }
 
 /** The write that stores `spec`, if it differs. It is set whole, since a patch may have only 10,000 steps. */
@@ -260,88 +154,4 @@ export function storeSpec(
   return digest(spec) === digest(record.spec)
     ? []
     : [{ ...intent, verb: 'patch', resource: key, object, desired: { ...object, spec } }];
-}
-
-/** One source's part of a value. A lone source is a group of one, and its values name no source. */
-export function partOf(value: Value | undefined, source: Identity): Value | undefined {
-  return value?.sources ? value.sources[`${source.kind}/${source.name}`] : value;
-}
-
-/** What was stable before. A record that an earlier release stored has it only in its history. */
-export function previousOf({ previous, history }: RolloutSpec): Value | undefined {
-  return previous ?? history.filter(({ result }) => result === 'Complete')[1]?.value;
-}
-
-/** The versions of a source that targets may be given, or that an edit is compared with. */
-export function versionsNamedBy(spec: RolloutSpec, source: Identity): string[] {
-  return [spec.stable, previousOf(spec), spec.candidate, ...spec.rejected].flatMap(
-    (value) => partOf(value, source)?.version ?? [],
-  );
-}
-
-export function describeValue({ version, image, sources = {} }: Value): string {
-  return version ?? image ?? Object.values(sources).map(describeValue).join(' with ');
-}
-
-export function describeEvidence(evidence: Evidence): string {
-  return [describePods(evidence), ...(evidence.checks ?? [])].join('; ');
-}
-
-function describePods({ pods, from, readySeconds, restarts, silent, why }: Evidence): string {
-  const given =
-    pods > 0
-      ? `${counted(pods, 'Pod')} (${from.join(', ')}) ready for ${formatDuration(readySeconds * 1000)}`
-      : 'no Pod stayed ready';
-  const more = silent > why.length ? ` and ${silent - why.length} more` : '';
-  if (pods + restarts + silent === 0) return given;
-  return `${given}, ${counted(restarts, 'restart')}${silent > 0 ? `; none from ${why.join(', ')}${more}` : ''}`;
-}
-
-export function approvalOf({ run }: RolloutSpec, stage: string): string {
-  return `${run}/${stage}`;
-}
-
-export function wasRolledBack({ candidate, history }: RolloutSpec): boolean {
-  return !candidate && history[0]?.result === 'RolledBack';
-}
-
-/** Ends the run, which admits nobody any more. */
-export function ended(
-  spec: RolloutSpec,
-  value: Value,
-  outcome: Explanation & Pick<RolloutSpec['history'][number], 'result'>,
-  now: number,
-): RolloutSpec {
-  const evidence = spec.progress?.evidence;
-  const history = [
-    { run: spec.run, value, ...outcome, evidence, endedAt: timestamp(now) },
-    ...spec.history,
-  ].slice(0, KEPT_HISTORY);
-  const { stable, previous, rejected, unbound, bindsMounts, run, orphanedAt, digests } = spec;
-  const kept = { stable, previous, rejected, unbound, bindsMounts, run, orphanedAt, digests };
-  // An alert outlives the change that set it off. It must not pass for an old one when the next change is as bad.
-  const alerts = spec.checks?.filter(({ id, target }) => id && target && outcome.result !== 'Complete');
-  const next = {
-    ...EMPTY_SPEC,
-    ...kept,
-    history,
-    checks: alerts?.length ? alerts.slice(0, KEPT_ALERTS) : undefined,
-  };
-  const returning = [...spec.admitted, ...spec.superseded, ...(spec.returning ?? [])];
-  return outcome.result === 'RolledBack' && returning.length > 0
-    ? { ...next, returning, baselines: spec.baselines }
-    : next;
-}
-
-/** Makes `value` what every target gets. */
-export function completed(spec: RolloutSpec, value: Value, cause: Explanation, now: number): RolloutSpec {
-  const next = ended(spec, value, { result: 'Complete', ...cause }, now);
-  return { ...next, stable: value, previous: spec.stable, unbound: [] };
-}
-
-export function rejecting(spec: RolloutSpec, value: Value, cause: Explanation, now: number): RolloutSpec {
-  return {
-    ...ended(spec, value, { result: 'RolledBack', ...cause }, now),
-    rejected: [value, ...spec.rejected].slice(0, KEPT_REJECTIONS),
-  };
 }

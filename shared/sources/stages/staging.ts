@@ -1,17 +1,12 @@
-import { identify, type KubeObject } from '../../kube/objects/kube-object.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { asksForStages, policyNameOf } from '../../kube/objects/metadata.ts';
+import { digest } from '../../kube/values/digest.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
 import { type Assessment, resumeCommand } from '../../runtime/plan.ts';
 import type { Version } from '../versions/version.ts';
-import {
-  EMPTY_SPEC,
-  partOf,
-  previousOf,
-  type RolloutRecord,
-  type RolloutSpec,
-  type Value,
-  wasRolledBack,
-} from './record.ts';
+import { groupMark } from './group.ts';
+import { type RolloutRecord } from './record.ts';
+import { EMPTY_SPEC, previousOf, type RolloutSpec, type Value, wasRolledBack } from './spec.ts';
 
 /** On a copy that became versioned only because its source is staged: workloads are first bound with its next content. */
 export const AWAITS_ADMISSION = 'kube-ripple.dev/awaits-admission';
@@ -24,6 +19,7 @@ export type Locate = (value: Value | undefined) => Value | undefined;
 export interface Staging {
   source: KubeObject;
   spec: RolloutSpec;
+  group?: RolloutRecord['group'];
   /** Which of the record's values the source has now. `unknown`: `rollout` has yet to see its last edit. */
   sourceIs: 'stable' | 'candidate' | 'rejected' | 'unknown';
   sourceValue?: Value;
@@ -47,6 +43,8 @@ export interface Offer {
   /** For a target that is to stay, but has nothing of ours: a new or damaged one. */
   stable?: Value;
   isRollback: boolean;
+  /** Of a member of a group: what tells the copies that belong together. */
+  mark?: string;
   /** Why that is not what the source has. Undefined if it is. */
   lag?: Assessment & Fault;
 }
@@ -70,15 +68,15 @@ export function stagingOf(
   const spec = record?.spec ?? EMPTY_SPEC;
   const values = { stable: [spec.stable], candidate: [spec.candidate], rejected: spec.rejected };
   const [found] = (['stable', 'candidate', 'rejected'] as const).flatMap((sourceIs) =>
-    values[sourceIs].flatMap((sourceValue) => {
-      const own = partOf(sourceValue, identify(source));
-      return own && isCurrent(own) ? { sourceIs, sourceValue } : [];
-    }),
+    values[sourceIs].flatMap((sourceValue) =>
+      sourceValue && isCurrent(sourceValue) ? { sourceIs, sourceValue } : [],
+    ),
   );
-  const previous = partOf(previousOf(spec), identify(source));
+  const previous = previousOf(spec);
   return {
     source,
     spec,
+    group: record?.group,
     hold,
     locate,
     withDigests,
@@ -94,13 +92,9 @@ export function versionOfValue(versions: Version[], value: Value | undefined): V
   return versions.find(({ name }) => name === value?.version);
 }
 
-/** The source's own part of the stable value, under the name of a version that has its content. */
-export function stableOf({
-  source,
-  spec,
-  locate = (value): Value | undefined => value,
-}: Staging): Value | undefined {
-  return locate(partOf(spec.stable, identify(source)));
+/** The stable value, under the name of a version that has its content. */
+export function stableOf({ spec, locate = (value): Value | undefined => value }: Staging): Value | undefined {
+  return locate(spec.stable);
 }
 
 function lagOf({ source, spec, sourceIs }: Staging): Offer['lag'] {
@@ -114,28 +108,52 @@ function lagOf({ source, spec, sourceIs }: Staging): Offer['lag'] {
   return { state: 'behind', reason: 'AwaitingAdmission', message: 'it waits for its batch' };
 }
 
+const heldLag = (source: KubeObject): Offer['lag'] => ({
+  state: 'held',
+  reason: 'Held',
+  message: 'its source is held',
+  fix: resumeCommand(source),
+});
+
+/** By the record alone. If a member's own edit counted too, its targets would get it beside the others' old values. */
+function offerToMember(
+  staging: Staging,
+  group: NonNullable<Staging['group']>,
+  isIn: (set: ReadonlySet<string>) => boolean,
+): Offer {
+  const { source, spec, sourceValue, hold, locate = (value?: Value): Value | undefined => value } = staging;
+  const due = spec.candidate && isIn(staging.admitted) ? 'candidate' : 'stable';
+  const stays = isIn(staging.superseded);
+  const isCurrent = !stays && digest(spec[due]) === digest(sourceValue);
+  return {
+    value: stays ? undefined : locate(spec[due]),
+    stable: locate(spec.stable),
+    isRollback: wasRolledBack(spec),
+    mark: groupMark(group.name, group.spec[due]),
+    lag: hold ? heldLag(source) : isCurrent ? undefined : lagOf(staging),
+  };
+}
+
 /**
  * The one question that `replicate`, `bind` and `admit` ask: stable or candidate, for the target that has one of these
  * names? Whatever the record does not settle means "stay".
  */
 export function offerTo(staging: Staging, names: string[]): Offer {
-  const { source, spec, sourceIs, hold, locate = (value?: Value): Value | undefined => value } = staging;
-  const [stable, candidate] = [spec.stable, spec.candidate].map((value) =>
-    locate(partOf(value, identify(source))),
-  );
-  if (hold) {
-    const lag = {
-      state: 'held',
-      reason: 'Held',
-      message: 'its source is held',
-      fix: resumeCommand(source),
-    } as const;
-    return { value: hold.value, stable, isRollback: true, lag };
-  }
+  const {
+    source,
+    spec,
+    group,
+    sourceIs,
+    hold,
+    locate = (value?: Value): Value | undefined => value,
+  } = staging;
+  const isIn = (set: ReadonlySet<string>): boolean => names.some((name) => set.has(name));
+  if (group) return offerToMember(staging, group, isIn);
+  const [stable, candidate] = [locate(spec.stable), locate(spec.candidate)];
+  if (hold) return { value: hold.value, stable, isRollback: true, lag: heldLag(source) };
   const isRollback = wasRolledBack(spec);
   if (sourceIs === 'stable') return { value: stable, isRollback: isRollback || candidate !== undefined };
   const lag = lagOf(staging);
-  const isIn = (set: ReadonlySet<string>): boolean => names.some((name) => set.has(name));
   // A rollback goes ahead even if the source has moved on, since the next edit may be no better.
   if ((sourceIs === 'unknown' && !isRollback) || isIn(staging.superseded)) return { stable, isRollback, lag };
   if (!candidate || !isIn(staging.admitted)) return { value: stable, isRollback, lag };

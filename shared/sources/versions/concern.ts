@@ -2,12 +2,12 @@ import { whyUnlisted } from '../../kube/client/http/api-error.ts';
 import type { Key } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { asksForStages } from '../../kube/objects/metadata.ts';
-import { knownResource } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Concern } from '../../runtime/loop/reconcile.ts';
 import type { Plan } from '../../runtime/plan.ts';
 import { namesInUse } from '../../workloads/references/uses.ts';
-import { readRolloutRecord, versionsNamedBy } from '../stages/record.ts';
+import { readRolloutRecord } from '../stages/record.ts';
+import { versionsNamedBy } from '../stages/spec.ts';
 import { markFamily } from './marking.ts';
 import { observeSource, SHARED_FOR_MS, sourceKeyOf } from './observe.ts';
 import { isTidyable, type ObservedFamily, planVersions } from './plan.ts';
@@ -36,8 +36,7 @@ async function observe(context: Context, key: Key, hadConflict?: boolean): Promi
   const record = await readRolloutRecord(context, sourceKey);
   const inUse = await versionsInUse(context, due, due[0]).catch(whyUnlisted);
   if (typeof inUse === 'string') return { ...observed, unreadable: inUse };
-  const source = { ...sourceKey, kind: knownResource(sourceKey)?.kind ?? '' };
-  for (const version of record ? versionsNamedBy(record.spec, source) : []) inUse.add(version);
+  for (const version of record ? versionsNamedBy(record.spec) : []) inUse.add(version);
   // Until its record is made, any version of a staged source may turn out to be the stable one.
   return asksForStages(observed.source) && !record?.spec.stable ? observed : { ...observed, inUse };
 }

@@ -1,8 +1,8 @@
 import { sameContent } from '../../kube/objects/content.ts';
-import { identify, type KubeObject } from '../../kube/objects/kube-object.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { SECRETS } from '../../kube/objects/resources.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
-import { describeValue, partOf, type RolloutSpec, type Value, versionsNamedBy } from '../stages/record.ts';
+import { describeValue, type RolloutSpec, type Value, versionsNamedBy } from '../stages/spec.ts';
 import { type Locate, versionOfValue } from '../stages/staging.ts';
 import { fingerprintOf, hasOwnContent } from './contents.ts';
 import type { Family } from './family.ts';
@@ -39,7 +39,7 @@ export function locator(source: KubeObject, versions: Version[], digests: Digest
 
 /** With a digest of each version that it names. One that was noted never changes. */
 export function withDigests(spec: RolloutSpec, source: KubeObject, versions: Version[] = []): RolloutSpec {
-  const entries = versionsNamedBy(spec, identify(source)).flatMap((name) => {
+  const entries = versionsNamedBy(spec).flatMap((name) => {
     const version = versionOfValue(versions, { version: name });
     const known = spec.digests?.[idIn(source, name)] ?? (version && fingerprintOf(version));
     return known ? [[idIn(source, name), known] as const] : [];
@@ -55,8 +55,7 @@ export function mayBeRejected(
   spec?: RolloutSpec,
 ): Fault | undefined {
   if (source.kind !== SECRETS.kind || !spec || !current || !followsGap(current)) return undefined;
-  const versionOf = (value?: Value): Version | undefined =>
-    versionOfValue(versions, partOf(value, identify(source)));
+  const versionOf = (value?: Value): Version | undefined => versionOfValue(versions, value);
   const isKnown = [spec.stable, spec.candidate]
     .map(versionOf)
     .some((one) => one && sameContent(one.object, current.object));

@@ -6,7 +6,7 @@ import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, HOLD, REPLICATE_KEYS, ROLLOUT, withMetadata } from '../../kube/objects/metadata.ts';
 import { type Fault, InputError, orFault } from '../../kube/values/input-error.ts';
 import { sharedContent } from '../keys.ts';
-import type { RolloutSpec, Value } from '../stages/record.ts';
+import type { RolloutSpec, Value } from '../stages/spec.ts';
 import { versionOfValue } from '../stages/staging.ts';
 import type { Values } from '../values.ts';
 import { currentVersion, type Family } from './family.ts';

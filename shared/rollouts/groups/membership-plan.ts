@@ -1,0 +1,124 @@
+import { type Key, keyOf } from '../../kube/objects/key.ts';
+import { annotation, asksForStages, HOLD } from '../../kube/objects/metadata.ts';
+import { STAGED_ROLLOUTS } from '../../kube/objects/resources.ts';
+import { patchIfChanged, type Write } from '../../kube/objects/write.ts';
+import {
+  groupAskedBy,
+  groupRecordName,
+  membersOf,
+  specOfMember,
+  withMember,
+  withoutMember,
+} from '../../sources/stages/group.ts';
+import {
+  groupKey,
+  memberId,
+  type Records,
+  type RolloutRecord,
+  storeSpec,
+} from '../../sources/stages/record.ts';
+import { EMPTY_SPEC, type RolloutSpec } from '../../sources/stages/spec.ts';
+import type { ObservedRollout } from '../observation.ts';
+import { expiryOf, isOver } from '../plans/expiry.ts';
+
+// Joining and leaving take three writes each. Whichever is the last before a crash, one record decides about the source,
+// and offers what its targets have.
+
+interface Membership extends Records {
+  key: Key;
+  recordKey: Key;
+  /** The group that the source is to be in. */
+  wanted?: string;
+  /** It has a hold of its own, which a group would not keep. */
+  isHeld: boolean;
+  /** It is no longer staged, so it waits for no run to end. */
+  hasEnded: boolean;
+  orphanedAt?: string;
+}
+
+/** An annotation that a replace has dropped, or a source that is gone, leaves its group only after `grace`. */
+export function membershipOf(observed: ObservedRollout, group: RolloutRecord | undefined): Membership {
+  const { key, recordKey, record: own, source } = observed;
+  const expiry = expiryOf(observed);
+  const hasEnded = isOver(observed, expiry);
+  const stays = hasEnded ? undefined : own?.spec.group;
+  return {
+    ...{ key, recordKey, own, group },
+    wanted: asksForStages(source) ? groupAskedBy(source) : stays,
+    isHeld: source !== undefined && annotation(source, HOLD) !== undefined,
+    hasEnded,
+    orphanedAt: expiry.orphanedAt,
+  };
+}
+
+const isAtRest = ({ candidate, returning, held }: RolloutSpec): boolean => !candidate && !returning && !held;
+
+/** Its last phase would otherwise stand for ever, and satisfy a `kubectl wait`. */
+function pointingStatus(
+  { object: { apiVersion, kind, metadata, status } }: RolloutRecord,
+  group: string,
+): Write[] {
+  const object = { apiVersion, kind, metadata, status };
+  const message = `it rolls out with its group: see the StagedRollout ${groupRecordName(group)}`;
+  const desired = { ...object, status: { reason: 'InGroup', message } };
+  return patchIfChanged({
+    resource: STAGED_ROLLOUTS,
+    subresource: 'status',
+    object,
+    desired,
+    summary: message,
+  });
+}
+
+/** Takes a member's part out of the group's record, and with the last the record itself. */
+export function planDrop(group: RolloutRecord, id: string): Write[] {
+  const { object, spec } = group;
+  const summary = `${id} leaves the group`;
+  return membersOf(spec).length > 1
+    ? storeSpec(keyOf(STAGED_ROLLOUTS, object.metadata), group, withoutMember(spec, id), { summary })
+    : [{ verb: 'delete', resource: STAGED_ROLLOUTS, object, summary }];
+}
+
+/** The next write; none if the source is where it should be, or must wait for a run to end. */
+export function planMembership({
+  key,
+  recordKey,
+  own,
+  group,
+  wanted,
+  isHeld,
+  hasEnded,
+  orphanedAt,
+}: Membership): Write[] {
+  if (!own) return [];
+  const [id, { spec }] = [memberId(key), own];
+  const store = (next: RolloutSpec, summary: string): Write[] => storeSpec(recordKey, own, next, { summary });
+  if (spec.group === undefined)
+    return wanted && spec.stable && isAtRest(spec) && !isHeld
+      ? store({ ...spec, group: wanted }, `it joins the group ${wanted}`)
+      : [];
+  const isMember = group !== undefined && membersOf(group.spec).includes(id);
+  if (wanted === spec.group) {
+    if (!isMember)
+      return spec.stable
+        ? storeSpec(groupKey(key, wanted), group, withMember(group?.spec ?? EMPTY_SPEC, id, spec), {
+            summary: `${id} joins the group`,
+          })
+        : [];
+    // Values that stayed here would grow old, and be offered again if the group's record were lost.
+    const { history, actions, run } = spec;
+    const emptied = store(
+      { ...EMPTY_SPEC, group: wanted, history, actions, run, orphanedAt },
+      'its group decides now',
+    );
+    return emptied.length > 0 ? emptied : pointingStatus(own, wanted);
+  }
+  if (!isMember) return store({ ...spec, group: undefined }, `it has left the group ${spec.group}`);
+  if (!isAtRest(group.spec) && !hasEnded) return [];
+  const { stable, previous, rejected, unbound, bindsMounts, digests, run } = specOfMember(group.spec, id);
+  const taken = store(
+    { ...spec, stable, previous, rejected, unbound, bindsMounts, digests, run },
+    'it takes its values back from its group',
+  );
+  return taken.length > 0 ? taken : planDrop(group, id);
+}
