@@ -18,7 +18,7 @@ locals {
   state_namespace = coalesce(try(var.settings.stateNamespace, null), "kube-ripple")
   managed_by      = "terraform.${var.project_id}.${var.name}"
 
-  common_settings = merge({ judgeByAlerts = var.prometheus == null ? null : true }, var.settings, {
+  common_settings = merge({ clusterName = var.cluster.name, judgeByAlerts = var.prometheus == null ? null : true }, var.settings, {
     stateNamespace = local.state_namespace
     managedBy      = local.managed_by
     secrets        = var.secrets

@@ -4,6 +4,7 @@ import {
   planRepointing,
   readDeployedFamilies,
 } from '../../shared/deploy/app/deployed-versions.ts';
+import { type Action, withAction } from '../../shared/kube/objects/actions.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { APP, isPaused, label } from '../../shared/kube/objects/metadata.ts';
@@ -14,6 +15,7 @@ import { printable } from '../../shared/kube/values/text.ts';
 import { type Context, type Runtime, withContext } from '../../shared/runtime/context.ts';
 import { Attempts, converge, mustWrite } from '../../shared/runtime/loop/converge.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/stops/pause-switch.ts';
+import { actionNow } from './caller.ts';
 import { clusterCommand, type ClusterFlags, namespaceOf } from './cluster-command.ts';
 import {
   HOLDABLE,
@@ -28,17 +30,24 @@ import {
 } from './object-argument.ts';
 import { print, remark, reportError } from './terminal.ts';
 
-/** Patches the object into what `change` makes of it; false if it was that already. No pause stops a person's command. */
+/**
+ * Patches the object into what `change` makes of it, and notes who did; false if it was that already. No pause stops a
+ * person's command.
+ */
 export function edit(
   context: Context,
   target: ObjectArgument,
-  verb: string,
+  { verb, value }: Pick<Action, 'verb' | 'value'>,
   change: (object: KubeObject) => KubeObject,
 ): Promise<boolean> {
   return mustWrite(context, async () => {
-    const object = await requireObject(context, target);
-    const summary = `${verb} ${target.label}`;
-    return patchIfChanged({ resource: target.resource, object, desired: change(object), summary })[0];
+    const [object, action] = await Promise.all([
+      requireObject(context, target),
+      actionNow(context, verb, { value }),
+    ]);
+    const summary = `${verb === 'rollback' ? 'roll back' : verb} ${target.label}`;
+    const [patch] = patchIfChanged({ resource: target.resource, object, desired: change(object), summary });
+    return patch && { ...patch, desired: withAction(patch.desired, action) };
   });
 }
 

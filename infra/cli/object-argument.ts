@@ -54,7 +54,11 @@ function kindNamed(word: string, kinds: ApiResource[]): ApiResource {
   throw new InputError(`"${word}" is not a kind that this command takes; use one of ${choices}`);
 }
 
-function argumentFor(resource: ApiResource, name: string, namespace: string | undefined): ObjectArgument {
+export function argumentFor(
+  resource: ApiResource,
+  name: string,
+  namespace: string | undefined,
+): ObjectArgument {
   return {
     resource,
     key: keyOf(resource, { name, namespace: resource.namespaced ? namespace : undefined }),

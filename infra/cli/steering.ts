@@ -1,90 +1,102 @@
 // What a person decides about a staged rollout. Each is one guarded write to its record.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { unlessForbidden } from '../../shared/kube/client/http/api-error.ts';
+import { type Action, withNewest } from '../../shared/kube/objects/actions.ts';
 import { timestamp } from '../../shared/kube/objects/conditions.ts';
 import { describeObject, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { annotation, asksForStages, HOLD, ROLLOUT } from '../../shared/kube/objects/metadata.ts';
+import { digest } from '../../shared/kube/values/digest.ts';
 import { stringAt } from '../../shared/kube/values/fields.ts';
 import { InputError, sentence } from '../../shared/kube/values/input-error.ts';
 import type { ObservedRollout, ObservedStaged } from '../../shared/rollouts/observation.ts';
 import { observeRollout } from '../../shared/rollouts/observe.ts';
-import { policyOf } from '../../shared/rollouts/plans/batches.ts';
-import { planRollout } from '../../shared/rollouts/plans/rollout.ts';
 import type { Context } from '../../shared/runtime/context.ts';
 import { mustWrite } from '../../shared/runtime/loop/converge.ts';
-import { commandFor, resumeCommand } from '../../shared/runtime/plan.ts';
-import { storeSpec } from '../../shared/sources/stages/record.ts';
-import { approvalOf, describeValue, type RolloutSpec, type Value } from '../../shared/sources/stages/spec.ts';
-import { completed } from '../../shared/sources/stages/transitions.ts';
+import { resumeCommand } from '../../shared/runtime/plan.ts';
+import { readRolloutRecord, storeSpec } from '../../shared/sources/stages/record.ts';
+import { describeValue, previousOf, type RolloutSpec, type Value } from '../../shared/sources/stages/spec.ts';
+import { completed, heldAt } from '../../shared/sources/stages/transitions.ts';
 import { parseVersionName } from '../../shared/sources/versions/scheme.ts';
+import { actionNow } from './caller.ts';
 import type { ObjectArgument } from './object-argument.ts';
 
 const POLL_MS = 200;
 /** How long `version` and `bind` get to catch up with an edit or the end of a hold. */
 const CATCH_UP_MS = 30_000;
 
-/** Changes the record as `decide` says. False if that is how it was. */
+/** Changes the record as `decide` says, and notes who did. False if that is how it was. */
 function steer(
   context: Context,
   target: ObjectArgument,
+  verb: Action['verb'],
   decide: (observed: ObservedStaged) => RolloutSpec,
-  withTargets = false,
 ): Promise<boolean> {
   return mustWrite(context, async () => {
-    const observed = await observeRollout(context, target.key, withTargets ? 'targets' : 'record');
+    const observed = await observeRollout(context, target.key, 'record');
     const { source, staging, record, recordKey } = observed;
     if (!source || !staging)
       throw new InputError(`${target.label} is not staged`, `annotate it with ${ROLLOUT}=canary`);
-    return storeSpec(recordKey, record, decide({ ...observed, source, staging }), {
-      summary: `steer the rollout of ${target.label}`,
-    })[0];
+    const next = decide({ ...observed, source, staging });
+    if (digest(next) === digest(staging.spec)) return undefined;
+    const value = describeValue(
+      (verb === 'rollback' ? next.stable : (staging.sourceValue ?? observed.latest)) ?? {},
+    );
+    const actions = withNewest(await actionNow(context, verb, { run: next.run, value }), next.actions);
+    return storeSpec(
+      recordKey,
+      record,
+      { ...next, actions },
+      { summary: `steer the rollout of ${target.label}` },
+    )[0];
   });
 }
 
-/** Returns the stage that was approved. */
-export async function approve(
+async function isInGroup(context: Context, { key }: ObjectArgument): Promise<boolean> {
+  return (await readRolloutRecord(context, key).catch(unlessForbidden))?.group !== undefined;
+}
+
+/** A group goes back to what was released together: stable, or if its sources are there, what was before. */
+function groupValueToHold({ staging: { spec, sourceIs } }: ObservedStaged, { label }: ObjectArgument): Value {
+  const value = sourceIs === 'stable' && !spec.held ? previousOf(spec) : spec.stable;
+  if (value) return value;
+  throw new InputError(`the group of ${label} has no earlier value that was stable`, 'edit its sources back');
+}
+
+/** Holds the source's whole group, in one write. Returns what at; undefined if it is in none. */
+export async function holdGroup(
   context: Context,
   target: ObjectArgument,
-  named: string | undefined,
-): Promise<{ stage: string; changed: boolean }> {
-  let [stage, run] = [named ?? '', -1];
-  const changed = await steer(
-    context,
-    target,
-    (observed) => {
-      const { spec, sourceIs } = observed.staging;
-      // An approval is for the change that its author saw, so not for one that has come since.
-      if (sourceIs !== 'candidate' || (run >= 0 && run !== spec.run))
-        throw new InputError(
-          `no rollout of the present content of ${target.label} is running`,
-          `see: ${commandFor('status', observed.source)}`,
-        );
-      run = spec.run;
-      const { reason, stage: awaited = '', message } = planRollout(observed).step ?? {};
-      if (named === undefined && reason !== 'AwaitingApproval')
-        throw new InputError(
-          `${target.label} is not waiting for approval: ${message ?? ''}`,
-          'to approve a stage ahead of time, pass --stage',
-        );
-      stage = named ?? awaited;
-      const gated =
-        policyOf(spec)
-          ?.stages.filter(({ approval }) => approval)
-          .map(({ name }) => name) ?? [];
-      if (!gated.includes(stage))
-        throw new InputError(
-          `--stage: ${stage} needs no approval`,
-          `those that do are: ${gated.join(', ') || 'none'}`,
-        );
-      return { ...spec, approvals: [...new Set([...spec.approvals, approvalOf(spec, stage)])] };
-    },
-    named === undefined,
+  to: number | undefined,
+): Promise<string | undefined> {
+  if (!(await isInGroup(context, target))) return undefined;
+  if (to !== undefined)
+    throw new InputError(
+      `--to: ${target.label} is in a rollout group, which goes back only as a whole`,
+      'leave --to out',
+    );
+  let value: Value | undefined;
+  await steer(context, target, 'rollback', (observed) => {
+    const {
+      staging: { spec },
+      now,
+    } = observed;
+    // Chosen once, so that a run which completes meanwhile is not what it goes back to.
+    value ??= groupValueToHold(observed, target);
+    return { ...(heldAt(spec, value, now) ?? spec), held: true };
+  });
+  return describeValue(value ?? {});
+}
+
+export async function resumeGroup(context: Context, target: ObjectArgument): Promise<boolean> {
+  return (
+    (await isInGroup(context, target)) &&
+    steer(context, target, 'resume', ({ staging }) => ({ ...staging.spec, held: undefined }))
   );
-  return { stage, changed };
 }
 
 /** Takes the source's content off the rejected list, or judges a halted rollout afresh. */
 export function retry(context: Context, target: ObjectArgument): Promise<boolean> {
-  return steer(context, target, ({ staging: { spec, sourceValue }, now }) => {
+  return steer(context, target, 'retry', ({ staging: { spec, sourceValue }, now }) => {
     const rejected = spec.rejected.filter((value) => value !== sourceValue);
     if (!spec.halted || !spec.progress) return { ...spec, rejected };
     return {
@@ -103,10 +115,13 @@ export function retry(context: Context, target: ObjectArgument): Promise<boolean
 export async function expedite(context: Context, target: ObjectArgument): Promise<boolean> {
   const giveUpAt = Date.now() + (context.config.dryRun ? 0 : CATCH_UP_MS);
   const hasCaughtUp = ({ source, staging, latest }: ObservedRollout): boolean =>
-    !source || !staging || (latest !== undefined && latest.image === stringAt(source, ['status', 'latest']));
+    !source ||
+    !staging ||
+    (latest !== undefined &&
+      (latest.sources !== undefined || latest.image === stringAt(source, ['status', 'latest'])));
   while (!hasCaughtUp(await observeRollout(context, target.key, 'record')) && Date.now() < giveUpAt)
     await sleep(POLL_MS);
-  return steer(context, target, (observed) => {
+  return steer(context, target, 'expedite', (observed) => {
     const {
       source,
       staging: { spec, sourceIs, sourceValue = observed.latest },

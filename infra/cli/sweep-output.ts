@@ -27,12 +27,24 @@ export function sweepDocument({ written, problems, failures }: SweepResult, sett
   };
 }
 
+/** A source that many namespaces refuse has one cause and one fix, so it gets one line. */
+function problemLines(problems: SweepResult['problems']): string[] {
+  const lines = new Map<string, { line: string; count: number }>();
+  for (const { object, reason, message } of problems) {
+    const id = describeObject(object) + (reason === 'NotAccepted' ? '' : message);
+    const { line = `${describeObject(object)}: ${message}`, count = 0 } = lines.get(id) ?? {};
+    lines.set(id, { line, count: count + 1 });
+  }
+  return [...lines.values()].map(({ line, count }) =>
+    count > 1 ? `${line} (and ${counted(count - 1, 'more namespace')}; -o json names them)` : line,
+  );
+}
+
 export function printSweep({ written, problems, failures }: SweepResult, setting: SweepSetting): void {
   const { dryRun, namespace } = setting;
   for (const { write, summary } of written)
     print(`${dryRun ? 'would ' : ''}${printable(write)}${paint.dim(`: ${printable(summary)}`)}`);
-  for (const { object, message } of problems)
-    print(`${paint.yellow('problem')} ${printable(`${describeObject(object)}: ${message}`)}`);
+  for (const line of problemLines(problems)) print(`${paint.yellow('problem')} ${printable(line)}`);
   for (const failure of failures.slice(0, FAILURES_SHOWN))
     print(`${paint.red('failed')} ${failure.function}: ${printable(failure.message)}`);
   const totals = [

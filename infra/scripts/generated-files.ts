@@ -12,6 +12,7 @@ import { variableOf } from '../../shared/runtime/settings/config.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/stops/pause-switch.ts';
 import { followedKinds } from './followed-kinds.ts';
 import { jsonSchemas } from './json-schemas.ts';
+import { peopleRoles } from './people-roles.ts';
 import { referencePage } from './reference.ts';
 
 const HEADER = '# Written by `npm run generate`. Do not edit.\n';
@@ -49,6 +50,7 @@ export async function generatedFiles(): Promise<Record<string, string>> {
     ...Object.fromEntries(forBoth.map(([name, text]) => [`terraform/generated/${name}`, text])),
 
     'infra/chart/generated/crds.yaml': yaml({ items: await crdManifests() }),
+    'infra/chart/generated/roles.yaml': yaml({ apiVersion: 'v1', kind: 'List', items: peopleRoles() }),
     ...jsonSchemas(),
     'docs/reference.md': await referencePage(),
   };

@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
 import { format, resolveConfig } from 'prettier';
 import * as z from 'zod';
+import { isPlainObject } from '../../shared/kube/values/fields.ts';
 import { variableOf } from '../../shared/runtime/settings/config.ts';
 import { jsonSchemas } from './json-schemas.ts';
 
@@ -25,7 +26,7 @@ function table(header: string[], rows: string[][]): string {
 }
 
 function shown(value: unknown): string {
-  const text = [value ?? []].flat().map(String).join();
+  const text = [isPlainObject(value) ? [] : (value ?? [])].flat().map(String).join();
   return text === '' ? 'none' : code(text);
 }
 

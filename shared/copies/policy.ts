@@ -25,6 +25,9 @@ export interface Policy {
   consent: string;
   /** Whether every namespace accepts them from this one. */
   trusts: NameTest;
+  /** The setting that says so. */
+  trustSetting: string;
+  stateNamespace: string;
 }
 
 /** The kinds that copies have. */
@@ -33,13 +36,21 @@ export function copiedResources(config: Pick<Config, 'secrets'>): ApiResource[] 
 }
 
 export function copyPolicy(
-  config: Pick<Config, 'compat' | 'grace' | 'trustedSources' | 'trustedImageSources'>,
+  config: Pick<Config, 'compat' | 'grace' | 'stateNamespace' | 'trustedSources' | 'trustedImageSources'>,
   resource: ResourceId,
 ): Policy {
-  const [consent, trusted] = sameResource(resource, ARTIFACTS)
-    ? [ACCEPT_IMAGES_FROM, config.trustedImageSources]
-    : [ACCEPT_FROM, config.trustedSources];
-  return { compat: config.compat, graceMs: config.grace, consent, trusts: globMatcher(trusted) };
+  const [consent, trustSetting] = sameResource(resource, ARTIFACTS)
+    ? ([ACCEPT_IMAGES_FROM, 'trustedImageSources'] as const)
+    : ([ACCEPT_FROM, 'trustedSources'] as const);
+  const { compat, grace: graceMs, stateNamespace } = config;
+  return {
+    compat,
+    graceMs,
+    stateNamespace,
+    consent,
+    trustSetting,
+    trusts: globMatcher(config[trustSetting]),
+  };
 }
 
 declare module '../runtime/settings/config.ts' {

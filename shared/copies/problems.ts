@@ -26,6 +26,8 @@ export interface CopyPlan extends Assessment {
   /** `Waiting`: a rollout, a hold or a restore keeps the source's content from the copy. */
   reason: CopyProblem['reason'] | 'InSync' | 'Outdated' | 'Orphaned' | 'Withdrawn' | 'Waiting';
   message: string;
+  /** The version of the source that the copy holds, if that is staged or held. */
+  value?: string;
   write?: Write;
   /** Further writes, which go along with that one. */
   moreWrites?: Write[];

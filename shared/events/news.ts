@@ -28,6 +28,10 @@ export const newsDataSchema = z.object({
   run: z.int().optional(),
   value: z.string().optional(),
   stage: z.string().optional(),
+  /** Of a rollout: which keys or image it changes, and who did that. */
+  change: z.string().optional(),
+  /** The setting `clusterName`. */
+  cluster: z.string().optional(),
 });
 export type NewsData = z.infer<typeof newsDataSchema>;
 

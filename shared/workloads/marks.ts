@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod';
+import { ACTIONS } from '../kube/objects/actions.ts';
 import { HISTORY } from '../kube/objects/history.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { annotation, label } from '../kube/objects/metadata.ts';
@@ -112,7 +113,7 @@ export function readBinding(object: KubeObject, id: string): LastBinding {
 /** Whether a label or annotation is one of the marks above. */
 export function isMarkName(name: string): boolean {
   return (
-    [BOUND, RESTARTED_FOR, RESTARTS, ROLLED_AT, HISTORY].includes(name) ||
+    [BOUND, RESTARTED_FOR, RESTARTS, ROLLED_AT, HISTORY, ACTIONS].includes(name) ||
     name.startsWith(BOUND_LABEL) ||
     name.startsWith(RELEASE) ||
     name.startsWith(DIGEST_LABEL) ||

@@ -36,6 +36,7 @@ variables:
   trustPlatform: RIPPLE_TRUST_PLATFORM
   deliverTo: RIPPLE_DELIVER_TO
   notify: RIPPLE_NOTIFY
+  clusterName: RIPPLE_CLUSTER_NAME
   deadline: RIPPLE_DEADLINE
   requestTimeout: RIPPLE_REQUEST_TIMEOUT
   concurrency: RIPPLE_CONCURRENCY
@@ -55,6 +56,7 @@ variables:
   queueLimit: RIPPLE_QUEUE_LIMIT
   trustedSources: RIPPLE_TRUSTED_SOURCES
   healthInterval: RIPPLE_HEALTH_INTERVAL
+  groupSettle: RIPPLE_GROUP_SETTLE
   prometheus: RIPPLE_PROMETHEUS
   judgeByAlerts: RIPPLE_JUDGE_BY_ALERTS
   hooks: RIPPLE_HOOKS

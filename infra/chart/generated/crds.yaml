@@ -435,7 +435,7 @@ items:
     metadata:
       name: stagedrollouts.kube-ripple.dev
       annotations:
-        kube-ripple.dev/spec-digest: ca30e13e4c511370
+        kube-ripple.dev/spec-digest: fdb2d6e036b9ef14
         helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
@@ -671,6 +671,9 @@ items:
                           type: string
                           format: date-time
                           description: When it began.
+                        change:
+                          type: string
+                          description: Which keys or image it changes, and who did that.
                         stages:
                           description: The stages that had targets when they were last counted.
                           type: array
@@ -900,6 +903,9 @@ items:
                             type: string
                             format: date-time
                             description: When.
+                          change:
+                            type: string
+                            description: Which keys or image it changes, and who did that.
                           evidence:
                             description: What its last verdict rested on.
                             type: object
@@ -943,6 +949,46 @@ items:
                           - value
                           - result
                           - endedAt
+                    actions:
+                      description: What people have decided, newest first.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          verb:
+                            type: string
+                            enum:
+                              - approve
+                              - retry
+                              - expedite
+                              - rollback
+                              - pause
+                              - resume
+                            description: What was done.
+                          by:
+                            description: The user, as the API server knows them.
+                            type: string
+                          at:
+                            type: string
+                            description: When.
+                          run:
+                            description: The run that it was about.
+                            type: integer
+                          stage:
+                            description: The stage that was approved.
+                            type: string
+                          value:
+                            description: The version or image that it was about.
+                            type: string
+                        required:
+                          - verb
+                          - at
+                    group:
+                      description: The rollout group that the source is in, or is joining or leaving. That has a record of its own.
+                      type: string
+                    held:
+                      description: "Of a group: whether a rollback keeps it on stable until it is resumed."
+                      type: boolean
                     orphanedAt:
                       description: When the source, or its annotation, was found missing. `grace` counts from here.
                       type: string

@@ -40,7 +40,7 @@ function paused(object: KubeObject): KubeObject {
 
 async function pause(words: string[], flags: ObjectFlags): Promise<void> {
   await forEachObject(await connectToPause(flags), words, flags, async (context, target) => {
-    const changed = await edit(context, target, 'pause', paused);
+    const changed = await edit(context, target, { verb: 'pause' }, paused);
     printResult(context, `${target.label} ${changed ? 'paused' : 'is already paused'}`);
   });
 }
@@ -97,6 +97,18 @@ async function resumeRollout(context: Context, target: ObjectArgument, flags: Re
     );
 }
 
+async function release(
+  context: Context,
+  target: ObjectArgument,
+  source: KubeObject | undefined,
+): Promise<boolean> {
+  const isEdited = await edit(context, target, { verb: 'resume' }, released);
+  return (
+    (asksForStages(source) && (await (await import('../steering.ts')).resumeGroup(context, target))) ||
+    isEdited
+  );
+}
+
 async function resume(words: string[], flags: ResumeFlags): Promise<void> {
   await forEachObject(await connectToPause(flags), words, flags, async (context, target) => {
     const steers = flags.retry ?? flags.now;
@@ -108,7 +120,7 @@ async function resume(words: string[], flags: ResumeFlags): Promise<void> {
     const [deployed] = (await findDeployed(context, target))?.history ?? [];
     const changed = await (deployed
       ? repointDeployed(context, target, deployed.name)
-      : edit(context, target, 'resume', released));
+      : release(context, target, source));
     if (changed || !steers)
       printResult(context, `${target.label} ${changed ? 'resumed' : 'is neither held nor paused'}`);
     if (steers) await resumeRollout(context, target, flags);

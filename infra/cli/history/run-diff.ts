@@ -5,7 +5,7 @@ import { ARTIFACTS } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
 import { printable } from '../../../shared/kube/values/text.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
-import { familyKey } from '../../../shared/sources/versions/observe.ts';
+import { familyKey, readFamily } from '../../../shared/sources/versions/observe.ts';
 import { parseVersionName } from '../../../shared/sources/versions/scheme.ts';
 import { sourceId } from '../../../shared/workloads/marks.ts';
 import { APPS, HOLDABLE, type ObjectArgument } from '../object-argument.ts';
@@ -66,6 +66,19 @@ async function versionDiff(
 
 const imageDiff = (from: string | undefined, to = ''): string[] => [...(from ? [`-${from}`] : []), `+${to}`];
 
+/** A workload that named the source itself had the version that came before the one that it was first bound to. */
+async function versionRead(
+  context: Context,
+  key: Key,
+  from: string | undefined,
+  to: string | undefined,
+): Promise<string> {
+  if (from !== undefined && from !== key.name) return from;
+  const versions = (await readFamily(context, key).catch(unlessForbidden))?.versions ?? [];
+  const { number = 0 } = parseVersionName(to ?? '') ?? {};
+  return versions.find((version) => version.number === number - 1)?.name ?? key.name;
+}
+
 async function workloadDiff(
   context: Context,
   { key }: ObjectArgument,
@@ -80,7 +93,7 @@ async function workloadDiff(
     lines.push(
       `=== ${source ?? ''}`,
       ...(config
-        ? await versionDiff(context, config, { from: from ?? config.name, to }, own)
+        ? await versionDiff(context, config, { from: await versionRead(context, config, from, to), to }, own)
         : imageDiff(from, to)),
     );
   }

@@ -16,11 +16,13 @@ import {
 import { alignedLines } from '../table.ts';
 import { paint, print, printData, remark } from '../terminal.ts';
 import { artifactTimeline, configTimeline, withReach } from './sources.ts';
-import type { PastChange, Timeline } from './timeline.ts';
+import { describeAction, type PastChange, type Timeline } from './timeline.ts';
 import { workloadTimeline } from './workloads.ts';
 
 export interface HistoryFlags extends ClusterFlags {
   namespace?: string;
+  allNamespaces?: boolean;
+  since?: string;
   output?: 'json' | 'yaml';
 }
 
@@ -64,7 +66,14 @@ export function describeDeployed({
   return `${action} ${kind.toLowerCase()}/${name}${details && ` (${details})`}`;
 }
 
-function describeChange({ source, to, cause, objects, moreObjects = 0 }: PastChange): string {
+export function describeChange({
+  source,
+  to: own,
+  shownAs: to = own,
+  cause,
+  objects,
+  moreObjects = 0,
+}: PastChange): string {
   if (!objects) {
     const what = source?.startsWith('image/') ? to : [source, to].filter(Boolean).join(' at ');
     return [cause && { rollback: 'rollback to', resume: 'resume at', restart: 'restart for' }[cause], what]
@@ -103,7 +112,7 @@ function historyLines(changes: PastChange[]): string[] {
 export function runHistory(words: string[], flags: HistoryFlags): Promise<void> {
   return withTimeline(words, flags, async (context, target, timeline) => {
     const { resource, key } = target;
-    const { notes } = timeline;
+    const { notes, actions = [] } = timeline;
     const changes = HOLDABLE.includes(resource)
       ? await withReach(context, target, timeline.changes)
       : timeline.changes;
@@ -113,9 +122,14 @@ export function runHistory(words: string[], flags: HistoryFlags): Promise<void> 
         namespace: key.namespace,
         name: key.name,
         changes,
+        actions,
         notes,
       });
-    else historyLines(changes).forEach(print);
+    else
+      [
+        ...historyLines(changes),
+        ...alignedLines(actions.map((one) => [one.at, one.by ?? 'somebody', describeAction(one)])),
+      ].forEach(print);
     notes.forEach(remark);
   });
 }

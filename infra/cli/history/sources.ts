@@ -25,11 +25,11 @@ import { sharedContent } from '../../../shared/sources/keys.ts';
 import { readRolloutRecord } from '../../../shared/sources/stages/record.ts';
 import { currentVersion, type Family } from '../../../shared/sources/versions/family.ts';
 import { familyKey, readFamily } from '../../../shared/sources/versions/observe.ts';
-import { KAPP_VERSIONED, parseVersionName } from '../../../shared/sources/versions/scheme.ts';
+import { KAPP_VERSIONED, nameInCopy, parseVersionName } from '../../../shared/sources/versions/scheme.ts';
 import { RELEASED_SEQUENCE, type Version } from '../../../shared/sources/versions/version.ts';
 import { findDeployed } from '../edit.ts';
 import { requireObject, type ObjectArgument } from '../object-argument.ts';
-import { withOutcomes, type PastChange, type Timeline } from './timeline.ts';
+import { actionsAbout, type PastChange, type Timeline, withOutcomes } from './timeline.ts';
 
 /** Every record on any version, and one for each version that has none (stored format 1). The oldest first. */
 export function changesOfVersions(versions: Version[]): Omit<PastChange, 'outcome'>[] {
@@ -52,13 +52,20 @@ export function changesOfVersions(versions: Version[]): Omit<PastChange, 'outcom
     .map(({ n, ...record }) => ({ number: parseVersionName(record.to ?? '')?.number ?? n, ...record }));
 }
 
-/** Who is behind the versions of a copy: for each name, the author of the source's version with that content. */
-export async function authorsBehindCopy(
+/** A version of a copy as its source knows it. The copy numbers its versions itself, so the names may differ. */
+export interface Original {
+  /** `conf-ver-1 (here conf-ver-3)` */
+  name: string;
+  by?: string;
+}
+
+/** For each version of a copy, the source's version with that content. */
+export async function behindCopy(
   context: Context,
   { key, source, versions }: Family,
-): Promise<(version: string | undefined) => string | undefined> {
+): Promise<(version: string) => Original> {
   const home = source && originOf(source);
-  if (!home) return () => undefined;
+  if (!home) return (name) => ({ name });
   const origin = await readFamily(context, familyKey(context.config, sourceKey(key, home, key.name))).catch(
     unlessForbidden,
   );
@@ -80,8 +87,19 @@ export async function authorsBehindCopy(
     };
     const madeAt = copy?.metadata.creationTimestamp ?? '';
     const fitting = changes.filter(isItsContent);
-    const by = (fitting.findLast(({ at }) => at <= madeAt) ?? fitting[0])?.by;
-    return by ? `${by} in ${home}` : `a copy from ${home}`;
+    const { by, to = name } = fitting.findLast(({ at }) => at <= madeAt) ?? fitting[0] ?? {};
+    return { name: nameInCopy(to, name), by: by ? `${by} in ${home}` : `a copy from ${home}` };
+  };
+}
+
+export function asAtSource<Change extends Pick<PastChange, 'by' | 'to' | 'cause'>>(
+  change: Change,
+  { name, by }: Original,
+): Change {
+  return {
+    ...change,
+    by: change.by === FIELD_MANAGER ? (by ?? change.by) : change.by,
+    ...(change.to && name !== change.to && { shownAs: name }),
   };
 }
 
@@ -119,21 +137,25 @@ export async function withReach(
 }
 
 export async function artifactTimeline(context: Context, target: ObjectArgument): Promise<Timeline> {
-  const { status } = readArtifact(await requireObject(context, target));
-  const changes = status.history
-    .toReversed()
-    .map(({ sequence, reference, cause, since, by }, index, all) => ({
-      number: sequence,
-      at: since,
-      by: cause === 'Pushed' ? 'a push' : by,
-      from: all[index - 1]?.reference ?? (sequence === 1 ? status.ranBefore : undefined),
-      to: reference,
-      cause: cause === 'Held' ? ('rollback' as const) : undefined,
-    }));
+  const object = await requireObject(context, target);
+  const rollout = await readRolloutRecord(context, target.key).catch(unlessForbidden);
   return {
-    changes: withOutcomes(changes, await readRolloutRecord(context, target.key).catch(unlessForbidden)),
+    changes: withOutcomes(changesOfArtifact(object), rollout),
+    actions: actionsAbout(object, rollout),
     notes: [],
   };
+}
+
+export function changesOfArtifact(object: KubeObject): Omit<PastChange, 'outcome'>[] {
+  const { status } = readArtifact(object);
+  return status.history.toReversed().map(({ sequence, reference, cause, since, by }, index, all) => ({
+    number: sequence,
+    at: since,
+    by: cause === 'Pushed' ? 'a push' : by,
+    from: all[index - 1]?.reference ?? (sequence === 1 ? status.ranBefore : undefined),
+    to: reference,
+    cause: cause === 'Held' ? ('rollback' as const) : undefined,
+  }));
 }
 
 /** The versions that `deploy` made of one name, each with the deploy that made it if that is still on record. */
@@ -187,17 +209,19 @@ export async function configTimeline(context: Context, target: ObjectArgument): 
     if (deployed) return deployedTimeline(context, target, deployed);
     return { changes: [], notes: [unversionedNote(await requireObject(context, target))] };
   }
-  const [rollout, authorOf] = await Promise.all([
+  const [rollout, originalOf] = await Promise.all([
     readRolloutRecord(context, target.key).catch(unlessForbidden),
-    authorsBehindCopy(context, family),
+    behindCopy(context, family),
   ]);
   const changes = changesOfVersions(family.versions).map((change) =>
-    change.by === FIELD_MANAGER && !change.cause
-      ? { ...change, by: authorOf(change.to) ?? change.by }
-      : change,
+    asAtSource(change, originalOf(change.to ?? '')),
   );
   const lag = family.source
     ? 'The source differs from the last of these, and has no version for that.'
     : 'The source is gone.';
-  return { changes: withOutcomes(changes, rollout), notes: currentVersion(family) ? [] : [lag] };
+  return {
+    changes: withOutcomes(changes, rollout),
+    actions: actionsAbout(family.source, rollout),
+    notes: currentVersion(family) ? [] : [lag],
+  };
 }

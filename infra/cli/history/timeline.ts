@@ -1,5 +1,8 @@
 import type { PastDeploy } from '../../../shared/deploy/app/record.ts';
+import { type Action, actionsOn } from '../../../shared/kube/objects/actions.ts';
 import type { HistoryEntry } from '../../../shared/kube/objects/history.ts';
+import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { digest } from '../../../shared/kube/values/digest.ts';
 import { stringAt } from '../../../shared/kube/values/fields.ts';
 import type { RolloutRecord } from '../../../shared/sources/stages/record.ts';
 import {
@@ -14,6 +17,8 @@ export interface PastChange
   extends Omit<HistoryEntry, 'n'>, Partial<Pick<PastDeploy, 'objects' | 'moreObjects'>> {
   /** What `diff` takes. Of a source, also what `rollback --to` takes. */
   number: number;
+  /** What the source calls `to`, if a copy has another name for it. */
+  shownAs?: string;
   outcome: string;
   /** What the last verdict of its rollout rested on. */
   evidence?: string;
@@ -22,8 +27,27 @@ export interface PastChange
 export interface Timeline {
   /** The oldest first. */
   changes: PastChange[];
+  /** What people did with commands, the oldest first. */
+  actions?: Action[];
   /** What the reader must know to judge them. */
   notes: string[];
+}
+
+export function actionsAbout(object: KubeObject | undefined, rollout?: RolloutRecord): Action[] {
+  return [...actionsOn(object), ...(rollout?.spec.actions ?? [])]
+    .reverse()
+    .sort((one, other) => one.at.localeCompare(other.at));
+}
+
+export function describeAction({ verb, stage, run, value = '' }: Action): string {
+  return {
+    approve: `approved ${value} (run ${run ?? 0}) for the stage ${stage ?? ''}`,
+    retry: `tried ${value} again`,
+    expedite: `sent ${value} everywhere, skipping its stages`,
+    rollback: `rolled back to ${value}`,
+    pause: 'paused',
+    resume: 'resumed',
+  }[verb];
 }
 
 function endingOf(
@@ -43,7 +67,10 @@ export function withOutcomes(
 ): PastChange[] {
   const { stable, candidate, progress, history = [] } = rollout?.spec ?? {};
   // A value may have had several runs, so they are dealt out from the newest.
-  const runs = [...history];
+  // A group's run that failed says nothing of a member that it did not change.
+  const isOwn = ({ result, value }: (typeof history)[number]): boolean =>
+    !rollout?.group || result === 'Complete' || digest(value) !== digest(stable);
+  const runs = history.filter(isOwn);
   const stableAt = changes.findLastIndex(({ to }) => stable && describeValue(stable) === to);
   const outcomeOf = ({ to, cause }: Omit<PastChange, 'outcome'>, index: number): [string, Evidence?] => {
     const next = changes[index + 1];

@@ -1,6 +1,5 @@
 import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
 import { timestamp } from '../../../shared/kube/objects/conditions.ts';
-import { FIELD_MANAGER } from '../../../shared/kube/objects/field-owners.ts';
 import { historyOn, type HistoryEntry } from '../../../shared/kube/objects/history.ts';
 import { keyOf, type Key } from '../../../shared/kube/objects/key.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
@@ -13,8 +12,8 @@ import { healthOf } from '../../../shared/workloads/kinds.ts';
 import { readBinding, readStamp, ROLLED_AT } from '../../../shared/workloads/marks.ts';
 import { readRunning } from '../../../shared/workloads/running.ts';
 import { requireObject, type ObjectArgument } from '../object-argument.ts';
-import { authorsBehindCopy } from './sources.ts';
-import type { Timeline } from './timeline.ts';
+import { asAtSource, behindCopy, type Original } from './sources.ts';
+import { actionsAbout, type Timeline } from './timeline.ts';
 
 /** `configmap/web-conf` as a key; undefined for an image. */
 export function keyOfSource(id: string | undefined, namespace: string | undefined): Key | undefined {
@@ -64,20 +63,20 @@ export async function workloadTimeline(context: Context, target: ObjectArgument)
     if (next) return next.cause === 'rollback' ? 'rolled back' : 'superseded';
     return health ? `${health.state === 'failed' ? 'failing' : 'current'}: ${health.message}` : 'current';
   };
-  const authors = new Map<string | undefined, (version: string | undefined) => string | undefined>();
-  for (const source of new Set(records.flatMap(({ by, source: id }) => (by === FIELD_MANAGER ? [id] : [])))) {
+  const originals = new Map<string | undefined, (version: string) => Original>();
+  for (const source of new Set(records.map((record) => record.source))) {
     const key = keyOfSource(source, namespace);
     const family = key && (await readFamily(context, key).catch(unlessForbidden));
-    if (family) authors.set(source, await authorsBehindCopy(context, family));
+    if (family) originals.set(source, await behindCopy(context, family));
   }
   const changes = records.map((record, index) => {
-    const { n: number, by, ...rest } = record;
-    const behind = by === FIELD_MANAGER ? authors.get(record.source)?.(record.to) : undefined;
-    return { number, ...rest, by: behind ?? by, outcome: outcomeOf(record, index) };
+    const { n: number, source, to = '', ...rest } = record;
+    const change = { number, source, ...rest, to: record.to, outcome: outcomeOf(record, index) };
+    return asAtSource(change, originals.get(source)?.(to) ?? { name: to });
   });
   const app = label(workload, APP);
   const why = app
     ? `The app ${app} deploys it: kube-ripple history app/${app}`
     : 'kube-ripple has never rolled it.';
-  return { changes, notes: changes.length > 0 ? [] : [why] };
+  return { changes, actions: actionsAbout(workload), notes: changes.length > 0 ? [] : [why] };
 }

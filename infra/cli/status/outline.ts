@@ -1,6 +1,7 @@
 import { idOf } from '../../../shared/kube/objects/kube-object.ts';
 import { flatten, type Link } from '../../../shared/reporting/tree/tree.ts';
-import { STATES, type StageSummary, type State } from '../../../shared/runtime/plan.ts';
+import { type StageSummary, type State, STATES, worstOf } from '../../../shared/runtime/plan.ts';
+import { nameInCopy } from '../../../shared/sources/versions/scheme.ts';
 import type { Health } from '../../../shared/workloads/health.ts';
 
 /** More siblings than this that stand alike are summed up. */
@@ -62,14 +63,19 @@ export function totals(sources: Link[]): string {
 
 function labelOf({ role, kind, namespace, name }: Link, parent: Link | undefined): string {
   if (role === 'rollout') return 'rollout';
-  if (role === 'version') return `version ${name}`;
+  if (role === 'version')
+    return `version ${nameInCopy((parent?.role === 'copy' && parent.value) || name, name)}`;
   if (role === 'copy' && name === parent?.name) return `copy in ${namespace ?? ''}`;
   const place = namespace === undefined || namespace === parent?.namespace ? '' : ` in ${namespace}`;
   return `${kind.toLowerCase()}/${name}${place}`;
 }
 
-function detailOf({ role, value, reason, phase, pods }: Link, parent: Link | undefined): string | undefined {
-  const isNews = value !== undefined && value !== parent?.name && value !== parent?.value;
+function detailOf(
+  { role, children, value, reason, phase, pods }: Link,
+  parent: Link | undefined,
+): string | undefined {
+  const isNamedBelow = role === 'copy' && children.some((child) => child.role === 'version');
+  const isNews = value !== undefined && !isNamedBelow && value !== parent?.name && value !== parent?.value;
   const shown = isNews ? `${role === 'workload' ? 'has ' : ''}${value}` : undefined;
   const health = pods && (pods.state === 'healthy' ? 'pods ready' : `pods ${pods.state}: ${pods.message}`);
   return (
@@ -104,9 +110,25 @@ function stageEntry({ name, batches, admitted }: StageSummary): Entry {
   return { label: `stage ${name}`, state: admitted < total ? 'behind' : 'current', detail, children: [] };
 }
 
+const stateOf = ({ state, pods }: Link): State => (pods?.state === 'failed' ? 'blocked' : state);
+
+/** A tree's first line is often all that is read, so it has the worst state beneath it, and says whose that is. */
+function headed(entry: Entry, root: Link): Entry {
+  const worst = worstOf(flatten([root]).map((link) => ({ link, state: stateOf(link), reason: '' })));
+  if (!worst || worst.link === root || worst.state === 'pinned') return entry;
+  const { link, state } = worst;
+  const isFailing = link.state !== state;
+  const why = isFailing ? 'its pods are failing' : (link.phase ?? link.reason ?? state);
+  return {
+    ...entry,
+    state,
+    detail: [entry.detail, `${labelOf(link, root)}: ${why}`].filter(Boolean).join('; '),
+  };
+}
+
 /** Of many healthy siblings only the sum is shown; of many with the same trouble, the first few and a sum. */
 export function outline(links: Link[], everything: boolean, parent?: Link): Entry[] {
-  const entryOf = (link: Link): Entry => ({
+  const ownEntry = (link: Link): Entry => ({
     label: labelOf(link, parent),
     state: link.state,
     detail: detailOf(link, parent),
@@ -118,6 +140,7 @@ export function outline(links: Link[], everything: boolean, parent?: Link): Entr
         : []),
     ],
   });
+  const entryOf = (link: Link): Entry => (parent ? ownEntry(link) : headed(ownEntry(link), link));
   if (everything || links.length <= LISTED_ALIKE) return links.map(entryOf);
   const alike = new Map<string, Link[]>([['', []]]);
   const isOwn = ({ role }: Link): boolean => role === 'version' || role === 'rollout';

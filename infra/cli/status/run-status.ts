@@ -10,6 +10,7 @@ import {
 import { flatten } from '../../../shared/reporting/tree/tree.ts';
 import { withContext, type Context } from '../../../shared/runtime/context.ts';
 import { timerMs } from '../../../shared/runtime/delivery/timers.ts';
+import { withoutForbiddenSecrets } from '../caller.ts';
 import { namespaceOf, requireNamespace, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
 import { parseObjectArguments, PAUSABLE, selectObjects, type ObjectArgument } from '../object-argument.ts';
@@ -106,8 +107,9 @@ export async function runStatus(words: string[], flags: StatusFlags): Promise<vo
   if (words.length > 0 && flags.allNamespaces && flags.selector === undefined)
     throw new InputError('an object cannot be found by name across namespaces; use -n in place of -A');
   if (flags.healthy && !flags.wait) throw new InputError('--healthy says what --wait waits for', 'pass both');
-  const runtime = await connectAsInstalled(flags, { dryRun: false });
-  const namespace = namespaceOf(runtime, flags);
+  const installed = await connectAsInstalled(flags, { dryRun: false });
+  const namespace = namespaceOf(installed, flags);
+  const runtime = await withoutForbiddenSecrets(installed, flags.allNamespaces ? undefined : namespace);
   const { focus, first } = await withContext(runtime, async (context) => {
     const targets = await targetsNamed(context, words, flags, namespace);
     const chosen =

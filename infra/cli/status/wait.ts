@@ -49,6 +49,15 @@ export async function keepSurveying(
 
 const rolloutsIn = ({ sources }: Survey): Link[] => flatten(sources).filter(({ role }) => role === 'rollout');
 
+function whyNotYet(survey: Survey, behind: number): string {
+  const rollout = rolloutsIn(survey).find(({ state }) => state === 'behind');
+  if (!rollout) return `Timed out with ${behind} behind. If nothing moves, run: kube-ripple doctor`;
+  const { name, phase, reason = '', fix } = rollout;
+  return phase === 'Progressing'
+    ? `Nothing has failed, and the rollout ${name} goes on: ${reason}. To see it end, raise --timeout.`
+    : `The rollout ${name} is still waiting: ${reason}.${fix ? ` Next: ${fix}` : ''}`;
+}
+
 /** What `--wait` waits for, and how that ends. */
 export class Waiting {
   /** The rollouts that were seen running. One that is rolled back later has failed, whoever did that. */
@@ -83,11 +92,7 @@ export class Waiting {
         EXIT.problems,
         `The rollout ${lost.name} ${{ Halted: 'has halted', RollingBack: 'is being rolled back' }[lost.phase ?? ''] ?? 'was rolled back'}: ${lost.reason ?? ''}`,
       );
-    if (this.isPending(survey) && behind)
-      return ending(
-        EXIT.timedOut,
-        `Timed out with ${behind} behind. If nothing moves, run: kube-ripple doctor`,
-      );
+    if (this.isPending(survey) && behind) return ending(EXIT.timedOut, whyNotYet(survey, behind));
     if (this.flags.healthy && failed)
       return ending(EXIT.problems, `The pods of ${counted(failed, 'workload')} are failing.`);
     if (this.isPending(survey))

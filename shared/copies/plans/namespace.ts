@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { contentOf } from '../../kube/objects/content.ts';
+import { contentOf, hasContent } from '../../kube/objects/content.ts';
 import { identify, isTerminating, type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
@@ -114,8 +114,14 @@ function planOffered(place: KubeObject, rule: Rule, observed: ObservedSource): C
   };
   const plan =
     content && planContent(place, stagedRule({ ...rule, annotations, content }, copy, isRollback), observed);
-  if (plan && (plan.reason !== 'InSync' || !lag)) return plan;
-  return { ...(lag ?? NO_VERSION), reason: 'Waiting' };
+  if (plan && plan.reason !== 'InSync') return plan;
+  const value = (
+    offer.value ??
+    [source.latest, ...source.earlier].find(
+      (one) => copy && hasContent(copy, source.contentOf(one), undefined),
+    )
+  )?.version;
+  return plan && !lag ? { ...plan, value } : { ...(lag ?? NO_VERSION), reason: 'Waiting', value };
 }
 
 function planContent(place: KubeObject, rule: CopyRule, observed: ObservedSource): CopyPlan {
@@ -143,6 +149,48 @@ export function leftoverNamespaces(observed: ObservedSource): string[] {
   });
 }
 
+/** A wildcard is meant for the namespaces that run apps. It is no fault that Kubernetes' own, and ours, have not agreed. */
+function isMatchedInPassing(
+  namespace: KubeObject,
+  rule: Rule,
+  { policy, occupants }: ObservedSource,
+): boolean {
+  const { metadata } = namespace;
+  const isSystem = [
+    'default',
+    'kube-system',
+    'kube-public',
+    'kube-node-lease',
+    policy.stateNamespace,
+  ].includes(metadata.name);
+  return (
+    isSystem &&
+    !occupants.has(metadata.name) &&
+    rule.targets({ ...namespace, metadata: { name: 'any-other-name' } })
+  );
+}
+
+/** For a namespace that does not accept copies from the source. */
+function planRefusing(
+  namespace: KubeObject,
+  wanted: Rule | undefined,
+  observed: ObservedSource,
+): CopyPlan | undefined {
+  const { key, policy, occupants } = observed;
+  const copy = ownCopy(namespace.metadata.name, observed);
+  const leaving = copy && planUnaccepted(copy, namespace, observed);
+  if (!wanted || isMatchedInPassing(namespace, wanted, observed)) return leaving;
+  const stays =
+    leaving?.reason === 'StillRead'
+      ? ', and the one that it has stays as it is, since something there names it'
+      : '';
+  const theirs =
+    !copy && occupants.has(namespace.metadata.name) ? `, so its ${key.name} is not kept up to date` : '';
+  const message = `it does not accept copies from ${homeOf(key)}${stays}${theirs}`;
+  const fix = `add that to ${policy.consent} on the Namespace, or for all namespaces to the setting ${policy.trustSetting}`;
+  return { ...leaving, ...blocked('NotAccepted', message, fix) };
+}
+
 function planNamespace(
   namespace: KubeObject,
   rule: Rule | undefined,
@@ -154,19 +202,7 @@ function planNamespace(
   if (!wanted && !copy) return undefined;
   const consent = consentOf(namespace, observed);
   const { consent: consentAnnotation } = observed.policy;
-  if (consent === false) {
-    const leaving = copy && planUnaccepted(copy, namespace, observed);
-    if (!wanted) return leaving;
-    const stays =
-      leaving?.reason === 'StillRead'
-        ? ', and the one that it has stays as it is, since something there names it'
-        : '';
-    const message = `it does not accept copies from ${homeOf(observed.key)}${stays}`;
-    return {
-      ...leaving,
-      ...blocked('NotAccepted', message, `add that to ${consentAnnotation} on the Namespace`),
-    };
-  }
+  if (consent === false) return planRefusing(namespace, wanted, observed);
   if (!wanted) return copy && planLeftover(copy, observed);
   // The annotation's text is not quoted: the source's author may have no right to read it.
   if (consent instanceof InputError)

@@ -29,7 +29,7 @@ import { unmatchedProblems } from './unmatched.ts';
 const WARNED_OF = ['Conflict', 'InvalidConsent', 'NotAccepted', 'StillRead'] as const;
 
 function problemsOf(source: KubeObject, copies: CopyStatus[], observed: ObservedSource): Problem[] {
-  const { namespaces, dryRun } = observed;
+  const { namespaces, occupants, dryRun } = observed;
 
   // Each problem is an Event, so they are bounded. A dry run writes none, and is there to show them all.
   const limit = dryRun ? Infinity : LISTED_PROBLEMS;
@@ -47,7 +47,7 @@ function problemsOf(source: KubeObject, copies: CopyStatus[], observed: Observed
       object && consent instanceof InputError
         ? problem(object, reason, consent.fault)
         : problem(source, reason, {
-            message: `${reason === 'StillRead' ? 'in' : 'no copy in'} ${namespace}: ${message}`,
+            message: `${occupants.has(namespace) ? 'in' : 'no copy in'} ${namespace}: ${message}`,
             fix,
           });
     return { ...warning, isEcho: true };
@@ -66,13 +66,15 @@ function forgottenCompat({ source, rule, key, occupants }: ObservedSource): Prob
 }
 
 /** Its tenant must know too, and the source may be gone. */
-function stillReadProblems(copies: CopyStatus[], { occupants }: ObservedSource): Problem[] {
+function stillReadProblems(copies: CopyStatus[], { occupants, source }: ObservedSource): Problem[] {
   return copies
     .filter(({ reason }) => reason === 'StillRead')
     .slice(0, LISTED_PROBLEMS)
     .map((copy) => ({
       ...problem(occupants.get(copy.namespace)?.object ?? copy.object, 'StillRead', copy),
       isEcho: true,
+      // The source's own Warning tells chat of it.
+      isInNews: source ? true : undefined,
     }));
 }
 

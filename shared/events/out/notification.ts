@@ -48,10 +48,12 @@ function subjectOf({ object: { apiVersion, kind, ...metadata } }: NewsData): str
 }
 
 export function slackMessage({ type, data }: Pick<Notification, 'type' | 'data'>): object {
+  const { cluster, message, value, run, change, fix } = data;
   const lines = [
-    `${HEADLINES[type]}: ${subjectOf(data)} (${data.reason})`,
-    data.message,
-    ...(data.fix ? [`Next: ${data.fix}`] : []),
+    `${HEADLINES[type]}: ${subjectOf(data)}${cluster ? ` on ${cluster}` : ''} (${data.reason})`,
+    message,
+    ...(value ? [`Change: ${value}, run ${run ?? 0}${change ? `: ${change}` : ''}`] : []),
+    ...(fix ? [`Next: ${fix}`] : []),
   ];
   return { text: lines.map(asSlackText).join('\n'), mrkdwn: false, unfurl_links: false, unfurl_media: false };
 }

@@ -57,7 +57,12 @@ export function newNotification(
       ...sender,
       type,
       time: timestamp(at),
-      data: { ...data, message: data.message.slice(0, MAX_TEXT), fix: data.fix?.slice(0, MAX_TEXT) },
+      data: {
+        ...data,
+        message: data.message.slice(0, MAX_TEXT),
+        fix: data.fix?.slice(0, MAX_TEXT),
+        change: data.change?.slice(0, MAX_TEXT),
+      },
       delivered: [],
       done: false,
     },

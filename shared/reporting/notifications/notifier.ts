@@ -115,16 +115,23 @@ export class Notifier {
   }
 
   private async store(context: Context, news: News): Promise<void> {
-    const { cluster, config } = context;
+    const { cluster, config, member } = context;
     const key = this.keyFor(news.id);
     if (this.isStored(context, key)) return;
     const existing = readNotification(await cluster.getMetadata(key));
     if (existing) return this.take(existing);
     if (await context.paused()) return;
-    const object = newNotification(key, this.keeper, news, {
-      source: this.source,
-      installation: config.installation,
-    });
+    const name =
+      config.clusterName ?? config.managedBy ?? new URL(member.live.transport.credentials.server).host;
+    const object = newNotification(
+      key,
+      this.keeper,
+      { ...news, data: { ...news.data, cluster: name } },
+      {
+        source: this.source,
+        installation: config.installation,
+      },
+    );
     const outcome = await cluster.write({ verb: 'create', resource: LEASES, object, summary: news.type });
     if (outcome.result === 'conflict') return;
     if (outcome.result !== 'written')

@@ -63,6 +63,10 @@ function finished(links: Link[], parent?: Link): Link[] {
       const { children, ...own }: Link = waits
         ? { ...link, state: 'behind', reason: `it waits for its ${parent.role}` }
         : link;
+      // A copy that simply follows has its source's current version.
+      const version = parent?.children.find(({ role }) => role === 'version');
+      if (own.role === 'copy' && own.state === 'current' && version?.state === 'current')
+        own.value ??= version.name;
       return { ...own, children: finished(children, { ...own, children }) };
     });
 }

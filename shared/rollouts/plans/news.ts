@@ -30,7 +30,9 @@ export function rolloutNews(
 ): News[] {
   const { candidate, history, progress } = spec;
   const idOf = (...facts: unknown[]): string => digest([record.metadata.uid, ...facts]);
-  const about = (run: number, value?: Value): Pick<NewsData, 'object' | 'run' | 'value'> => ({
+  const about = (run: number, value?: Value): Pick<NewsData, 'object' | 'run' | 'value' | 'change'> => ({
+    change:
+      run === spec.run && candidate ? progress?.change : history.findLast((one) => one.run === run)?.change,
     object: aboutObject(source),
     run,
     value: value && describeValue(value),
@@ -67,7 +69,13 @@ export function rolloutNews(
         : phase === 'RollingBack'
           ? 'rollout.rolling-back'
           : 'rollout.waiting',
-    data: { ...about(spec.run, candidate), reason, message, fix, stage },
+    data: {
+      ...about(spec.run, candidate ?? (phase === 'RollingBack' ? history[0]?.value : undefined)),
+      reason,
+      message,
+      fix,
+      stage,
+    },
   };
   const isSlow = phase === 'RollingBack' && now > Date.parse(history[0]?.endedAt ?? '') + QUICK_ROLLBACK_MS;
   // A wait that has a Warning is told as that problem.

@@ -41,6 +41,9 @@ export const coreSettings = {
   notify: listSetting(receiverSchema)
     .default([])
     .describe('Who is told of rollouts and problems: a list of `{to, format, namespaces}`.'),
+  clusterName: textSetting
+    .optional()
+    .describe("What notifications call this cluster. Default: `managedBy`, else the API server's host."),
   deadline: durationSchema
     .refine((ms) => ms > 0, 'must be more than 0')
     .prefault('8m')

@@ -92,3 +92,8 @@ export function reusable<Numbered extends { scheme: Scheme; number: number }>(
     .sort((one, other) => one.number - other.number);
   return scheme.reusesVersions ? byNumber : byNumber.slice(-1);
 }
+
+/** A value is called by its source's name for it, wherever it is shown. */
+export function nameInCopy(atSource: string, here: string): string {
+  return atSource === here ? here : `${atSource} (here ${here})`;
+}

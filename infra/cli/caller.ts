@@ -1,0 +1,56 @@
+import { ApiError } from '../../shared/kube/client/http/api-error.ts';
+import type { Action } from '../../shared/kube/objects/actions.ts';
+import { timestamp } from '../../shared/kube/objects/conditions.ts';
+import { stringAt, valueAt } from '../../shared/kube/values/fields.ts';
+import { type Context, type Runtime, withContext } from '../../shared/runtime/context.ts';
+import { remark } from './terminal.ts';
+
+// Who runs the command, as the API server knows them.
+
+async function review(
+  { member, signal }: Context,
+  group: string,
+  kind: string,
+  spec?: object,
+): Promise<unknown> {
+  const body = { apiVersion: `${group}/v1`, kind, spec };
+  return member.live.transport.send({
+    method: 'POST',
+    path: `/apis/${group}/v1/${kind.toLowerCase()}s`,
+    body,
+    signal,
+  });
+}
+
+const caller = (): { name?: Promise<string | undefined> } => ({});
+
+/** Kubernetes before 1.28 does not say who is calling. That must not stop a rollback. */
+export async function actionNow(
+  context: Context,
+  verb: Action['verb'],
+  about: Partial<Action> = {},
+): Promise<Action> {
+  const known = context.member.cache(caller);
+  known.name ??= review(context, 'authentication.k8s.io', 'SelfSubjectReview').then(
+    (answer) => stringAt(answer, ['status', 'userInfo', 'username']),
+    (error: unknown) => {
+      if (!(error instanceof ApiError)) throw error;
+      return undefined;
+    },
+  );
+  return { verb, by: await known.name, at: timestamp(Date.now()), ...about };
+}
+
+/** Whoever may list Secrets may read them, so a viewer may not. They still see everything else. */
+export async function withoutForbiddenSecrets<Connected extends Runtime>(
+  runtime: Connected,
+  namespace: string | undefined,
+): Promise<Connected> {
+  const resourceAttributes = { verb: 'list', resource: 'secrets', namespace };
+  const answer = await withContext(runtime, (context) =>
+    review(context, 'authorization.k8s.io', 'SelfSubjectAccessReview', { resourceAttributes }),
+  );
+  if (!runtime.config.secrets || valueAt(answer, ['status', 'allowed']) === true) return runtime;
+  remark('Secrets are left out: you may not list them.');
+  return { ...runtime, config: { ...runtime.config, secrets: false } };
+}
