@@ -50,7 +50,7 @@ const listIn = (object: string, field: string): string => `${object}.spec.?${fie
 const added = (field: string): string =>
   `${listIn('object', field)}.filter(one, !(one in ${listIn('oldObject', field)}))`;
 const unchanged = (from: string, to: string): string =>
-  `${from}.spec.all(key, key in ['approvals', 'actions'] || (key in ${to}.spec ? ${to}.spec[key] == ${from}.spec[key] : ${from}.spec[key] in [[], {}]))`;
+  `${from}.spec.all(key, key in ['approvals', 'actions'] || (key in ${to}.spec ? ${to}.spec[key] == ${from}.spec[key] : ${from}.spec[key] in [dyn([]), dyn({})]))`;
 
 const POLICY = {
   matchConstraints: {

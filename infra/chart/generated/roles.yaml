@@ -446,7 +446,7 @@ items:
           message: an approval must be on record; use kube-ripple approve
         - expression: size(variables.approvals) == 0 || variables.approves || !variables.steers
           message: your role may not approve
-        - expression: "!variables.approves || variables.steers || (object.spec.all(key, key in ['approvals', 'actions'] || (key in oldObject.spec ? oldObject.spec[key] == object.spec[key] : object.spec[key] in [[], {}])) && oldObject.spec.all(key, key in ['approvals', 'actions'] || (key in object.spec ? object.spec[key] == oldObject.spec[key] : oldObject.spec[key] in [[], {}])))"
+        - expression: "!variables.approves || variables.steers || (object.spec.all(key, key in ['approvals', 'actions'] || (key in oldObject.spec ? oldObject.spec[key] == object.spec[key] : object.spec[key] in [dyn([]), dyn({})])) && oldObject.spec.all(key, key in ['approvals', 'actions'] || (key in object.spec ? object.spec[key] == oldObject.spec[key] : oldObject.spec[key] in [dyn([]), dyn({})])))"
           message: your role may only approve
   - apiVersion: admissionregistration.k8s.io/v1
     kind: ValidatingAdmissionPolicyBinding
