@@ -1,5 +1,5 @@
 import { manifestSettings } from '../../shared/deploy/settings.ts';
-import { EVENTS } from '../../shared/kube/objects/resources.ts';
+import { EVENTS, PODS } from '../../shared/kube/objects/resources.ts';
 import { CONFIG, MANAGE, may, SEE_PAUSES } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
 import { KINDS, USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
@@ -26,6 +26,8 @@ export const deployModule: Module = {
       ...may('get create', [EVENTS]),
       ...may(MANAGE, [...USUALLY_DEPLOYED, '$deployed']),
       ...may('list', USERS_OF_VERSIONS),
+      // Those that keep a StatefulSet stuck.
+      ...may('delete', [PODS]),
     ],
   },
   create: async () => ({

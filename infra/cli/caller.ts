@@ -1,4 +1,3 @@
-import { ApiError } from '../../shared/kube/client/http/api-error.ts';
 import type { Action } from '../../shared/kube/objects/actions.ts';
 import { timestamp } from '../../shared/kube/objects/conditions.ts';
 import { stringAt, valueAt } from '../../shared/kube/values/fields.ts';
@@ -24,21 +23,24 @@ async function review(
 
 const caller = (): { name?: Promise<string | undefined> } => ({});
 
-/** Kubernetes before 1.28 does not say who is calling. That must not stop a rollback. */
+/** As `kubectl auth whoami`. Kubernetes before 1.28 does not say, and that must not stop a rollback. */
+export function whoAmI(context: Context): Promise<string | undefined> {
+  return (context.member.cache(caller).name ??= review(
+    context,
+    'authentication.k8s.io',
+    'SelfSubjectReview',
+  ).then(
+    (answer) => stringAt(answer, ['status', 'userInfo', 'username']),
+    () => undefined,
+  ));
+}
+
 export async function actionNow(
   context: Context,
   verb: Action['verb'],
   about: Partial<Action> = {},
 ): Promise<Action> {
-  const known = context.member.cache(caller);
-  known.name ??= review(context, 'authentication.k8s.io', 'SelfSubjectReview').then(
-    (answer) => stringAt(answer, ['status', 'userInfo', 'username']),
-    (error: unknown) => {
-      if (!(error instanceof ApiError)) throw error;
-      return undefined;
-    },
-  );
-  return { verb, by: await known.name, at: timestamp(Date.now()), ...about };
+  return { verb, by: await whoAmI(context), at: timestamp(Date.now()), ...about };
 }
 
 /** Whoever may list Secrets may read them, so a viewer may not. They still see everything else. */

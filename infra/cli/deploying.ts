@@ -5,10 +5,10 @@ import type { DeployRequest, DeployResult } from '../../shared/deploy/request.ts
 import { NotReady } from '../../shared/deploy/run/pass.ts';
 import type { Prepared } from '../../shared/deploy/run/prepare.ts';
 import { isWrite } from '../../shared/deploy/step.ts';
-import { stringAt } from '../../shared/kube/values/fields.ts';
 import { InputError, parseInput } from '../../shared/kube/values/input-error.ts';
 import { type Runtime, withContext } from '../../shared/runtime/context.ts';
 import { paletteFor } from '../../shared/runtime/log.ts';
+import { whoAmI } from './caller.ts';
 import { type ClusterFlags, namespaceOf } from './cluster-command.ts';
 import { describeSteps, progressTeller } from './deploy-report.ts';
 import { connectAsInstalled } from './installation.ts';
@@ -85,14 +85,6 @@ async function deployToTheEnd(
   return { ...first, status, waitingFor: undefined };
 }
 
-/** As `kubectl auth whoami`. Undefined where the API server does not say. */
-async function whoAmI({ member: { live } }: Runtime): Promise<string | undefined> {
-  const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
-  const path = `/apis/${body.apiVersion}/selfsubjectreviews`;
-  const review = await live.transport.send({ method: 'POST', path, body }).catch(() => undefined);
-  return stringAt(review, ['status', 'userInfo', 'username']);
-}
-
 export async function runDeploy(flags: DeployFlags): Promise<void> {
   if (!flags.delete && !flags.filename && !flags.manifestArtifact)
     throw new InputError('give the manifests with -f, or pass --delete');
@@ -117,7 +109,7 @@ export async function runDeploy(flags: DeployFlags): Promise<void> {
     rollbackOnFailure: flags.rollbackOnFailure,
     strict: flags.strict,
     onWarning: dialogue.warn,
-    author: () => whoAmI(runtime),
+    author: () => withContext(runtime, whoAmI),
     onProgress: progressTeller(remark),
     // The API server holds the user to their own rights.
     forbids: () => undefined,

@@ -36,7 +36,8 @@ function answerFromRecord(request: DeployRequest, state: AppState | undefined): 
 
 /** A command that changes nothing writes nothing, unless it must outrank events that may still come. */
 function isSettled(request: DeployRequest, plan: Prepared, state: AppState | undefined): boolean {
-  if (request.sentAt !== undefined || plan.steps.some(isWrite)) return false;
+  if (request.sentAt !== undefined || plan.steps.some((step) => isWrite(step) || step.isOrphaned))
+    return false;
   if (!state) return false;
   const sameScopes = isDeepStrictEqual(state.scopes.map(formatKey), plan.scopes.map(formatKey));
   return (

@@ -22,6 +22,8 @@ export interface Step {
   adopts?: boolean;
   /** It becomes the app's, and otherwise stays as it is. */
   marksOnly?: boolean;
+  /** With `keep`: it leaves the app. */
+  isOrphaned?: boolean;
 }
 
 export function isWrite({ action }: Step): boolean {

@@ -143,6 +143,7 @@ deploy-objects:
   - {"resource":"controllerrevisions.apps","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"jobs.batch","subresource":"","verbs":["list"],"names":[]}
   - {"resource":"pods","subresource":"","verbs":["list"],"names":[]}
+  - {"resource":"pods","subresource":"","verbs":["delete"],"names":[]}
 admit:
   - {"resource":"customresourcedefinitions.apiextensions.k8s.io","subresource":"","verbs":["get"],"names":["artifacts.kube-ripple.dev"]}
   - {"resource":"namespaces","subresource":"","verbs":["get"],"names":[]}

@@ -1,7 +1,8 @@
 import { cpSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { ROOT, scratchFolder, succeed } from '../support/commands.ts';
+import { loadConfig } from '../../functions/catalog.ts';
+import { ROOT, scratchFile, scratchFolder, succeed } from '../support/commands.ts';
 import { CHART, EVERYTHING, helm, KNATIVE, renderChart } from '../support/helm.ts';
 
 test('the chart passes strict lint with every part on', async () => {
@@ -76,6 +77,46 @@ test.each([
 ])('the values %j are refused with the fix', (values, message) =>
   expect(renderChart(values)).rejects.toThrow(message),
 );
+
+test('only rollout gets the tokens of checks, every pod gets extra variables and CAs, and none names a user', async () => {
+  const objects = await renderChart({
+    prometheus: {
+      url: 'http://mimir/prometheus',
+      headers: { 'X-Scope-OrgID': 'shop' },
+      tokenSecret: 'mimir',
+    },
+    hooks: { smoke: { url: 'http://tests/smoke', tokenSecret: 'smoke' } },
+    caBundle: { configMap: 'company-ca' },
+    extraEnv: [{ name: 'HTTPS_PROXY', value: 'http://proxy:3128' }],
+    extraVolumes: [{ name: 'more', emptyDir: {} }],
+    extraVolumeMounts: [{ name: 'more', mountPath: '/more' }],
+  });
+  const file = scratchFile(
+    'config.yaml',
+    objects.find(({ kind }) => kind === 'ConfigMap').data['config.yaml'],
+  );
+  const { prometheus, hooks, judgeByAlerts } = loadConfig({ file, env: {} });
+  const pods = objects.filter(({ kind }) => kind === 'Deployment').map(({ spec }) => spec.template.spec);
+  const mounting = (path) =>
+    pods.flatMap(({ containers: [one] }) =>
+      one.volumeMounts.some(({ mountPath }) => path.startsWith(`${mountPath}/`)) ? one.name : [],
+    );
+  expect([judgeByAlerts, mounting(prometheus.tokenFile), mounting(hooks.smoke.tokenFile)]).toEqual([
+    true,
+    ['rollout'],
+    ['rollout'],
+  ]);
+  for (const {
+    containers: [{ name, env, volumeMounts }],
+    volumes,
+    securityContext,
+  } of pods) {
+    const variables = Object.fromEntries(env.map((one) => [one.name, one.value]));
+    expect([variables.HTTPS_PROXY, securityContext.runAsUser]).toEqual(['http://proxy:3128', undefined]);
+    expect(mounting(variables.NODE_EXTRA_CA_CERTS)).toContain(name);
+    expect(volumeMounts.map((one) => one.name).sort()).toEqual(volumes.map((one) => one.name).sort());
+  }
+});
 
 test("the files that the Dockerfile copies are enough to build the image's command", async () => {
   const [, buildStage] = readFileSync(join(ROOT, 'infra/Dockerfile'), 'utf8').split(/^FROM /m);

@@ -1,7 +1,11 @@
 import { createHmac } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { freePorts } from '../../infra/local/process.ts';
 import { artifact, ARTIFACTS, at, PUBLISHED, sha } from '../support/artifacts.ts';
+import { scratchFolder } from '../support/commands.ts';
+import { helm } from '../support/helm.ts';
 import { pullSecret, startMockRegistry } from '../support/mock-registry.ts';
 import { workload } from '../support/objects.ts';
 import { HAS_REGISTRY, LOGIN, startRegistry } from '../support/registry.ts';
@@ -325,6 +329,37 @@ describe('a look-up', () => {
     expect(times[0] - before).toBeGreaterThanOrEqual(3000);
     expect((await shop.status()).retryAfter).toBeUndefined();
   });
+});
+
+test('helm --wait does not hang on an Artifact that awaits its first push', async () => {
+  const shop = await open();
+  const chart = scratchFolder();
+  mkdirSync(join(chart, 'templates'));
+  writeFileSync(join(chart, 'Chart.yaml'), '{apiVersion: v2, name: web, version: 1.0.0}');
+  const spec = { name: hosted.add([]).name, follow: { semver: '^1' } };
+  writeFileSync(
+    join(chart, 'templates/artifact.yaml'),
+    JSON.stringify(artifact(shop.namespace, 'web', spec)),
+  );
+  const upgrade = () =>
+    helm([
+      'upgrade',
+      '--install',
+      'web',
+      chart,
+      '-n',
+      shop.namespace,
+      `--kubeconfig=${cluster.kubeconfig}`,
+      '--wait',
+      '--timeout=1m',
+    ]);
+  await upgrade();
+  await shop.look();
+  expect((await shop.status()).conditions[0]).toMatchObject({
+    type: 'AwaitingImage',
+    reason: 'AwaitingPush',
+  });
+  expect(await upgrade()).toContain('STATUS: deployed');
 });
 
 describe('choosing', () => {

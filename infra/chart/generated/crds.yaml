@@ -1089,7 +1089,7 @@ items:
     metadata:
       name: artifacts.kube-ripple.dev
       annotations:
-        kube-ripple.dev/spec-digest: a7e8d9b37523674d
+        kube-ripple.dev/spec-digest: 7a1f47020e3288e8
         helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
@@ -1110,7 +1110,7 @@ items:
               jsonPath: .status.conditions[?(@.type=="Ready")].status
             - name: State
               type: string
-              jsonPath: .status.conditions[?(@.type=="Ready")].reason
+              jsonPath: .status.conditions[0].reason
             - name: Bound
               type: string
               jsonPath: .status.bound
@@ -1123,7 +1123,7 @@ items:
               priority: 1
             - name: Message
               type: string
-              jsonPath: .status.conditions[?(@.type=="Ready")].message
+              jsonPath: .status.conditions[0].message
               priority: 1
             - name: Age
               type: date

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { reloaderFaults } from '../../compat/reloader.ts';
 import { DryRunCluster } from '../../kube/client/dry-run-cluster.ts';
 import { keyOf } from '../../kube/objects/key.ts';
 import {
@@ -10,7 +11,7 @@ import {
   objectMetaSchema,
 } from '../../kube/objects/kube-object.ts';
 import { isPaused } from '../../kube/objects/metadata.ts';
-import { identifies, NAMESPACES, PODS } from '../../kube/objects/resources.ts';
+import { identifies, JOBS, NAMESPACES, PODS } from '../../kube/objects/resources.ts';
 import { operationsBetween } from '../../kube/objects/write.ts';
 import { sentence } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -121,13 +122,19 @@ async function bindWritten(
   const inputs = await withNextVersions(context, namespace, written, found);
   const object = withLastRelease(old, written, inputs);
   warnings.push(...releases(object, inputs));
-  for (const message of overrides(object, old, inputs)) {
-    warnings.push(message);
+  const notices = [
+    ...overrides(object, old, inputs).map((message) => ({ reason: 'Overridden', message }) as const),
+    // `bind` never sees a Job.
+    ...(object.kind === JOBS.kind ? reloaderFaults(object, inputs.compat) : []).map(
+      (fault) => ({ reason: 'NotHonoured', message: sentence(fault) }) as const,
+    ),
+  ];
+  for (const notice of notices) {
+    warnings.push(notice.message);
     // Advice that is lost must not cost the binding.
     await warn(context, {
       object: { ...object, metadata: { ...object.metadata, namespace } },
-      reason: 'Overridden',
-      message,
+      ...notice,
     }).catch(() => undefined);
   }
   return admittedWithHistory(planAdmission(object, old, inputs), {

@@ -2,7 +2,6 @@ import { sameContent } from '../../kube/objects/content.ts';
 import { type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
 import { annotation, label } from '../../kube/objects/metadata.ts';
 import { configKind } from '../../kube/objects/resources.ts';
-import { InputError } from '../../kube/values/input-error.ts';
 import { CURRENT } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { ROLLED_BACK_COPY } from '../../sources/stages/staging.ts';
@@ -167,7 +166,5 @@ export function decideRestarts(
   mode: Mode,
   inputs: BindingInputs,
 ): Decision[] {
-  // A bad pattern is the author's to know of even while nothing is there for it to match.
-  if (mode.rule?.fault) throw new InputError(mode.rule.fault.message, mode.rule.fault.fix);
   return inputs.families.flatMap((family) => decideOne({ workload, references, mode, inputs }, family) ?? []);
 }

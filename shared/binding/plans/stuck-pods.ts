@@ -4,7 +4,7 @@ import { annotation, label } from '../../kube/objects/metadata.ts';
 import { identifies, PODS, STATEFUL_SETS } from '../../kube/objects/resources.ts';
 import type { Write } from '../../kube/objects/write.ts';
 import { numberAt, stringAt, valueAt } from '../../kube/values/fields.ts';
-import { lastOf, nothingToDo, type Plan } from '../../runtime/plan.ts';
+import { lastOf, lastWrittenAt, nothingToDo, type Plan } from '../../runtime/plan.ts';
 import { isObserved, isReady, ownedBy } from '../../workloads/health.ts';
 import { BIND, BOUND, RESTARTED_FOR, rolledAtOf, templateAnnotationPath } from '../../workloads/marks.ts';
 import { podHealthOf } from '../../workloads/pods.ts';
@@ -19,13 +19,25 @@ const RECHECK_MS = 500;
 const WATCH_MS = 600_000;
 const WATCH_EVERY_MS = 3000;
 
-export function mayHaveStuckPods(object: KubeObject): boolean {
+function hasUnreadyPods(object: KubeObject): boolean {
   const isRolling =
     identifies(object, STATEFUL_SETS) && stringAt(object, ['spec', 'updateStrategy', 'type']) !== 'OnDelete';
   const ready = numberAt(object, ['status', 'readyReplicas']) ?? 0;
-  const all = lastOf(['spec', 'status'].map((part) => numberAt(object, [part, 'replicas']))) ?? 0;
+  return (
+    isRolling && ready < (lastOf(['spec', 'status'].map((part) => numberAt(object, [part, 'replicas']))) ?? 0)
+  );
+}
+
+export function mayHaveStuckPods(object: KubeObject): boolean {
   const isLeftToUs = annotation(object, BIND) === undefined || modeOf(object, { compat: [] }).name !== 'off';
-  return isRolling && isLeftToUs && rolledAtOf(object) > 0 && ready < all;
+  return isLeftToUs && rolledAtOf(object) > 0 && hasUnreadyPods(object);
+}
+
+/** A write that has given a StatefulSet a new template. */
+interface Replacement {
+  at: number;
+  /** Undefined for a Pod that is none of the writer's business. */
+  isNew: (pod: KubeObject) => boolean | undefined;
 }
 
 /**
@@ -43,36 +55,52 @@ function countsRevisions(object: KubeObject): boolean {
 }
 
 /** Deletes the unready Pods of a revision that we bound, and have since replaced. */
-export function planStuckPods(
-  object: KubeObject,
-  { pods = [], now }: { pods?: KubeObject[]; now: number },
-): Plan {
-  // A time far ahead was not written by us, and would have us delete each Pod that the controller makes until then.
-  if (!mayHaveStuckPods(object) || rolledAtOf(object) > now + CATCH_UP_MS) return nothingToDo();
+export function planStuckPods(object: KubeObject, seen: { pods?: KubeObject[]; now: number }): Plan {
   const marksOf = (one: KubeObject): string =>
     [BOUND, RESTARTED_FOR].map((name) => stringAt(one, templateAnnotationPath(one, name)) ?? '').join('');
+  const isNew = (pod: KubeObject): boolean | undefined =>
+    marksOf(pod) === marksOf(object) || (marksOf(pod) === '' ? undefined : false);
+  return mayHaveStuckPods(object)
+    ? planRepair(object, seen, { at: rolledAtOf(object), isNew })
+    : nothingToDo();
+}
+
+/** The same for a StatefulSet that `deploy` has written whole, so that every earlier revision is its own. */
+export function planDeployedStuckPods(object: KubeObject, seen: { pods: KubeObject[]; now: number }): Plan {
+  const isNew = (pod: KubeObject): boolean =>
+    label(pod, 'controller-revision-hash') === stringAt(object, ['status', 'updateRevision']);
+  return hasUnreadyPods(object)
+    ? planRepair(object, seen, { at: lastWrittenAt([object]) ?? 0, isNew })
+    : nothingToDo();
+}
+
+function planRepair(
+  object: KubeObject,
+  { pods = [], now }: { pods?: KubeObject[]; now: number },
+  { at, isNew }: Replacement,
+): Plan {
+  // A time far ahead was not written by us, and would have us delete each Pod that the controller makes until then.
+  if (at > now + CATCH_UP_MS) return nothingToDo();
   const own = ownedBy(object, pods);
   // Deleting a Pod on a dead node does not end it.
   const unready = own.filter((pod) => !isReady(pod) && podHealthOf(pod, now).state !== 'lost');
-  const old = unready.filter(
-    (pod) => ![marksOf(object), ''].includes(marksOf(pod)) && ordinalOf(pod) >= firstUpdated(object),
-  );
-  const isWatched = now < rolledAtOf(object) + WATCH_MS;
+  const old = unready.filter((pod) => isNew(pod) === false && ordinalOf(pod) >= firstUpdated(object));
+  const isWatched = now < at + WATCH_MS;
   // One that was made after our patch is the controller's choice, and would mostly come back the same.
   const stuck = old.filter(
     (pod) =>
-      Date.parse(pod.metadata.creationTimestamp ?? '') <= rolledAtOf(object) ||
+      Date.parse(pod.metadata.creationTimestamp ?? '') <= at ||
       (isWatched && isWorthAnotherTry(object, pod, own)),
   );
   // While a new Pod is unready, the new revision is no safer than the old.
-  if (stuck.length === 0 || unready.some((pod) => marksOf(pod) === marksOf(object)))
+  if (stuck.length === 0 || unready.some(isNew))
     return {
       ...nothingToDo(),
       requeueAt: isWatched && (old.length > 0 || countsRevisions(object)) ? now + WATCH_EVERY_MS : undefined,
     };
   // Until then the controller would make the same Pod again.
   if (!isObserved(object))
-    return now < rolledAtOf(object) + CATCH_UP_MS
+    return now < at + CATCH_UP_MS
       ? { ...nothingToDo(), requeueAt: now + RECHECK_MS, holdsWrites: true }
       : nothingToDo();
   const writes = stuck.map((pod): Write => {

@@ -1,4 +1,5 @@
 import { notingUpdates } from '../../compat/keel/updates.ts';
+import { reloaderFaults } from '../../compat/reloader.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { withMetadata } from '../../kube/objects/metadata.ts';
 import {
@@ -165,7 +166,10 @@ export function bindObject(object: KubeObject, inputs: BindingInputs, rollingAny
       desired: object,
       problems: mode.name === 'off' ? [] : [problem(object, 'TooManyReferences', excess)],
     };
-  const problems = explicitRefsOf(object).faults.map((fault) => problem(object, 'BadAnnotation', fault));
+  const problems = [
+    ...explicitRefsOf(object).faults.map((fault) => problem(object, 'BadAnnotation', fault)),
+    ...reloaderFaults(object, inputs.compat).map((fault) => problem(object, 'NotHonoured', fault)),
+  ];
   let decisions: Decision[];
   try {
     decisions = inGroups(object, decide(object, references, mode, inputs), inputs);

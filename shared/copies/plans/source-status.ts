@@ -68,7 +68,7 @@ function readiness({ problems, truncated }: CopyProblemList, { source, rule }: O
   if (rule instanceof InputError) return { state: 'blocked', reason: 'Invalid', ...rule.fault };
   if (staging && (staging.sourceIs !== 'stable' || staging.hold))
     return {
-      state: 'behind',
+      state: staging.sourceIs === 'rejected' || staging.spec.halted ? 'blocked' : 'behind',
       reason: 'Staged',
       message: 'not every namespace has this content; see its StagedRollout',
     };
@@ -93,13 +93,19 @@ export function planStatus(source: KubeObject, copies: CopyStatus[], observed: O
   const before = { problems: stored.conflicts, truncated: stored.conflictsTruncated };
   const list = updatedProblems(before, copies, scope, LISTED_CONFLICTS);
   const ready = readiness(list, observed);
-  const condition = asCondition('Ready', ready.state === 'current', ready, source);
+  // Helm and Flux wait while `Ready` is false. A rollout that is going well is no fault, so then there is no such condition.
+  const [type, other] = ready.state === 'behind' ? ['Staged', 'Ready'] : ['Ready', 'Staged'];
+  const condition = asCondition(type, ready.state !== 'blocked', ready, source);
   const status = {
     observedGeneration,
     ...servedNamespaces(source, copies, observed),
     ...(list.problems.length > 0 && { conflicts: list.problems }),
     ...(list.truncated && { conflictsTruncated: true }),
-    conditions: withCondition(conditionsOf(source), condition, now),
+    conditions: withCondition(
+      conditionsOf(source).filter((one) => one.type !== other),
+      condition,
+      now,
+    ),
   };
   if (isDeepStrictEqual(status, source.status)) return [];
   // Set whole: a shifted list would take a step for each name, and the API server allows 10,000 steps.

@@ -122,7 +122,8 @@ function historySteps(resolved: Resolved<Placed>, request: DeployRequest, observ
 
 function pruneStep({ resource, object }: Live, request: DeployRequest, why?: string): Step {
   let note: string | undefined;
-  if (annotation(object, DELETE_STRATEGY)?.toLowerCase() === 'orphan') note = 'its delete-strategy is orphan';
+  const isOrphaned = annotation(object, DELETE_STRATEGY)?.toLowerCase() === 'orphan';
+  if (isOrphaned) note = 'its delete-strategy is orphan';
   else if (holdsData(object) && !request.pruneData) note = 'holds data; --prune-data deletes it';
   return {
     id: stepId('prune', identityOf(object)),
@@ -132,6 +133,7 @@ function pruneStep({ resource, object }: Live, request: DeployRequest, why?: str
     live: object,
     before: object,
     note: note ?? why,
+    isOrphaned: isOrphaned && belongsTo(request.app, object),
     adopts: request.adopt,
   };
 }

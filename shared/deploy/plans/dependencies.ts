@@ -6,7 +6,7 @@ import { matchesAny } from '../../workloads/references/template-rules.ts';
 import { annotationsOf, CHANGE_GROUP, CHANGE_RULE, NO_DEFAULT_RULES } from '../input/annotations.ts';
 import type { KappConfig } from '../kapp/config.ts';
 import type { Step } from '../step.ts';
-import { isFoundation } from './order.ts';
+import { comesBefore, isFoundation, isOtherKind } from './order.ts';
 import { definedBy } from './place.ts';
 
 type Bindings = Pick<KappConfig, 'groupBindings' | 'ruleBindings'>;
@@ -141,6 +141,16 @@ function keepDefaultOrder(dependencies: Dependencies, steps: Step[]): void {
   }
 }
 
+/** A custom resource's finalizer needs its controller, and the account and config that it works with. */
+function letFinalizersFinish(dependencies: Dependencies, steps: Step[]): void {
+  const deletes = steps.filter(({ action }) => action === 'delete');
+  for (const finalized of deletes.filter(
+    ({ object }) => object.metadata.finalizers?.length && isOtherKind(object),
+  ))
+    for (const other of deletes.filter(({ object }) => comesBefore(object, finalized.object)))
+      dependencies.add(other, finalized);
+}
+
 function cycleError(cycle: Step[]): InputError {
   const names = cycle.map(
     ({ action, object }) => `${action === 'delete' ? 'deleting ' : ''}${describeObject(object)}`,
@@ -168,6 +178,7 @@ export function planDependencies(planned: Step[], bindings: Bindings): Dependenc
       if (cycle && !optional) throw cycleError(cycle);
     }
   }
+  letFinalizersFinish(dependencies, steps);
   keepDefaultOrder(dependencies, steps);
   return dependencies;
 }

@@ -30,6 +30,14 @@ export function isFoundation(object: KubeObject): boolean {
   return waveOf(object) < WAVES.findIndex((kinds) => kinds.includes('Service'));
 }
 
+export function isOtherKind(object: KubeObject): boolean {
+  return WAVES[waveOf(object)]?.includes(OTHER_KINDS) === true;
+}
+
+export function comesBefore(one: KubeObject, other: KubeObject): boolean {
+  return waveOf(one) < waveOf(other);
+}
+
 /** In the order of applying; the items of one wave do not depend on each other. Deleting goes in reverse. */
 export function inWaves<Item extends { object: KubeObject }>(items: readonly Item[]): Item[][] {
   return WAVES.map((_, wave) => items.filter(({ object }) => waveOf(object) === wave)).filter(

@@ -1,9 +1,10 @@
 import { conditionsOf } from '../../kube/objects/conditions.ts';
-import type { KubeObject } from '../../kube/objects/kube-object.ts';
+import { groupOf, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
-import { listAt, stringAt } from '../../kube/values/fields.ts';
+import { listAt, numberAt, stringAt } from '../../kube/values/fields.ts';
 import { isObserved, isReady, ownedBy, type Running } from '../../workloads/health.ts';
 import { healthOf } from '../../workloads/kinds.ts';
+import { conditionOf } from '../../workloads/pods.ts';
 import { matchesAny } from '../../workloads/references/template-rules.ts';
 import { DISABLE_WAIT, IGNORE_PODS, minimumAvailable } from '../input/annotations.ts';
 import { kindName } from '../input/manifest.ts';
@@ -29,8 +30,14 @@ function builtIn(apiGroup: string, kind: string, success: string, failure?: stri
   };
 }
 
+const CRD_RULE = builtIn('apiextensions.k8s.io', 'CustomResourceDefinition', 'Established');
+const NAMES_CLASH = { type: 'NamesAccepted', status: 'False', success: false, failure: true };
+
 const BUILT_IN_RULES = [
-  builtIn('apiextensions.k8s.io', 'CustomResourceDefinition', 'Established'),
+  {
+    ...CRD_RULE,
+    conditionMatchers: CRD_RULE.conditionMatchers.flatMap((one) => [one, { ...one, ...NAMES_CLASH }]),
+  },
   builtIn('apiregistration.k8s.io', 'APIService', 'Available'),
   builtIn('kappctrl.k14s.io', 'App', 'ReconcileSucceeded', 'ReconcileFailed'),
   builtIn('packaging.carvel.dev', 'PackageInstall', 'ReconcileSucceeded', 'ReconcileFailed'),
@@ -77,17 +84,56 @@ function withoutContainerStates(running: Running): Running {
   return { ...running, pods };
 }
 
+function hasRolled(object: KubeObject): boolean {
+  const wanted = numberAt(object, ['spec', 'replicas']) ?? 1;
+  return (
+    isObserved(object) &&
+    ['replicas', 'updatedReplicas', 'availableReplicas'].every(
+      (field) => numberAt(object, ['status', field]) === wanted,
+    )
+  );
+}
+
+/** How long a custom resource's controller gets to say anything at all. It may have none. */
+const FIRST_WORD_MS = 5000;
+
+/** By the conventions that kstatus, and so Helm and Flux, go by. */
+function byConvention(object: KubeObject, now: number): Readiness {
+  const { apiVersion, metadata, status } = object;
+  const {
+    observedGeneration = metadata.generation,
+    reason,
+    ...condition
+  } = conditionOf(object, 'Ready') ?? {};
+  const isCustom = /\./.test(groupOf(apiVersion)) && !/(^|\.)k8s\.io$/.test(groupOf(apiVersion));
+  const isStale =
+    observedGeneration !== metadata.generation ||
+    (numberAt(status, ['observedGeneration']) !== undefined && !isObserved(object));
+  if (isCustom && isStale) return waiting('its controller has not seen its last change');
+  if (conditionOf(object, 'Stalled')?.status === 'True')
+    return { state: 'failed', message: 'its condition Stalled is True' };
+  if ('status' in condition)
+    return (condition.status === 'True' ? ready : waiting)(
+      `its condition Ready is ${condition.status}${reason ? ` (${reason})` : ''}`,
+    );
+  const isNew = now < Date.parse(metadata.creationTimestamp ?? '') + FIRST_WORD_MS;
+  return isCustom && status === undefined && isNew
+    ? waiting('its controller has yet to report')
+    : ready('it exists');
+}
+
 function byHealth(object: KubeObject, running: Running): Readiness | undefined {
   const patient = annotation(object, IGNORE_PODS) !== undefined;
   const health = healthOf(object, patient ? withoutContainerStates(running) : running);
   if (!health) return undefined;
-  const { state, message } = health;
+  const { state, reason, message } = health;
+  if (reason === 'Paused' && object.kind !== 'Job' && !hasRolled(object)) return waiting(message);
   // A workload without pods has nothing to wait for, but a suspended Job has not done its work.
   if (state === 'progressing' || (state === 'unknown' && object.kind === 'Job')) return waiting(message);
   return state === 'failed' ? { state, message } : ready(message);
 }
 
-/** The user's wait rules come first, then ours. An object that none of them knows is ready once it exists. */
+/** The user's wait rules come first, then ours. */
 export function readinessOf(object: KubeObject, running: Running, rules: readonly WaitRule[]): Readiness {
   if (annotation(object, DISABLE_WAIT) !== undefined) return ready('it is not waited for');
   const rule = [...rules, ...BUILT_IN_RULES].find((one) => matchesAny(one.resourceMatchers, object));
@@ -95,5 +141,5 @@ export function readinessOf(object: KubeObject, running: Running, rules: readonl
   const balances = kindName(object) === 'Service' && stringAt(object, ['spec', 'type']) === 'LoadBalancer';
   if (balances && listAt(object, ['status', 'loadBalancer', 'ingress']).length === 0)
     return waiting('its load balancer has no address');
-  return hasEnoughPods(object, running) ?? byHealth(object, running) ?? ready('it exists');
+  return hasEnoughPods(object, running) ?? byHealth(object, running) ?? byConvention(object, running.now);
 }

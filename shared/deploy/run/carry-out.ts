@@ -7,12 +7,12 @@ import { InputError, messageOf } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
 import { writeOnce } from '../../runtime/loop/converge.ts';
 import type { Lock } from '../../runtime/loop/lock.ts';
-import { claimFault } from '../app/app.ts';
+import { belongsTo, claimFault, unmarked } from '../app/app.ts';
 import { strategyOf } from '../input/annotations.ts';
 import type { DeployRequest } from '../request.ts';
 import type { Step } from '../step.ts';
 import { DOES_NOT_FIT_SCHEMA } from './preview.ts';
-import { preparingWrite, upsertOf } from './step-writes.ts';
+import { patchOf, preparingWrite, upsertOf } from './step-writes.ts';
 
 const SERVED_WITHIN_MS = 60_000;
 
@@ -85,9 +85,19 @@ async function upsert(run: Run, step: Step): Promise<void> {
   await writeFor(run, step, decide, prepared);
 }
 
+/** An orphan is no longer the app's, so another app may adopt it. */
+export async function letGo(run: Run, steps: Step[]): Promise<void> {
+  for (const step of steps.filter(({ isOrphaned }) => isOrphaned))
+    await writeFor(run, step, (live) =>
+      live && belongsTo(run.request.app, live)
+        ? { ...patchOf(step, live, unmarked(live)), summary: 'orphan it' }
+        : undefined,
+    );
+}
+
 /** False if the object that it replaces is not gone yet. */
 export async function takeStep(run: Run, step: Step): Promise<boolean> {
-  await untilServed(run.context, step);
+  if (step.action !== 'delete') await untilServed(run.context, step);
   if (step.action === 'delete' || step.action === 'replace') await remove(run, step);
   if (step.action === 'delete') return true;
   if (step.action === 'replace') {

@@ -9,7 +9,7 @@ import type { Packed } from '../app/stash.ts';
 import { isHome } from '../plans/changes.ts';
 import { summaryOf, type DeployRequest } from '../request.ts';
 import { isWrite } from '../step.ts';
-import type { Run } from './carry-out.ts';
+import { letGo, type Run } from './carry-out.ts';
 import { lastGoodStash, packLastGood, rollBack } from './last-good.ts';
 import { distinctScopes, scopeOf } from './observe.ts';
 import { NotReady, type Pass } from './pass.ts';
@@ -41,7 +41,7 @@ function historyOf(before: AppState | undefined): Pick<AppState, 'lastGood' | 'w
 }
 
 function finalState(request: DeployRequest, plan: Prepared, claim: AppState): AppState | undefined {
-  const staying = plan.steps.filter(({ action }) => action !== 'delete');
+  const staying = plan.steps.filter(({ action, isOrphaned }) => action !== 'delete' && !isOrphaned);
   const scopes = distinctScopes([...plan.offLimits, ...staying.map(scopeOf)]);
   // A deleted app leaves its record only if there is more to prune, or a late event could bring it back.
   if (!request.sources && scopes.length === 0 && claim.events.length === 0) return undefined;
@@ -59,12 +59,17 @@ function finalState(request: DeployRequest, plan: Prepared, claim: AppState): Ap
 }
 
 /** Rolls back if that was asked for, records the failure, and throws it. Until it is terminal, the request may come again. */
-async function fail(run: Required<Run>, claim: AppState, cause: unknown): Promise<never> {
+async function fail(
+  run: Required<Run>,
+  claim: AppState,
+  cause: unknown,
+  rules: Prepared['waitRules'] = [],
+): Promise<never> {
   const { request, lock } = run;
   const isFinal = cause instanceof NotReady || (cause instanceof InputError && claim.progress !== undefined);
   let error = cause;
   if (isFinal && request.rollbackOnFailure)
-    await rollBack(run, claim.lastGood).then(
+    await rollBack(run, claim.lastGood, rules).then(
       (outcome) => (cause.message += `\n${outcome}`),
       (failure: unknown) =>
         (error = new Error(`${cause.message}\nThe rollback failed: ${messageOf(failure)}`)),
@@ -145,10 +150,11 @@ export async function commit(given: Run, plan: Prepared, pass: Pass, record?: Ap
   try {
     if (lastGood) claim.lastGood = await keep(run, lastGood);
     await pass.advance(run);
+    if (pass.isDone) await letGo(run, plan.steps);
     if (pass.isDone && claim.lastGood) await lastGoodStash(context, app).remove();
   } catch (error) {
     const progress = request.wait || claim.progress ? pass.progress : undefined;
-    return fail(run, { ...claim, progress }, error);
+    return fail(run, { ...claim, progress }, error, plan.waitRules);
   }
   if (pass.isDone) await finish(run, plan, claim);
   else await releaseApp(run.lock, app, { ...claim, phase: 'waiting', progress: pass.progress });

@@ -1,21 +1,25 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { kubeObjectSchema, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { keyOf } from '../../kube/objects/key.ts';
+import { describeObject, type KubeObject, kubeObjectSchema } from '../../kube/objects/kube-object.ts';
 import { annotation, withMetadata } from '../../kube/objects/metadata.ts';
 import { patchIfChanged, type Write } from '../../kube/objects/write.ts';
 import { numberAt, setAt } from '../../kube/values/fields.ts';
 import { InputError } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
-import { kindOf } from '../../workloads/kinds.ts';
+import { kindOf, podTemplatePath } from '../../workloads/kinds.ts';
 import { belongsTo, marked, type App } from '../app/app.ts';
 import { pack, Stash, type Packed } from '../app/stash.ts';
 import { DELETE_STRATEGY } from '../input/annotations.ts';
 import { authored, holdsData, identityOf, isConfig } from '../input/manifest.ts';
+import type { WaitRule } from '../kapp/config.ts';
 import { withoutKappMarks } from '../kapp/marks.ts';
 import { inWaves } from '../plans/order.ts';
 import { placeFault } from '../plans/place.ts';
 import type { Step } from '../step.ts';
 import { writeFor, type Run } from './carry-out.ts';
 import { familyOf } from './observe.ts';
+import { readinessReader } from './read-readiness.ts';
 import { patchOf } from './step-writes.ts';
 
 /** For each object that was written since the last good deploy: as it was then, or only its name if it is newer. */
@@ -24,6 +28,12 @@ type Entry = z.infer<typeof entriesSchema>[number];
 
 /** Kept up by controllers, which count on them never going down. */
 const COUNTERS = ['deployment.kubernetes.io/revision', 'deprecated.daemonset.template.generation'];
+
+/** The app stays locked meanwhile, so a fix must not have to wait long. */
+const RECOVERY_MS = 120_000;
+const RECHECK_MS = 1000;
+/** To record the outcome. */
+const SPARE_MS = 10_000;
 
 export function lastGoodStash(context: Context, app: App): Stash {
   return new Stash(context, app, 'last-good');
@@ -97,8 +107,39 @@ async function undo(run: Run, { object, isNew }: Entry): Promise<void> {
   await writeFor(run, step, decide, true);
 }
 
+/** The workloads that are not ready in the end, each with the reason. */
+async function awaitRecovery(
+  { context, request }: Run,
+  entries: Entry[],
+  rules: readonly WaitRule[],
+): Promise<string[]> {
+  const giveUpAt = Math.min(
+    Date.now() + Math.min(RECOVERY_MS, request.timeout ?? Infinity),
+    context.deadline - SPARE_MS,
+  );
+  for (;;) {
+    const assess = readinessReader(context, rules);
+    const behind: string[] = [];
+    for (const {
+      object: { apiVersion, kind, metadata },
+    } of entries) {
+      const resource = await context.cluster.resolve({ apiVersion, kind });
+      const live = resource && (await context.cluster.get(keyOf(resource, metadata)));
+      const readiness = live && (await assess(live));
+      if (live && readiness?.state !== 'ready')
+        behind.push(`${describeObject(live)}: ${readiness?.message ?? ''}`);
+    }
+    if (behind.length === 0 || Date.now() >= giveUpAt) return behind;
+    await sleep(RECHECK_MS, undefined, { signal: context.signal });
+  }
+}
+
 /** Undoes what was written since the last good deploy. Returns a line that says how that went. */
-export async function rollBack(run: Run, seal: string | undefined): Promise<string> {
+export async function rollBack(
+  run: Run,
+  seal: string | undefined,
+  rules: readonly WaitRule[],
+): Promise<string> {
   const entries = await readEntries(run, seal);
   if (entries.length === 0) return 'Not rolled back: nothing is known to go back to.';
   const waves = [
@@ -111,7 +152,13 @@ export async function rollBack(run: Run, seal: string | undefined): Promise<stri
       if (!(error instanceof InputError)) throw error;
       faults.push(error.message);
     });
-  return faults.length > 0
-    ? `Rolled back in part: ${faults.join('\n')}`
+  if (faults.length > 0) return `Rolled back in part: ${faults.join('\n')}`;
+  const behind = await awaitRecovery(
+    run,
+    entries.filter(({ isNew, object }) => !isNew && podTemplatePath(object)),
+    rules,
+  );
+  return behind.length > 0
+    ? ['Rolled back, but these have not recovered:', ...behind].join('\n')
     : 'Rolled back to the last good deploy.';
 }

@@ -1,7 +1,9 @@
 import pLimit from 'p-limit';
-import { formatKey, keyOf } from '../../kube/objects/key.ts';
+import { hasStatus } from '../../kube/client/http/api-error.ts';
+import { formatKey, formatResource, keyOf } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation, APP } from '../../kube/objects/metadata.ts';
+import { CRDS } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import { APP_VERSION_OF, belongsTo, claimFault } from '../app/app.ts';
 import type { AppState, Scope } from '../app/record.ts';
@@ -91,10 +93,18 @@ export async function observe(
     const resource = written.get(formatKey(scope)) ?? (await cluster.resolve(scope));
     if (!resource) return;
     if (placeFault(context, request, resource, { namespace })) return void observed.offLimits.push(scope);
-    for await (const object of cluster.scan(resource, {
-      namespace,
-      labelSelector: `${APP}=${request.app.name}`,
-    }))
+    const labelled = await cluster
+      .list(resource, { namespace, labelSelector: `${APP}=${request.app.name}` })
+      .catch(async (error: unknown) => {
+        // An earlier pass has deleted its CRD, which discovery shows a moment late.
+        if (
+          !hasStatus(error, 404) ||
+          (await cluster.getMetadata(keyOf(CRDS, { name: formatResource(resource) })))
+        )
+          throw error;
+        return [];
+      });
+    for (const object of labelled)
       if (belongsTo(request.app, object)) observed.owned.set(identityOf(object), { resource, object });
     const taken = names.get(formatKey(scope));
     if (!taken) return;

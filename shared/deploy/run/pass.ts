@@ -3,20 +3,17 @@ import { keyOf } from '../../kube/objects/key.ts';
 import { describeObject, isTerminating } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
 import type { Context } from '../../runtime/context.ts';
-import type { Running } from '../../workloads/health.ts';
-import { podTemplatePath } from '../../workloads/kinds.ts';
-import { readRunning } from '../../workloads/running.ts';
 import type { Progress } from '../app/record.ts';
 import { DISABLE_WAIT, standInAction } from '../input/annotations.ts';
 import { isHome } from '../plans/changes.ts';
 import { inWaves } from '../plans/order.ts';
-import { readinessOf, type Readiness } from '../plans/readiness.ts';
+import type { Readiness } from '../plans/readiness.ts';
 import type { DeployRequest } from '../request.ts';
 import { isWrite, type Step } from '../step.ts';
 import { takeStep, takeWave, type Run } from './carry-out.ts';
-import { familyOf } from './observe.ts';
 import type { Prepared } from './prepare.ts';
-import { spareVersionsInUse } from './versions-in-use.ts';
+import { readinessReader } from './read-readiness.ts';
+import { mayBeInUse, spareWhatIsInUse } from './in-use.ts';
 
 /** The deploy was written as asked, and did not become ready. */
 export class NotReady extends Error {
@@ -28,7 +25,6 @@ export class NotReady extends Error {
   }
 }
 
-const NOTHING_RUNNING: Running = { pods: [], replicaSets: [], now: 0 };
 const BEING_DELETED: Readiness = { state: 'waiting', message: 'it is being deleted' };
 const MOST_LISTED = 20;
 
@@ -104,7 +100,7 @@ export class Pass {
     return inWaves(deletes).at(-1) ?? inWaves(free.filter(isUpsert))[0] ?? [];
   }
 
-  private async judge(step: Step, running: (namespace?: string) => Promise<Running>): Promise<Readiness> {
+  private async judge(step: Step, assess: (live: KubeObject) => Promise<Readiness>): Promise<Readiness> {
     const { action, resource, object } = step;
     const live = await this.context.cluster.get(keyOf(resource, object.metadata));
     if (action === 'delete') {
@@ -113,26 +109,19 @@ export class Pass {
         ? BEING_DELETED
         : { state: 'ready', message: 'it is deleted' };
     }
-    if (live) {
-      const pods = podTemplatePath(live) ? await running(live.metadata.namespace) : NOTHING_RUNNING;
-      return readinessOf(live, pods, this.plan.waitRules);
-    }
+    if (live) return assess(live);
     if (action === 'exists') return { state: 'waiting', message: 'it does not exist yet' };
-    if (annotation(object, DISABLE_WAIT) !== undefined) return readinessOf(object, NOTHING_RUNNING, []);
+    if (annotation(object, DISABLE_WAIT) !== undefined)
+      return { state: 'ready', message: 'it is not waited for' };
     const hint = object.kind === 'Job' ? '; if it had ended, raise its ttlSecondsAfterFinished' : '';
     return { state: 'failed', message: `it was deleted before it was seen ready${hint}` };
   }
 
   /** Reads how these steps stand. */
   async checkReadiness(steps = this.pending): Promise<void> {
-    const read = new Map<string | undefined, Promise<Running>>();
-    const running = (namespace?: string): Promise<Running> => {
-      const known = read.get(namespace) ?? readRunning(this.context.cluster, namespace);
-      read.set(namespace, known);
-      return known;
-    };
+    const assess = readinessReader(this.context, this.plan.waitRules);
     await pLimit(this.context.config.concurrency).map(steps, async (step) => {
-      const readiness = await this.judge(step, running);
+      const readiness = await this.judge(step, assess);
       this.seen.set(step, readiness);
       if (readiness.state === 'ready') this.ready.add(step.id);
       this.request.onProgress?.(step, readiness);
@@ -191,9 +180,9 @@ export class Pass {
       if (this.next().length === 0) await this.rediscover();
       const wave = this.next();
       if (wave.length === 0) break;
-      // Something may have come to use a version since the plan was made.
-      if (wave.some(({ action, object }) => action === 'delete' && familyOf(object)))
-        await spareVersionsInUse(
+      // Something may have come to use it since the plan was made.
+      if (wave.some(mayBeInUse))
+        await spareWhatIsInUse(
           this.context,
           this.plan.steps.filter((step) => step.action !== 'delete' || !this.written.has(step.id)),
           this.plan.rules,

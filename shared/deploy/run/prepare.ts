@@ -18,9 +18,9 @@ import { unboundImages } from '../render/artifact-matcher.ts';
 import { untypedArtifacts } from '../render/object-artifacts.ts';
 import type { DeployRequest } from '../request.ts';
 import { isWrite, type Step } from '../step.ts';
-import { distinctScopes, observe, scopeOf } from './observe.ts';
+import { distinctScopes, familyOf, observe, scopeOf } from './observe.ts';
 import { preview } from './preview.ts';
-import { spareVersionsInUse } from './versions-in-use.ts';
+import { mayBeInUse, spareWhatIsInUse } from './in-use.ts';
 
 /** A plan that the API server has checked, ready to be shown or carried out. */
 export interface Prepared extends DeployPlan {
@@ -96,7 +96,13 @@ export async function prepare(
   }
   const dependencies = planDependencies(steps, bundle);
   await preview(context, request, steps);
-  await spareVersionsInUse(context, steps, rules);
+  // With a wait, the old Pods are gone by the time that plain config is pruned, so that is asked about then.
+  await spareWhatIsInUse(
+    context,
+    steps,
+    rules,
+    (step) => mayBeInUse(step) && (!request.wait || familyOf(step.object) !== undefined),
+  );
   const { offLimits, kappIds: kappApps } = observed;
   const applied = steps.filter(
     ({ action, marksOnly }) => ['update', 'unchanged'].includes(action) && !marksOnly,

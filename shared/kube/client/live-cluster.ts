@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { formatResource, type Key, type ResourceId } from '../objects/key.ts';
+import { formatKey, formatResource, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
 import { targetOf, type FailedWrite, type Outcome, type Write } from '../objects/write.ts';
@@ -37,6 +37,13 @@ interface Page {
   resourceVersion?: string;
 }
 
+/** The API server names the object when it refuses, and not when it fails. */
+function naming(error: unknown, request: string): unknown {
+  if (error instanceof ApiError && !hasStatus(error, 401, 403))
+    error.message = `cannot ${request}: ${error.message}`;
+  return error;
+}
+
 export class LiveCluster extends ScanningCluster {
   constructor(
     readonly transport: Transport,
@@ -69,7 +76,7 @@ export class LiveCluster extends ScanningCluster {
       return this.toObject(resource, await this.send({ path: pathOf(resource, key), headers }), metadataOnly);
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;
-      throw error;
+      throw naming(error, `get ${formatKey(key)}`);
     }
   }
 
@@ -102,7 +109,11 @@ export class LiveCluster extends ScanningCluster {
     const request = { ...listRequest(resource, query, next), signal: this.signal };
     const answer = await this.transport.exchange(request).catch((error: unknown) => {
       // Once a page has come, or while discovery says that it is served, a 404 is no proof of absence.
-      if (!hasStatus(error, 404) || next || this.caches.discovery.forget(resource)) throw error;
+      if (!hasStatus(error, 404) || next || this.caches.discovery.forget(resource))
+        throw naming(
+          error,
+          `list ${formatResource(resource)}${query.namespace ? ` in ${query.namespace}` : ''}`,
+        );
     });
     if (!answer) return undefined;
     const { items, metadata } = pageSchema.parse(answer.body);

@@ -10,6 +10,20 @@ import type { Context } from '../context.ts';
 export const EVENT_LABEL = 'kube-ripple.dev/event';
 const MAX_MESSAGE = 1024;
 
+/** The cause and the fix come last, so a long message loses its middle, and each of its last lines keeps its start. */
+function shortened(message: string): string {
+  if (message.length <= MAX_MESSAGE) return message;
+  const [first = '', ...rest] = message.split('\n');
+  const end =
+    rest.length > 0
+      ? rest
+          .slice(-3)
+          .map((line) => `\n${line.slice(0, 200)}`)
+          .join('')
+      : first.slice(-300);
+  return `${message.slice(0, MAX_MESSAGE - end.length - 5)} ... ${end}`;
+}
+
 /** The name follows from what is said about whom, so the same thing cannot be said twice. */
 function eventFor({ object, reason, message, action }: Notice, type: string, occasion?: string): KubeObject {
   const { name, namespace, uid } = object.metadata;
@@ -39,7 +53,7 @@ function eventFor({ object, reason, message, action }: Notice, type: string, occ
     type,
     reason,
     action,
-    message: message.slice(0, MAX_MESSAGE),
+    message: shortened(message),
     source: { component: 'kube-ripple' },
     firstTimestamp: now,
     lastTimestamp: now,

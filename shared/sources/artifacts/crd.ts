@@ -28,10 +28,10 @@ export const ARTIFACT_CRD = defineCrd(ARTIFACTS, {
     .describe('An image that the workloads of its namespace follow.'),
   columns: [
     { name: 'Ready', type: 'string', jsonPath: `${ready}.status` },
-    { name: 'State', type: 'string', jsonPath: `${ready}.reason` },
+    { name: 'State', type: 'string', jsonPath: '.status.conditions[0].reason' },
     { name: 'Bound', type: 'string', jsonPath: '.status.bound' },
     { name: 'Reference', type: 'string', jsonPath: '.status.reference' },
     { name: 'Sequence', type: 'integer', jsonPath: '.status.sequence', priority: 1 },
-    { name: 'Message', type: 'string', jsonPath: `${ready}.message`, priority: 1 },
+    { name: 'Message', type: 'string', jsonPath: '.status.conditions[0].message', priority: 1 },
   ],
 });

@@ -22,6 +22,7 @@ import {
 
 const LISTED_WORKLOADS = 100;
 const KNOWN_HISTORY = 20;
+const AWAITING_IMAGE = 'AwaitingImage';
 
 /** The one image of the repository that workloads run, as a hold can name it. */
 function soleImage(artifact: Artifact, workloads: WorkloadImages[]): string | undefined {
@@ -87,8 +88,11 @@ function statusPatch(artifact: Artifact, resolution: Resolution, observed: Obser
   const { reason, latest, fix = '' } = resolution;
   const message =
     reason === 'Paused' || reason === 'Held' ? `${resolution.message} until: ${fix}` : sentence(resolution);
-  const isReady = !faultOf(resolution) && resolution.reference !== undefined;
-  const condition = asCondition('Ready', isReady, { reason, message }, object);
+  // Helm and Flux wait while `Ready` is false. Awaiting a first image is no fault, so then there is no such condition.
+  const isAwaiting = !faultOf(resolution) && resolution.reference === undefined;
+  const [type, other] = isAwaiting ? [AWAITING_IMAGE, 'Ready'] : ['Ready', AWAITING_IMAGE];
+  const condition = asCondition(type, !faultOf(resolution), { reason, message }, object);
+  const conditions = conditionsOf(object).filter((one) => one.type !== other);
   const move = moved(artifact, resolution, observed);
   const desired = withStatus(object, {
     observedGeneration: object.metadata.generation,
@@ -97,8 +101,8 @@ function statusPatch(artifact: Artifact, resolution: Resolution, observed: Obser
     ...withoutUnfollowedPushes(artifact),
     ...withoutStaleNotes(artifact),
     ...boundWorkloads(artifact, resolution, observed.workloads),
-    conditions: withCondition(conditionsOf(object), condition, observed.now).sort(
-      (one, other) => Number(other.type === 'Ready') - Number(one.type === 'Ready'),
+    conditions: withCondition(conditions, condition, observed.now).sort(
+      (one, next) => Number(next.type === type) - Number(one.type === type),
     ),
   });
   const news = move.reference && `now ${move.reference}`;

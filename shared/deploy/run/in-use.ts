@@ -1,9 +1,10 @@
 import { ScanningCluster, type Cluster, type ScanQuery } from '../../kube/client/cluster.ts';
 import { hasStatus } from '../../kube/client/http/api-error.ts';
 import { formatKey, type Key, type ResourceId } from '../../kube/objects/key.ts';
-import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { JOBS, REPLICA_SETS, type ApiResource, type KindId } from '../../kube/objects/resources.ts';
+import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
+import { type ApiResource, JOBS, type KindId, PODS, REPLICA_SETS } from '../../kube/objects/resources.ts';
 import type { Outcome, Write } from '../../kube/objects/write.ts';
+import { stringAt } from '../../kube/values/fields.ts';
 import { messageOf } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
 import { ObjectReferences } from '../../workloads/references/references.ts';
@@ -50,6 +51,17 @@ class Without extends ScanningCluster {
   }
 }
 
+/** Config without versions is not kept for old revisions, or it would hardly ever go. */
+async function namesReadByPods(cluster: Cluster, like: KubeObject): Promise<Set<string>> {
+  const names = new Set<string>();
+  for await (const pod of cluster.scan(PODS, { namespace: like.metadata.namespace })) {
+    const isOver =
+      isTerminating(pod) || ['Succeeded', 'Failed'].includes(stringAt(pod, ['status', 'phase']) ?? '');
+    for (const { value } of isOver ? [] : new ObjectReferences(pod, []).to(like)) names.add(value);
+  }
+  return names;
+}
+
 async function usedNames(
   context: Context,
   steps: Step[],
@@ -65,7 +77,9 @@ async function usedNames(
       if (cluster.hides(object)) cluster.uids.add(object.metadata.uid);
   }
   const referrers = [...context.config.referrers, ...(isConfig(like) ? [] : [AUTOSCALERS])];
-  const names = await namesInUse(cluster, { referrers, templateRules: rules }, like);
+  const names = familyOf(like)
+    ? await namesInUse(cluster, { referrers, templateRules: rules }, like)
+    : await namesReadByPods(cluster, like);
   for (const { action, object } of steps) {
     if (
       action === 'delete' ||
@@ -83,20 +97,25 @@ function ifForbidden(error: unknown): string {
   return `may be in use: ${messageOf(error)}`;
 }
 
-/** Turns the deletion of each version that something will still name into a `keep`. */
-export async function spareVersionsInUse(
+export function mayBeInUse({ action, object }: Step): boolean {
+  return action === 'delete' && (familyOf(object) !== undefined || isConfig(object));
+}
+
+/** Turns the deletion of each version or config that something will still name into a `keep`. */
+export async function spareWhatIsInUse(
   context: Context,
   steps: Step[],
   rules: TemplateRule[],
+  isAsked = mayBeInUse,
 ): Promise<void> {
   for (let spared = true; spared;) {
     const used = new Map<string, Set<string> | string>();
     spared = false;
-    for (const step of steps.filter(({ action, object }) => action === 'delete' && familyOf(object))) {
+    for (const step of steps.filter(isAsked)) {
       // A rule may pick its targets by name or annotation, so with rules each version is asked about.
       const question = formatKey({
         ...scopeOf(step),
-        name: rules.length > 0 ? step.object.metadata.name : undefined,
+        name: rules.length > 0 ? step.object.metadata.name : familyOf(step.object) && 'versions',
       });
       if (!used.has(question))
         used.set(question, await usedNames(context, steps, step.object, rules).catch(ifForbidden));
