@@ -100,11 +100,8 @@ const FIRST_WORD_MS = 5000;
 /** By the conventions that kstatus, and so Helm and Flux, go by. */
 function byConvention(object: KubeObject, now: number): Readiness {
   const { apiVersion, metadata, status } = object;
-  const {
-    observedGeneration = metadata.generation,
-    reason,
-    ...condition
-  } = conditionOf(object, 'Ready') ?? {};
+  const condition = conditionOf(object, 'Ready');
+  const observedGeneration = numberAt(condition, ['observedGeneration']) ?? metadata.generation;
   const isCustom = /\./.test(groupOf(apiVersion)) && !/(^|\.)k8s\.io$/.test(groupOf(apiVersion));
   const isStale =
     observedGeneration !== metadata.generation ||
@@ -112,9 +109,9 @@ function byConvention(object: KubeObject, now: number): Readiness {
   if (isCustom && isStale) return waiting('its controller has not seen its last change');
   if (conditionOf(object, 'Stalled')?.status === 'True')
     return { state: 'failed', message: 'its condition Stalled is True' };
-  if ('status' in condition)
+  if (condition)
     return (condition.status === 'True' ? ready : waiting)(
-      `its condition Ready is ${condition.status}${reason ? ` (${reason})` : ''}`,
+      `its condition Ready is ${condition.status}${condition.reason ? ` (${condition.reason})` : ''}`,
     );
   const isNew = now < Date.parse(metadata.creationTimestamp ?? '') + FIRST_WORD_MS;
   return isCustom && status === undefined && isNew

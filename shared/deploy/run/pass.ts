@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { keyOf } from '../../kube/objects/key.ts';
-import { describeObject, isTerminating } from '../../kube/objects/kube-object.ts';
+import { describeObject, isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Progress } from '../app/record.ts';
