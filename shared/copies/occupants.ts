@@ -1,4 +1,4 @@
-import { ContentPool } from '../kube/client/content-pool.ts';
+import { ContentPool } from './content-pool.ts';
 import { contentOf } from '../kube/objects/content.ts';
 import { contentWrittenAt, FIELD_MANAGER } from '../kube/objects/field-owners.ts';
 import { noteOf } from '../kube/objects/kept.ts';

@@ -68,7 +68,7 @@ export function coldStart() {
       }
     }
     return [
-      ['ms', 'ms', 'cold start', 1.5],
+      ['ms', 'ms', 'cold start', 1.4],
       ['memory', 'MB', 'memory at first answer', 1.3],
     ].map(([field, unit, work, limit]) => {
       const [baseline, ...ours] = TARGETS.map((target) => median(runs[target].map((run) => run[field])));

@@ -14,7 +14,7 @@ import {
 import { startMeter } from '../support/meter.ts';
 import { configMap, deployment, VERSIONED } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
-import { medianOf, processorTime, row, until, withCluster } from './measure.ts';
+import { medianOf, peakMemory, processorTime, row, timed, until, withCluster } from './measure.ts';
 
 const FUNCTIONS = ['replicate', 'version', 'rollout', 'bind'];
 const megabytes = (bytes) => `${(bytes / 1e6).toFixed(2)} MB`;
@@ -215,4 +215,72 @@ export function references() {
       row('the same, in time', `${many} ms`, '', [many, 500, ' ms']),
     ];
   });
+}
+
+export function statusOfAll() {
+  const requestsAt = (count) =>
+    withMeter(async (rig) => {
+      await hubAndTeams(rig.cluster, count);
+      await rig.settleAtOnce();
+      const { requests } = await rig.meter.costOf(async () => {
+        const { code } = await rig.cluster.cli(`status -A --kubeconfig ${rig.meter.kubeconfig}`);
+        assert.equal(code, 0);
+      });
+      return requests;
+    });
+  return requestsAt(30).then(async (few) => {
+    const many = await requestsAt(300);
+    return [row('requests for status -A, 300 namespaces against 30', many, few, [many / few, 1.2, 'x'])];
+  });
+}
+
+/** Apps of a versioned ConfigMap and a Deployment, created 16 at a time while the functions run. */
+function costOfNewApps(count, maxRollouts) {
+  return withMeter(async (rig) => {
+    const { cluster, meter } = rig;
+    await rig.run({ config: { maxRollouts } });
+    const namespace = await cluster.namespace('apps');
+    let ms;
+    const { calls } = await meter.costOf(async () => {
+      ms = await timed(async () => {
+        await inParallel(count, async (index) => {
+          await cluster.create(configMap(namespace, `conf-${index}`, { value: 'first' }, VERSIONED));
+          await cluster.create(deployment(namespace, `web-${index}`, [`conf-${index}`]));
+        });
+        const isBound = (one) => boundTo(one).endsWith('-ver-1');
+        await until(async () => (await cluster.list('deployments.apps', namespace)).every(isBound), 1000);
+      });
+      await rig.quiet();
+    });
+    const patches = calls.filter(({ method, path }) => method === 'PATCH' && path.includes('/deployments/'));
+    return { ms, patches: patches.length, memory: peakMemory(rig.ripple.daemon.child.pid) };
+  });
+}
+
+const seconds = ({ ms }) => `${(ms / 1000).toFixed(1)} s`;
+
+export async function newApps() {
+  const [usual, eager] = [await costOfNewApps(150), await costOfNewApps(150, 1000)];
+  return [
+    row('patches a workload, 150 new apps', usual.patches, '', [usual.patches / 150, 2]),
+    row('the same with maxRollouts 1000', eager.patches, '', [eager.patches / 150, 2]),
+    row('its time', seconds(eager), seconds(usual), [eager.ms / usual.ms, 1, 'x']),
+  ];
+}
+
+export async function crowdedNamespace() {
+  const [few, many] = [await costOfNewApps(50, 1000), await costOfNewApps(500, 1000)];
+  return [
+    row('time to bind 500 new apps in one namespace, against 50', seconds(many), seconds(few), [
+      many.ms / few.ms,
+      10,
+      'x',
+    ]),
+    row('patches a workload', many.patches, few.patches, [many.patches / 500, 2]),
+    row('peak memory of run', `${Math.round(many.memory)} MB`, `${Math.round(few.memory)} MB`, [
+      many.memory / few.memory,
+      10,
+      'x',
+    ]),
+  ];
 }

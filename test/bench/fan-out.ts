@@ -84,9 +84,9 @@ function againstBareLoop(putAll) {
       await ripple.sweep(['replicate', 'version', 'bind', 'requeue']);
       const written = (await requestCount(cluster, writes)) - before;
       return [
-        row('one edit to 1,000 copies', seconds(ms), seconds(bare), [ms / bare, 1.5, 'x']),
+        row('one edit to 1,000 copies', seconds(ms), seconds(bare), [ms / bare, 1.4, 'x']),
         row('requests for that edit', requests, 1000, [requests, 1300]),
-        row('peak memory of run there', '', '', [peakMemory(ripple.daemon.child.pid), 130, ' MB']),
+        row('peak memory of run there', '', '', [peakMemory(ripple.daemon.child.pid), 110, ' MB']),
         row('writes by a sweep when settled', written, '', [written, 0]),
       ];
     });

@@ -37,6 +37,23 @@ const LARGE = {
       await until(() => created(ripple, 'large-ver-2').length === 101);
     };
   },
+  async 'a 900 KB ReplicatedConfigMap to 100 namespaces'(cluster) {
+    await inParallel(100, () => cluster.namespace('team', { labels: { team: 'yes' } }));
+    const spec = () => ({ namespaceSelector: { matchLabels: { team: 'yes' } }, data: { value: noise(9e5) } });
+    const written = (ripple) =>
+      ripple.writes.filter((write) => /configmaps\/team.*large$/.test(write)).length;
+    await cluster.create({
+      apiVersion: 'kube-ripple.dev/v1',
+      kind: 'ReplicatedConfigMap',
+      metadata: { name: 'large' },
+      spec: spec(),
+    });
+    return async (ripple) => {
+      await until(() => written(ripple) >= 100);
+      await cluster.patch('replicatedconfigmaps.kube-ripple.dev', undefined, 'large', { spec: spec() });
+      await until(() => written(ripple) >= 200);
+    };
+  },
   async '120 versions of 900 KB'(cluster) {
     await cluster.create(configMap('default', 'large', { value: noise(9e5) }, VERSIONED));
     await cluster.create(deployment('default', 'web', ['large']));
@@ -73,7 +90,13 @@ export async function largeObjects() {
         return (peakMemory(ripple.daemon.child.pid) * 1e6) / 2 ** 20;
       });
     });
-    rows.push(row(`peak memory of run: ${work}`, '', '', [mebibytes, 256, ' MiB']));
+    rows.push(
+      row(`peak memory of run: ${work}`, '', '', [
+        mebibytes,
+        work.includes('Replicated') ? 200 : 256,
+        ' MiB',
+      ]),
+    );
   }
   return rows;
 }

@@ -2,11 +2,21 @@
 import { cpus, totalmem } from 'node:os';
 import { admitLatency } from './admit.ts';
 import { coldStart } from './cold-start.ts';
-import { chain, inUse, leaderElection, neighbours, references, waves } from './cost.ts';
+import {
+  chain,
+  crowdedNamespace,
+  inUse,
+  leaderElection,
+  neighbours,
+  newApps,
+  references,
+  statusOfAll,
+  waves,
+} from './cost.ts';
 import { tenThousandNamespaces, thousandCopies } from './fan-out.ts';
 import { hangs, largeObjects } from './isolation.ts';
 import { latency } from './latency.ts';
-import { rollbackTime, stagedCost } from './rollout.ts';
+import { rollbackTime, stagedCost, watching } from './rollout.ts';
 import { unrelatedSecrets } from './unrelated-secrets.ts';
 
 const BENCHMARKS = {
@@ -17,6 +27,10 @@ const BENCHMARKS = {
   scale: tenThousandNamespaces,
   rollback: rollbackTime,
   staged: stagedCost,
+  watching,
+  status: statusOfAll,
+  'new-apps': newApps,
+  crowd: crowdedNamespace,
   chain,
   neighbours,
   'in-use': inUse,

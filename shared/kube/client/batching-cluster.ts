@@ -12,6 +12,8 @@ import { byNamespace, FEW_NAMESPACES, OBJECTS_PER_REQUEST } from './read-many.ts
 
 /** While many namespaces send the same query, a batch waits this long for more, and at most a few times. */
 const LINGER = { ms: 200, times: 3 };
+/** With fewer, a list that turns out too long wastes more than a short one saves. */
+const FEWEST_ASKERS = 4;
 const MOST_OBJECTS = 2048;
 /** A slower list makes the API server read many objects that it does not return, and is given up. */
 const LIST_LIMIT_MS = 10_000;
@@ -101,7 +103,7 @@ export class ReadBatcher {
     try {
       const live = this.live.until(AbortSignal.timeout(LIST_LIMIT_MS));
       const resource = await live.resolve(question.resource);
-      const page = resource && (await live.page(resource, { ...question.query, pageSize }));
+      const page = resource && (await live.firstPage(resource, { ...question.query, pageSize }));
       measured(page?.next ? 2 * pageSize : (page?.objects.length ?? 0));
       const isNamespaces = sameResource(question.resource, NAMESPACES);
       if (page?.next || (resource?.namespaced === false && !isNamespaces)) return undefined;
@@ -115,7 +117,7 @@ export class ReadBatcher {
 }
 
 function isWorthAList({ width }: Question, askers: number): boolean {
-  if (!width) return askers > FEW_NAMESPACES;
+  if (!width) return askers >= FEWEST_ASKERS;
   return askers > 1 && Math.min(askers * OBJECTS_PER_REQUEST, MOST_OBJECTS) > width.objects;
 }
 

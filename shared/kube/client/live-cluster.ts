@@ -1,15 +1,15 @@
 import { LRUCache } from 'lru-cache';
-import { formatKey, formatResource, type Key, type ResourceId } from '../objects/key.ts';
+import { formatKey, formatResource, type Key, keyOf, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
 import { targetOf, type FailedWrite, type Outcome, type Write } from '../objects/write.ts';
 import { messageOf } from '../values/input-error.ts';
 import { ScanningCluster, type ScanQuery } from './cluster.ts';
-import { ContentPool } from './content-pool.ts';
 import { Discovery } from './discovery.ts';
 import { ApiError, hasStatus } from './http/api-error.ts';
 import { hasLargeContent, TooLargeError } from './http/body.ts';
 import type { ApiRequest, Transport } from './http/transport.ts';
+import { isLarge, LargeObjects } from './large-objects.ts';
 import {
   acceptMetadata,
   listRequest,
@@ -27,12 +27,13 @@ function isPathSegment(name: string | undefined): boolean {
 }
 
 const REMEMBERED_LISTS = 1000;
-const LARGE_CONTENT = 64 * 1024;
+/** If more of a list's large objects have changed, the list is read whole. */
+const CHANGES_READ_SINGLY = 16;
 
 interface Page {
   objects: KubeObject[];
-  /** How many such objects fill half of PAGE_BYTES. */
-  fitting: number;
+  /** How many such objects fill half of PAGE_BYTES. Undefined if only their metadata was read. */
+  fitting?: number;
   next?: string;
   resourceVersion?: string;
 }
@@ -44,6 +45,14 @@ function naming(error: unknown, request: string): unknown {
   return error;
 }
 
+function ifTooLarge(error: unknown): TooLargeError {
+  if (error instanceof TooLargeError) return error;
+  throw error;
+}
+
+const listId = (resource: ResourceId, { namespace, name, labelSelector }: ScanQuery): string =>
+  JSON.stringify([formatResource(resource), namespace, name, labelSelector]);
+
 export class LiveCluster extends ScanningCluster {
   constructor(
     readonly transport: Transport,
@@ -51,7 +60,9 @@ export class LiveCluster extends ScanningCluster {
       discovery: new Discovery(transport),
       /** For the lists whose objects are too large for a full page. */
       pageSizes: new LRUCache<string, number>({ max: REMEMBERED_LISTS }),
-      contents: new ContentPool(LARGE_CONTENT),
+      /** The objects and lists whose last answer had large content. */
+      largeReads: new LRUCache<string, true>({ max: REMEMBERED_LISTS }),
+      large: new LargeObjects(),
     },
     private readonly signal?: AbortSignal,
   ) {
@@ -71,9 +82,20 @@ export class LiveCluster extends ScanningCluster {
     const resource = await this.resolve(key);
     if (!resource || (resource.namespaced && !key.namespace)) return undefined;
     if (!isPathSegment(key.name) || (resource.namespaced && !isPathSegment(key.namespace))) return undefined;
+    const id = formatKey(key);
+    if (!metadataOnly && this.caches.largeReads.has(id)) {
+      const partial = await this.read(key, true);
+      const known = partial && this.caches.large.recall(partial);
+      if (known ?? !partial) return known;
+    }
     const headers = metadataOnly ? acceptMetadata('PartialObjectMetadata') : undefined;
     try {
-      return this.toObject(resource, await this.send({ path: pathOf(resource, key), headers }), metadataOnly);
+      const object = toObject(
+        resource,
+        await this.send({ path: pathOf(resource, key), headers }),
+        metadataOnly,
+      );
+      return metadataOnly ? object : this.remember(id, [object])[0];
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;
       throw naming(error, `get ${formatKey(key)}`);
@@ -87,14 +109,14 @@ export class LiveCluster extends ScanningCluster {
     const most = query.pageSize ?? PAGE_SIZE;
     const id = JSON.stringify([formatResource(resource), query]);
     let next: string | undefined;
-    for (;;) {
+    for (let mayRecall = true; ;) {
       const pageSize = this.caches.pageSizes.get(id) ?? most;
-      const page = await this.page(resource, { ...query, pageSize }, next).catch((error: unknown) => {
-        if (error instanceof TooLargeError) return error;
-        throw error;
-      });
+      const recalled: Page | undefined = mayRecall ? await this.recallPage(resource, query, next) : undefined;
+      mayRecall = recalled !== undefined;
+      const page =
+        recalled ?? (await this.readPage(resource, { ...query, pageSize }, next).catch(ifTooLarge));
       if (page === undefined) return undefined;
-      const fitting = page instanceof TooLargeError ? Math.ceil(pageSize / 8) : page.fitting;
+      const fitting = page instanceof TooLargeError ? Math.ceil(pageSize / 8) : (page.fitting ?? pageSize);
       this.caches.pageSizes.set(id, fitting < most ? fitting : undefined);
       if (page instanceof TooLargeError) continue;
       // Taken off the page one by one, so that each can be collected once the caller is done with it.
@@ -105,9 +127,36 @@ export class LiveCluster extends ScanningCluster {
   }
 
   /** Undefined if the kind is not served. Throws a TooLargeError in place of reading more than PAGE_BYTES. */
-  async page(resource: ApiResource, query: ScanQuery, next?: string): Promise<Page | undefined> {
+  async firstPage(resource: ApiResource, query: ScanQuery): Promise<Page | undefined> {
+    return (await this.recallPage(resource, query)) ?? this.readPage(resource, query);
+  }
+
+  /** A page of large objects, for the price of their metadata. Undefined if too many of them have changed. */
+  private async recallPage(
+    resource: ApiResource,
+    query: ScanQuery,
+    next?: string,
+  ): Promise<Page | undefined> {
+    const { large, largeReads } = this.caches;
+    if (query.metadataOnly || !largeReads.has(listId(resource, query))) return undefined;
+    const page = await this.readPage(resource, { ...query, metadataOnly: true }, next).catch(ifTooLarge);
+    if (!page || page instanceof TooLargeError) return undefined;
+    const changed = page.objects.filter((partial) => !large.recall(partial));
+    if (changed.length > Math.min(CHANGES_READ_SINGLY, page.objects.length / 2)) return undefined;
+    for (const { metadata } of changed) {
+      const object = await this.get(keyOf(resource, metadata));
+      if (object) large.remember(object);
+    }
+    // One that has changed again may no longer belong in the list, and is not recalled.
+    const objects = page.objects.flatMap((partial) => large.recall(partial) ?? []);
+    return objects.length === page.objects.length ? { ...page, objects, fitting: undefined } : undefined;
+  }
+
+  private async readPage(resource: ApiResource, query: ScanQuery, next?: string): Promise<Page | undefined> {
     const request = { ...listRequest(resource, query, next), signal: this.signal };
     const answer = await this.transport.exchange(request).catch((error: unknown) => {
+      if (error instanceof TooLargeError && !query.metadataOnly)
+        this.caches.largeReads.set(listId(resource, query), true);
       // Once a page has come, or while discovery says that it is served, a 404 is no proof of absence.
       if (!hasStatus(error, 404) || next || this.caches.discovery.forget(resource))
         throw naming(
@@ -117,14 +166,18 @@ export class LiveCluster extends ScanningCluster {
     });
     if (!answer) return undefined;
     const { items, metadata } = pageSchema.parse(answer.body);
-    const objects = (items ?? []).map((item) => this.toObject(resource, item, query.metadataOnly));
+    const parsed = (items ?? []).map((item) => toObject(resource, item, query.metadataOnly));
+    const objects = query.metadataOnly ? parsed : this.remember(listId(resource, query), parsed);
     const fitting =
       objects.length > 0 ? Math.ceil((objects.length * PAGE_BYTES) / 2 / answer.size) : Infinity;
     return { objects, fitting, next: metadata.continue, resourceVersion: metadata.resourceVersion };
   }
 
-  private toObject(resource: ApiResource, item: unknown, metadataOnly?: boolean): KubeObject {
-    return this.caches.contents.share(toObject(resource, item, metadataOnly));
+  private remember(id: string, objects: KubeObject[]): KubeObject[] {
+    const { large, largeReads } = this.caches;
+    const hasLarge = objects.some(isLarge);
+    largeReads.set(id, hasLarge || undefined);
+    return hasLarge ? objects.map((object) => large.remember(object)) : objects;
   }
 
   async write(write: Write): Promise<Outcome> {
@@ -135,10 +188,11 @@ export class LiveCluster extends ScanningCluster {
         return { result: 'refused', write, reason: 'NotServed', message };
       }
       const answer = await this.sendWrite(resource, write);
+      const object = write.verb === 'delete' ? undefined : toObject(resource, answer);
       return {
         result: 'written',
         write,
-        object: write.verb === 'delete' ? undefined : this.toObject(resource, answer),
+        object: object && isLarge(object) ? this.caches.large.remember(object) : object,
       };
     } catch (error) {
       const { reason = 'Unreachable', refuser: cause } = error instanceof ApiError ? error : {};
@@ -148,8 +202,8 @@ export class LiveCluster extends ScanningCluster {
 
   private sendWrite(resource: ApiResource, write: Write): Promise<unknown> {
     const lane = `${formatResource(resource)} in ${write.object.metadata.namespace ?? 'the cluster'}`;
-    const isLarge = hasLargeContent(write.verb === 'patch' ? write.desired : write.object);
-    return this.send({ ...writeRequest(resource, write), lane, isLarge });
+    const body = write.verb === 'patch' ? write.desired : write.object;
+    return this.send({ ...writeRequest(resource, write), lane, isLarge: hasLargeContent(body) });
   }
 
   private async classify(write: Write, error: unknown): Promise<FailedWrite['result']> {

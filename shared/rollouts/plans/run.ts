@@ -15,7 +15,7 @@ import { baselineOf, withBaselines } from './baseline.ts';
 import { type Batch, namesOf, nextBatch, planStages, type StagePlan } from './batches.ts';
 import { judge } from './checks.ts';
 import { stopBefore } from './gates.ts';
-import { correction, progressing, type RolloutStep } from './step.ts';
+import { correction, nextHealthCheck, progressing, type RolloutStep } from './step.ts';
 import { type Failure, hasFailed, hasPassed, judgeSuperseded, type Verdict } from './verdict.ts';
 
 function withProgress(
@@ -211,8 +211,14 @@ function goOn(
 const stageName = ({ stages }: RolloutPolicy, { progress }: RolloutSpec): string | undefined =>
   stages[progress?.stage ?? -1]?.name;
 
-const nextCheck = ({ settings, now }: ObservedStaged, { phase }: RolloutStep): number =>
-  phase === 'Progressing' ? now + settings.healthInterval : nextRetry(now);
+/** A soak has Pods that are ready, so nothing is gained by haste. */
+function nextCheck(observed: ObservedStaged, { phase, reason }: RolloutStep): number {
+  if (phase !== 'Progressing') return nextRetry(observed.now);
+  return nextHealthCheck(
+    observed,
+    reason === 'Soaking' ? undefined : observed.staging.spec.progress?.admittedAt,
+  );
+}
 
 function withPass({ staging: { spec }, now }: ObservedStaged, { witnesses, evidence }: Verdict): RolloutSpec {
   const wasSilent = !spec.admitted.slice(spec.progress?.passed).some((name) => witnesses.has(name));

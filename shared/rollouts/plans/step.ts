@@ -4,6 +4,7 @@ import type { EventReason } from '../../kube/objects/notice.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
 import { type Assessment, CURRENT } from '../../runtime/plan.ts';
 import type { Evidence, Phase, RolloutSpec } from '../../sources/stages/spec.ts';
+import type { ObservedStaged } from '../observation.ts';
 
 /** What one reconcile of a rollout decides. */
 export interface RolloutStep extends Fault {
@@ -56,4 +57,14 @@ export function assessStep({ phase, reason, event, message, fix }: RolloutStep):
 /** A rollback leaves the bad value in the source. If a tool applies that, it is to be mended there. */
 export function correction(source: KubeObject): string {
   return (trackedBy(source) ?? helmReleaseOf(source)) ? revertAdvice(source) : 'correct the source';
+}
+
+const QUICKEST_MS = 1000;
+/** The next check comes after this share of the time since the last step. */
+const BACKOFF = 0.2;
+
+/** Most bad changes show in a Pod's first seconds, so checks start quick, and slow down to `healthInterval`. */
+export function nextHealthCheck({ settings, now }: ObservedStaged, steppedAt: string | undefined): number {
+  const age = steppedAt === undefined ? Infinity : now - Date.parse(steppedAt);
+  return now + Math.min(settings.healthInterval, Math.max(QUICKEST_MS, Math.round(age * BACKOFF)));
 }

@@ -6,7 +6,7 @@ import { isPodReady, isStranded } from '../../workloads/pods.ts';
 import type { ObservedStaged } from '../observation.ts';
 import { asideOf, type Reader, type Target } from '../targets/target.ts';
 import { baselineOf } from './baseline.ts';
-import type { RolloutStep } from './step.ts';
+import { nextHealthCheck, type RolloutStep } from './step.ts';
 
 /** The run is over, and its policy with it. */
 const WAY_BACK_MS = 600_000;
@@ -66,7 +66,12 @@ export function onTheWayBack(observed: ObservedStaged, after: RolloutStep): Roll
   const stable = describeValue(spec.stable ?? {});
   if (now < Date.parse(last.endedAt) + WAY_BACK_MS) {
     const message = `${last.message}; the pods of ${listed(behind.map(({ name }) => name).sort())} are not back on ${stable} yet`;
-    return { phase: 'RollingBack', reason: after.reason, message, requeueAt: now + settings.healthInterval };
+    return {
+      phase: 'RollingBack',
+      reason: after.reason,
+      message,
+      requeueAt: nextHealthCheck(observed, last.endedAt),
+    };
   }
   const message = `it was rolled back to ${stable}, but these have not recovered: ${listed(behind.map(({ name, lag }) => `${name} (${lag})`).sort())}`;
   const fix = `${commandFor('status', source)} names their Pods; delete those that are stuck`;

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { sizeOf } from '../objects/content.ts';
-import type { KubeObject } from '../objects/kube-object.ts';
-import { isPlainObject } from '../values/fields.ts';
+import type { KubeObject } from '../kube/objects/kube-object.ts';
+import { isPlainObject } from '../kube/values/fields.ts';
 
 /** Copies are mostly all alike, or of two kinds in the middle of a change. */
 const REMEMBERED_CONTENTS = 8;
@@ -10,14 +9,11 @@ const REMEMBERED_CONTENTS = 8;
 export class ContentPool {
   private contents: WeakRef<object>[] = [];
 
-  /** Only content of at least `leastSize` characters is compared. */
-  constructor(private readonly leastSize = 0) {}
-
   /** Changes `object`. */
   share(object: KubeObject): KubeObject {
     for (const field of ['data', 'binaryData']) {
       const content = object[field];
-      if (!isPlainObject(content) || sizeOf(content) < this.leastSize) continue;
+      if (!isPlainObject(content)) continue;
       const known = this.contents
         .map((one) => one.deref())
         .find((other) => isDeepStrictEqual(other, content));

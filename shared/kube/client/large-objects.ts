@@ -1,0 +1,59 @@
+import { LRUCache } from 'lru-cache';
+import { sizeOf } from '../objects/content.ts';
+import type { KubeObject } from '../objects/kube-object.ts';
+import { digest } from '../values/digest.ts';
+import { valueAt } from '../values/fields.ts';
+
+/** Below this many characters, reading an object again costs less than asking whether it has changed. */
+const LARGE = 32 * 1024;
+const MOST_CHARACTERS = 8 * 1024 * 1024;
+const METADATA_CHARACTERS = 2000;
+/** A restore of etcd can give a resourceVersion out twice, so nothing is believed for long. */
+const REMEMBER_MS = 10 * 60_000;
+
+type Body = Pick<KubeObject, 'apiVersion' | 'kind'>;
+
+/** A ReplicatedConfigMap has its content in `spec`. */
+const contentSize = (object: object): number =>
+  [['data'], ['binaryData'], ['spec', 'data'], ['spec', 'binaryData']].reduce(
+    (sum, path) => sum + sizeOf(valueAt(object, path)),
+    0,
+  );
+
+const revisionOf = ({ metadata }: KubeObject): string =>
+  `${metadata.uid ?? ''} ${metadata.resourceVersion ?? ''}`;
+
+export const isLarge = (object: KubeObject): boolean => contentSize(object) >= LARGE;
+
+/**
+ * Large ConfigMaps and Secrets as they were last read, so that their metadata is enough to tell that they are the same.
+ * Equal contents are held once: memory is copies plus size, and not copies times size.
+ */
+export class LargeObjects {
+  private readonly bodies = new LRUCache<string, Body>({
+    maxSize: MOST_CHARACTERS,
+    sizeCalculation: (body) => METADATA_CHARACTERS + contentSize(body),
+  });
+  private readonly revisions = new LRUCache<string, { metadata: KubeObject['metadata']; body: string }>({
+    ttl: REMEMBER_MS,
+    maxSize: MOST_CHARACTERS,
+    sizeCalculation: ({ metadata }) => METADATA_CHARACTERS + sizeOf(metadata.annotations),
+  });
+
+  /** Returns an equal object, which may share its content with others. */
+  remember(object: KubeObject): KubeObject {
+    const { metadata, ...own } = object;
+    const id = digest(own, 64);
+    const body = this.bodies.get(id) ?? own;
+    this.bodies.set(id, body);
+    this.revisions.set(revisionOf(object), { metadata, body: id });
+    return { ...body, metadata };
+  }
+
+  /** The whole object that has this uid and resourceVersion. */
+  recall(partial: KubeObject): KubeObject | undefined {
+    const known = this.revisions.get(revisionOf(partial));
+    const body = known && this.bodies.get(known.body);
+    return body && { ...body, metadata: known.metadata };
+  }
+}
