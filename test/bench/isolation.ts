@@ -43,14 +43,14 @@ const LARGE = {
     const written = (ripple) =>
       ripple.writes.filter((write) => /configmaps\/team.*large$/.test(write)).length;
     await cluster.create({
-      apiVersion: 'kube-ripple.dev/v1',
+      apiVersion: 'repl.k8s.isenberg.us/v1',
       kind: 'ReplicatedConfigMap',
       metadata: { name: 'large' },
       spec: spec(),
     });
     return async (ripple) => {
       await until(() => written(ripple) >= 100);
-      await cluster.patch('replicatedconfigmaps.kube-ripple.dev', undefined, 'large', { spec: spec() });
+      await cluster.patch('replicatedconfigmaps.repl.k8s.isenberg.us', undefined, 'large', { spec: spec() });
       await until(() => written(ripple) >= 200);
     };
   },

@@ -6,6 +6,7 @@ import { targetOf, type FailedWrite, type Outcome, type Write } from '../objects
 import { messageOf } from '../values/input-error.ts';
 import { ScanningCluster, type ScanQuery } from './cluster.ts';
 import { Discovery } from './discovery.ts';
+import { Guards } from './guards.ts';
 import { ApiError, hasStatus } from './http/api-error.ts';
 import { hasLargeContent, TooLargeError } from './http/body.ts';
 import type { ApiRequest, Transport } from './http/transport.ts';
@@ -63,6 +64,7 @@ export class LiveCluster extends ScanningCluster {
       /** The objects and lists whose last answer had large content. */
       largeReads: new LRUCache<string, true>({ max: REMEMBERED_LISTS }),
       large: new LargeObjects(),
+      guards: new Guards(),
     },
     private readonly signal?: AbortSignal,
   ) {
@@ -180,7 +182,13 @@ export class LiveCluster extends ScanningCluster {
     return hasLarge ? objects.map((object) => large.remember(object)) : objects;
   }
 
-  async write(write: Write): Promise<Outcome> {
+  write(write: Write): Promise<Outcome> {
+    return write.verb === 'patch'
+      ? this.caches.guards.send(write, () => this.attempt(write))
+      : this.attempt(write);
+  }
+
+  private async attempt(write: Write): Promise<Outcome> {
     try {
       const resource = await this.resolve(write.resource);
       if (!resource) {

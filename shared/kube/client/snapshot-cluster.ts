@@ -24,6 +24,7 @@ export class SnapshotCluster extends ScanningCluster {
   private readonly reads = new Map<string, Promise<KubeObject | undefined>>();
   private readonly lists = new Map<string, Promise<KubeObject[]>>();
   private readonly clusterLists = new Map<string, Promise<ByNamespace | undefined>>();
+  private readonly placesOf = new Map<string, Set<string | undefined>>();
   private readonly namespaces: Set<string | undefined>;
 
   /** Whole ConfigMaps and Secrets are large, so only those with the label `configLabel` are listed across the cluster. */
@@ -46,7 +47,7 @@ export class SnapshotCluster extends ScanningCluster {
 
   protected async read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined> {
     const ask = async (): Promise<KubeObject | undefined> => {
-      if (!metadataOnly) return this.live.get(key);
+      if (!metadataOnly) return this.getWhole(key);
       const listed =
         sameResource(key, NAMESPACES) && (await this.fromCluster(key, key.name, { metadataOnly }));
       return listed ? listed[0] : this.live.getMetadata(key);
@@ -63,6 +64,19 @@ export class SnapshotCluster extends ScanningCluster {
       this.live.list(resource, query);
     for (const object of await once(this.lists, `${formatResource(resource)} ${JSON.stringify(query)}`, ask))
       yield this.asFirstSeen(resource, object, query.metadataOnly);
+  }
+
+  /** Copies share a name, so many of them are one list. */
+  private async getWhole(key: Key): Promise<KubeObject | undefined> {
+    const id = `${formatResource(key)} named ${key.name}`;
+    const places = once(this.placesOf, id, () => new Set<string | undefined>()).add(key.namespace);
+    const all =
+      places.size > FEW_NAMESPACES
+        ? await once(this.clusterLists, id, () =>
+            this.live.list(key, { name: key.name }).then(byNamespace, unlessForbidden),
+          )
+        : undefined;
+    return all ? all.get(key.namespace)?.[0] : this.live.get(key);
   }
 
   private asFirstSeen(resource: ResourceId, object: KubeObject, metadataOnly = false): KubeObject {
