@@ -163,7 +163,7 @@ test('a command that cannot be carried out says why, exits with 2 and changes no
     ['rollback artifact/web', /has no earlier reference/],
     ['rollback artifact/web --to 9', /no entry 9 in its history; --to takes one of:\n {2}1 {2}registry/],
     ['rollback artifact/wbe', /artifact\/wbe not found in namespace shop-/],
-    ['rollback deployment/web', /use one of artifact, configmap, secret/],
+    ['rollback service/web', /use one of artifact, configmap, secret/],
     ['rollback cm/plain', /plain.*version/],
     ['pause web', /as KIND\/NAME/],
     ['pause --all', /--all means the whole cluster/],

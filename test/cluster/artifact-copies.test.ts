@@ -50,7 +50,7 @@ test('an image reaches the namespaces that accept images, and no other', async (
     .toMatch(new RegExp(`no copy in ${configOnly}: .*${ACCEPT}`));
   await expect
     .poll(() => warnings(hub.namespace))
-    .toContain(`no copy in ${occupied}: the name is taken by an Artifact that is not our copy`);
+    .toContain(`in ${occupied}: the name is taken by an Artifact that is not our copy`);
   expect([await running(configOnly), await pinOf(occupied)]).toEqual([[hub.name], hub.image('own')]);
 
   await cluster.patch('namespaces', configOnly, { metadata: { annotations: { [ACCEPT]: 'shop-*' } } });

@@ -114,7 +114,7 @@ describe('a taken name', () => {
     await expect.poll(problemsOf('secrets', hub, 'api-key')).toContain(`${shop}: Conflict`);
     await expect
       .poll(warningsOf(hub, 'api-key'))
-      .toEqual([expect.stringContaining(`Conflict: no copy in ${shop}`)]);
+      .toEqual([expect.stringContaining(`Conflict: in ${shop}: the name is taken`)]);
     expect(await cluster.get('secrets', shop, 'api-key')).toEqual(foreign);
 
     await annotate('secrets', shop, 'api-key', { 'kube-ripple.dev/adopt-from': hub });

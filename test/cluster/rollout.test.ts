@@ -72,10 +72,10 @@ describe('stages', () => {
     });
     await edit({ mode: 'two' });
     await expect.poll(phase).toBe('Waiting AwaitingApproval');
-    const [pod] = (await cluster.list('pods', shops[0])).filter(
-      ({ metadata }) => !metadata.deletionTimestamp,
-    );
-    await cluster.node.blip(pod, 600_000);
+    const pods = () => cluster.list('pods', shops[0]);
+    await expect.poll(pods).toHaveLength(1);
+    await cluster.node.blip((await pods())[0], 600_000);
+    await expect.poll(async () => (await pods())[0].status.containerStatuses[0].ready).toBe(false);
     await command('approve', '--stage c');
     await settle(hub);
     expect([await phase(), await copies()]).toEqual(['Progressing AwaitingPods', ['two', 'two', 'one']]);

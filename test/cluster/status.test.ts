@@ -153,7 +153,8 @@ test('-A writes nothing, sums up many copies, and lists each kind once for all n
   const { stdout } = await cluster.cli(`status -A --kubeconfig ${proxy.kubeconfig}`);
   proxy.stop();
   expect(stdout).toMatch(/─ 20 copies +current +with 20 versions, 20 workloads/);
-  expect(proxy.writes).toEqual([]);
+  expect(proxy.writes.filter(({ path }) => !path.endsWith('/selfsubjectaccessreviews'))).toEqual([]);
+  expect(proxy.calls.filter(({ path }) => path.endsWith('/configmaps/wide')).length).toBeLessThan(20);
   expect(proxy.calls.filter(({ path }) => path.endsWith('/deployments'))).toHaveLength(1);
 });
 

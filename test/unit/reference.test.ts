@@ -62,7 +62,7 @@ test('every config key is listed with its variable and its default', () => {
   const rows = [...page.matchAll(/^\| `(\w+)` +\| `(RIPPLE_\w+)` +\| (.*?) *\|/gm)].map((row) =>
     row.slice(1).join(' '),
   );
-  const shown = (value) => (value === undefined || value.length === 0 ? 'none' : `\`${value}\``);
+  const shown = (value) => (value === undefined || ['[]', '{}', '""'].includes(JSON.stringify(value)) ? 'none' : `\`${value}\``);
   expect(rows.sort()).toEqual(
     Object.entries(properties)
       .map(([key, schema]) => `${key} ${variableOf(key)} ${shown(schema.default)}`)

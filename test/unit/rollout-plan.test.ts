@@ -58,6 +58,7 @@ function settle(spec, { names, policy, health, now = NOW }) {
       const object = deployment(name, 'web');
       const reader = {
         object,
+        ids: [],
         isAffected: true,
         isOnStable: !isAdmitted,
         hasCandidate: isAdmitted,

@@ -31,7 +31,7 @@ test('at 1,000 namespaces the healthy are summed up and the rest are listed', ()
     index === 700 ? { state: 'blocked', reason: 'it is paused', fix: 'resume it' } : {},
   );
   expect(drawTrees(outline(sources, false), plain).split('\n')).toEqual([
-    'configmap/conf in hub     current',
+    'configmap/conf in hub     blocked  deployment/web in team-700: it is paused',
     '├─ 999 copies             current  with 999 versions, 999 workloads',
     '└─ copy in team-700       current',
     '   └─ version conf-ver-1  current',

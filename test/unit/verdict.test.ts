@@ -247,7 +247,7 @@ test.each([
   const after = (now) =>
     findingOf(replicas, {
       baseline: { restarts: 0, hourly: 0 },
-      repository,
+      repositories: repository ? [repository] : [],
       clockFrom: 0,
       deadline: 10 * MINUTE,
       soak: 0,
