@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import {
   configSchema,
   crdManifests,
@@ -5,6 +6,7 @@ import {
   functionsWhere,
   roles,
 } from '../../functions/catalog.ts';
+import manifest from '../../package.json' with { type: 'json' };
 import { webhooks } from '../../shared/binding/admission/webhook.ts';
 import { formatResource } from '../../shared/kube/objects/key.ts';
 import { toYaml } from '../../shared/kube/yaml/write.ts';
@@ -30,6 +32,12 @@ function table(lists: Record<string, object[]>): string {
   return `${HEADER}${lines.join('\n')}\n`;
 }
 
+/** A file that is written by hand, with the version of package.json wherever `pattern` matches. */
+function withVersion(path: string, pattern: RegExp): Record<string, string> {
+  const text = readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
+  return { [path]: text.replace(pattern, manifest.version) };
+}
+
 /** Every file that is made from the source, by its path in the project. Add new ones here. */
 export async function generatedFiles(): Promise<Record<string, string>> {
   const forBoth = Object.entries({
@@ -52,6 +60,8 @@ export async function generatedFiles(): Promise<Record<string, string>> {
     'infra/chart/generated/crds.yaml': yaml({ items: await crdManifests() }),
     'infra/chart/generated/roles.yaml': yaml({ apiVersion: 'v1', kind: 'List', items: peopleRoles() }),
     ...jsonSchemas(),
+    ...withVersion('infra/chart/Chart.yaml', /(?<=^(version|appVersion): ).*/gm),
+    ...withVersion('docs/install.md', /(?<=REGISTRY\/kube-ripple:)\S+/g),
     'docs/reference.md': await referencePage(),
   };
 }

@@ -5,13 +5,10 @@ import { Command } from 'commander';
 import { format, resolveConfig } from 'prettier';
 import * as z from 'zod';
 import { isPlainObject } from '../../shared/kube/values/fields.ts';
-import { variableOf } from '../../shared/runtime/settings/config.ts';
 import { jsonSchemas } from './json-schemas.ts';
 
 const PAGE = fileURLToPath(new URL('../../docs/reference.md', import.meta.url));
 const COMMANDS = new URL('../cli/commands/', import.meta.url);
-/** The page names these once, above the table. */
-const COMMON_FLAGS = ['--kubeconfig', '--context', '--config', '--namespace'];
 
 const settingsSchema = z.object({
   properties: z.record(z.string(), z.object({ description: z.string(), default: z.unknown().optional() })),
@@ -36,11 +33,10 @@ function settings(): string {
   );
   const rows = Object.entries(properties).map(([key, setting]) => [
     code(key),
-    code(variableOf(key)),
     shown(setting.default),
     setting.description,
   ]);
-  return table(['Key', 'Variable', 'Default', 'Meaning'], rows);
+  return table(['Key', 'Default', 'Meaning'], rows);
 }
 
 /** The command's own main.ts runs when it is imported, so the program is put together again here. */
@@ -50,14 +46,8 @@ async function commands(): Promise<string> {
     const exported = (await import(new URL(file, COMMANDS).href)) as Record<string, (to: Command) => void>;
     for (const [name, add] of Object.entries(exported)) if (/^add[A-Z]/.test(name)) add(program);
   }
-  const rows = program.commands.map((command) => [
-    code(command.name()),
-    command.description(),
-    command.options
-      .flatMap(({ long, hidden }) => (long && !hidden && !COMMON_FLAGS.includes(long) ? code(long) : []))
-      .join(' '),
-  ]);
-  return table(['Command', 'What it does', 'Flags'], rows);
+  const rows = program.commands.map((command) => [code(command.name()), command.description()]);
+  return table(['Command', 'What it does'], rows);
 }
 
 export async function referencePage(): Promise<string> {

@@ -1,19 +1,14 @@
 // Each guide opens with an example. These tests type it as it is written, and check what the guide says will happen.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { checkPolicy } from '../../shared/rollouts/policy.ts';
 import { podSpec } from '../support/bindings.ts';
-import { exec, ROOT, scratchFolder } from '../support/commands.ts';
+import { exec, scratchFolder } from '../support/commands.ts';
+import { blocksOf } from '../support/manual.ts';
 import { encoded } from '../support/objects.ts';
 import { terminalOf } from '../support/terminal.ts';
 import { useWorld } from '../support/world.ts';
 
 const { cluster, ripple } = useWorld({ node: true, config: { healthInterval: '200ms' } });
-
-const blocksOf = (guide, language) =>
-  [...readFileSync(join(ROOT, `docs/${guide}.md`), 'utf8').matchAll(/```(\w+)\n(.*?)```/gs)].flatMap(
-    ([, its, block]) => (its === language ? block : []),
-  );
 
 async function follow(guide, code = 0) {
   const [example] = blocksOf(guide, 'sh');
@@ -60,6 +55,12 @@ test('rollouts: the bad edit reaches one Deployment and is taken back, and the p
   for (const name of ['one', 'two'])
     expect((await containerOf('jobs', name)).env[0].valueFrom.configMapKeyRef.name).toBe('conf-ver-1');
   await cluster.apply(blocksOf('rollouts', 'yaml')[0]);
+});
+
+test('checks: the policy is valid', async () => {
+  await cluster.apply(blocksOf('checks', 'yaml')[1]);
+  const { spec } = await cluster.get('rolloutpolicies.kube-ripple.dev', 'checked');
+  expect(checkPolicy('checked', spec).checks).toHaveLength(3);
 });
 
 test('operating: the first commands work, and the probe is answered', async () => {

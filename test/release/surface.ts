@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { exec, succeed } from '../support/commands.ts';
+import { storedMarks } from '../support/manual.ts';
 import { appManifests } from './scenario.ts';
 
 const ROUTES = [
@@ -78,7 +79,7 @@ async function routes(url) {
 export async function surfaceOf(root, { kubeconfig, url }) {
   const read = (path) => readFileSync(join(root, path), 'utf8');
   const cli = join(root, 'dist/cli.js');
-  const reference = read('docs/reference.md');
+  const reference = read('docs/reference.md') + storedMarks(read('docs/architecture.md'));
   const terraform = readdirSync(join(root, 'terraform'))
     .filter((name) => name.endsWith('.tf'))
     .map((name) => read(`terraform/${name}`))

@@ -8,9 +8,10 @@ import { EVENT_REASONS } from '../../shared/kube/objects/notice.ts';
 import { isOurName } from '../../shared/kube/objects/slips.ts';
 import { variableOf } from '../../shared/runtime/settings/config.ts';
 import { ROOT } from '../support/commands.ts';
+import { storedMarks } from '../support/manual.ts';
 
 const read = (...path) => readFileSync(join(ROOT, ...path), 'utf8');
-const page = read('docs/reference.md');
+const page = read('docs/reference.md') + storedMarks(read('docs/architecture.md'));
 const found = (pattern, text) => [...new Set([...text.matchAll(pattern)].map((match) => match[1]))];
 
 /** What the compiler finds in the source: every constant string, templates worked out, and each `env.NAME` read. */
@@ -57,17 +58,19 @@ test('every annotation and label is listed, and none of ours that does not exist
   expect(found(/`(kube-ripple\.dev\/[\w-]+)\*?`/g, page).filter((name) => !names.includes(name))).toEqual([]);
 });
 
-test('every config key is listed with its variable and its default', () => {
+test('every config key is listed with its default, and its variable follows from its name', () => {
   const { properties } = JSON.parse(jsonSchemas()['docs/schemas/config.schema.json']);
-  const rows = [...page.matchAll(/^\| `(\w+)` +\| `(RIPPLE_\w+)` +\| (.*?) *\|/gm)].map((row) =>
-    row.slice(1).join(' '),
-  );
-  const shown = (value) => (value === undefined || ['[]', '{}', '""'].includes(JSON.stringify(value)) ? 'none' : `\`${value}\``);
+  const [, table] = page.split('generated:settings');
+  const rows = [...table.matchAll(/^\| `(\w+)` +\| (.*?) *\|/gm)].map((row) => row.slice(1).join(' '));
+  const shown = (value) =>
+    value === undefined || ['[]', '{}', '""'].includes(JSON.stringify(value)) ? 'none' : `\`${value}\``;
   expect(rows.sort()).toEqual(
     Object.entries(properties)
-      .map(([key, schema]) => `${key} ${variableOf(key)} ${shown(schema.default)}`)
+      .map(([key, schema]) => `${key} ${shown(schema.default)}`)
       .sort(),
   );
+  for (const key of Object.keys(properties))
+    expect(variableOf(key)).toBe(`RIPPLE_${key.replace(/[A-Z]/g, '_$&').toUpperCase()}`);
   expectListed(
     variables.filter((name) => name.startsWith('RIPPLE_')),
     'RIPPLE_DEBUG',
