@@ -76,6 +76,13 @@ export default defineConfig(
       // That is how each concern adds its settings to `Config`.
       '@typescript-eslint/no-empty-object-type': ['error', { allowInterfaces: 'with-single-extends' }],
       'import-x/no-restricted-paths': ['error', { zones }],
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: "ImportDeclaration[source.value='zod'] > ImportSpecifier[imported.name='z']",
+          message: 'Write `import * as z`, or every function loads all of zod.',
+        },
+      ],
     },
   },
   { files: ['shared/**'], rules: forbid(outerLayers) },

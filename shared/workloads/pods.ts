@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Condition, conditionsOf } from '../kube/objects/conditions.ts';
 import { isTerminating, type KubeObject } from '../kube/objects/kube-object.ts';
 import { listAt, stringAt } from '../kube/values/fields.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { Daemon, freePorts } from '../../infra/local/process.ts';
-import { cleanEnv, ROOT, ROOT_CERTIFICATES, scratchFolder, succeed } from '../support/commands.ts';
+import { cleanEnv, exec, ROOT, ROOT_CERTIFICATES, scratchFolder, succeed } from '../support/commands.ts';
 import { configMap, deployment, VERSIONED } from '../support/objects.ts';
 import { useCluster } from '../support/world.ts';
 
@@ -19,7 +19,7 @@ function freshCheckout() {
 }
 
 /** Without what an enclosing `npm test` passes down about this project. */
-function npm(args, cwd) {
+async function npm(args, cwd) {
   const inherited = Object.keys(process.env).filter((name) =>
     /^npm_(package|lifecycle|config_local_prefix)/.test(name),
   );
@@ -28,7 +28,10 @@ function npm(args, cwd) {
     npm_config_prefer_offline: 'true',
     ...ROOT_CERTIFICATES,
   };
-  return succeed('npm', [...args, '--no-audit', '--no-fund'], { cwd, env });
+  const { code, stdout, stderr } = await exec('npm', [...args, '--no-audit', '--no-fund'], { cwd, env });
+  expect(code, stderr).toBe(0);
+  expect(stderr).not.toMatch(/TAR_ENTRY_ERROR|EBADENGINE/);
+  return stdout;
 }
 
 const SOURCES = {

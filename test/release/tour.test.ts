@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Daemon } from '../../infra/local/process.ts';
-import { cleanEnv, exec, ROOT, scratchFile, succeed } from '../support/commands.ts';
+import { cleanEnv, cli, exec, ROOT, scratchFile, succeed } from '../support/commands.ts';
 
 const TOUR = join(ROOT, 'dist/tour.js');
 
@@ -10,7 +10,7 @@ test('--once shows one edit reach every shop, and never reads the current kube c
   const { code, stdout, stderr } = await exec(process.execPath, [TOUR, '--once', '--alerts'], {
     env: { KUBECONFIG: scratchFile('config', '{ not a kubeconfig') },
   });
-  expect({ code, stderr }).toMatchObject({ code: 0 });
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   const afterTheEdit = stdout.split('kubectl patch')[1];
   for (const shop of ['shop-eu', 'shop-us']) {
     expect(afterTheEdit).toContain(`ConfigMap ${shop}/web-conf says "bonjour"`);
@@ -51,6 +51,10 @@ test('it stays up for kubectl, and Ctrl-C leaves no process and no file behind',
     expect(await succeed(kubectl, [...flags, 'get', 'configmaps', '-n', 'shop-eu'])).toContain(
       'web-conf-ver-2',
     );
+    expect(await cli(['status', '-A', '--wait', '--healthy', `--kubeconfig=${kubeconfig}`])).toMatchObject({
+      code: 0,
+      stdout: expect.not.stringContaining('blocked'),
+    });
     process.kill(-tour.child.pid, 'SIGINT');
     await tour.ended;
     expect(() => process.kill(-tour.child.pid, 0)).toThrow('ESRCH');

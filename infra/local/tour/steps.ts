@@ -11,6 +11,9 @@ import {
 } from '../../../shared/kube/objects/resources.ts';
 import { listAt, stringAt } from '../../../shared/kube/values/fields.ts';
 import { describeCause, describeReference } from '../../../shared/operators/owners/request.ts';
+import { surveyStatus } from '../../../shared/reporting/tree/survey.ts';
+import { flatten } from '../../../shared/reporting/tree/tree.ts';
+import { type Runtime, withContext } from '../../../shared/runtime/context.ts';
 import { rolloutName, toRolloutRecord } from '../../../shared/sources/stages/record.ts';
 import { describeValue, type RolloutSpec } from '../../../shared/sources/stages/spec.ts';
 import { currentVersion } from '../../../shared/sources/versions/family.ts';
@@ -156,4 +159,14 @@ export async function showRollback(
         : `${namespace} never got it`;
     });
   }
+}
+
+/** Waits until `status -A` has nothing to complain of. */
+export async function showMended(narrator: Narrator, runtime: Runtime): Promise<void> {
+  await narrator.step('status', 'everything to be current', async () => {
+    const links = flatten((await withContext(runtime, (context) => surveyStatus(context, {}))).sources);
+    return links.every(({ state }) => state === 'current')
+      ? 'the source is corrected, and everything is current'
+      : undefined;
+  });
 }

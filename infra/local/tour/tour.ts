@@ -8,6 +8,7 @@ import { createRuntime, withContext } from '../../../shared/runtime/context.ts';
 import { install } from '../../cli/crds.ts';
 import { enterCluster } from '../../cli/installation.ts';
 import { paint, print } from '../../cli/terminal.ts';
+import { serveAdmissionIfReached } from '../../server/admission.ts';
 import { serve } from '../../server/serve.ts';
 import { ControlPlane } from '../control-plane.ts';
 import { startPrometheus } from '../prometheus.ts';
@@ -17,7 +18,14 @@ import { ensureTools } from '../tools.ts';
 import { CONTROL_PLANE } from '../toolsets.ts';
 import { Narrator } from './narrator.ts';
 import { startSink } from './sink.ts';
-import { followGreeting, showOtherExamples, showRollback, showStaged, showWake } from './steps.ts';
+import {
+  followGreeting,
+  showMended,
+  showOtherExamples,
+  showRollback,
+  showStaged,
+  showWake,
+} from './steps.ts';
 
 // This file runs from dist/.
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
@@ -58,7 +66,10 @@ export async function runTour(
   if (monitor) stops.push(monitor.stop);
   const prometheus = monitor && { url: monitor.url, delay: '5s' };
   const runtime = createRuntime(
-    loadConfig({ env: {}, flags: { watches, namespaces, token, prometheus, logLevel: 'warn' } }),
+    loadConfig({
+      env: {},
+      flags: { watches, namespaces, token, prometheus, logLevel: 'error', logFormat: 'text' },
+    }),
     choice,
   );
   const leave = await enterCluster(runtime, {});
@@ -70,7 +81,14 @@ export async function runTour(
   const node = plane && (await StandInNode.start(runtime));
   pods.node = node;
   stops.push(() => Promise.resolve(node?.stop()));
-  const serving = await serve(runtime, { host: '127.0.0.1', port: options.port, forward: true });
+  const serving = await serve(
+    runtime,
+    { host: '127.0.0.1', port: options.port, forward: true },
+    async (invokers) => {
+      // A webhook that is left behind would slow somebody's own cluster down.
+      if (plane) await serveAdmissionIfReached(runtime, { host: '127.0.0.1', invokers });
+    },
+  );
   stops.push(async () => {
     runtime.log.level = 'silent';
     // A control plane that is about to be thrown away is not worth draining for.
@@ -106,6 +124,9 @@ export async function runTour(
       await kubectl(...patch.split(' '), edit(word));
       await showRollback(narrator, runtime.member.live, node, { good: 'bonjour', bad: word });
     }
+    narrator.heading(`$ kubectl ${patch} '${edit('bonjour')}'`);
+    await kubectl(...patch.split(' '), edit('bonjour'));
+    await showMended(narrator, runtime);
   }
 
   // From here on the user makes the edits, and sees each write as it happens.

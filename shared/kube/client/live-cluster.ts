@@ -51,8 +51,9 @@ function ifTooLarge(error: unknown): TooLargeError {
   throw error;
 }
 
-const listId = (resource: ResourceId, { namespace, name, labelSelector }: ScanQuery): string =>
-  JSON.stringify([formatResource(resource), namespace, name, labelSelector]);
+/** Without the namespace, since a source's copies and their versions are as large as it is. */
+const readId = (resource: ResourceId, { name, labelSelector }: ScanQuery): string =>
+  `${formatResource(resource)} ${name ?? labelSelector ?? ''}`;
 
 export class LiveCluster extends ScanningCluster {
   constructor(
@@ -84,7 +85,7 @@ export class LiveCluster extends ScanningCluster {
     const resource = await this.resolve(key);
     if (!resource || (resource.namespaced && !key.namespace)) return undefined;
     if (!isPathSegment(key.name) || (resource.namespaced && !isPathSegment(key.namespace))) return undefined;
-    const id = formatKey(key);
+    const id = readId(key, key);
     if (!metadataOnly && this.caches.largeReads.has(id)) {
       const partial = await this.read(key, true);
       const known = partial && this.caches.large.recall(partial);
@@ -140,7 +141,7 @@ export class LiveCluster extends ScanningCluster {
     next?: string,
   ): Promise<Page | undefined> {
     const { large, largeReads } = this.caches;
-    if (query.metadataOnly || !largeReads.has(listId(resource, query))) return undefined;
+    if (query.metadataOnly || !largeReads.has(readId(resource, query))) return undefined;
     const page = await this.readPage(resource, { ...query, metadataOnly: true }, next).catch(ifTooLarge);
     if (!page || page instanceof TooLargeError) return undefined;
     const changed = page.objects.filter((partial) => !large.recall(partial));
@@ -158,7 +159,7 @@ export class LiveCluster extends ScanningCluster {
     const request = { ...listRequest(resource, query, next), signal: this.signal };
     const answer = await this.transport.exchange(request).catch((error: unknown) => {
       if (error instanceof TooLargeError && !query.metadataOnly)
-        this.caches.largeReads.set(listId(resource, query), true);
+        this.caches.largeReads.set(readId(resource, query), true);
       // Once a page has come, or while discovery says that it is served, a 404 is no proof of absence.
       if (!hasStatus(error, 404) || next || this.caches.discovery.forget(resource))
         throw naming(
@@ -169,7 +170,7 @@ export class LiveCluster extends ScanningCluster {
     if (!answer) return undefined;
     const { items, metadata } = pageSchema.parse(answer.body);
     const parsed = (items ?? []).map((item) => toObject(resource, item, query.metadataOnly));
-    const objects = query.metadataOnly ? parsed : this.remember(listId(resource, query), parsed);
+    const objects = query.metadataOnly ? parsed : this.remember(readId(resource, query), parsed);
     const fitting =
       objects.length > 0 ? Math.ceil((objects.length * PAGE_BYTES) / 2 / answer.size) : Infinity;
     return { objects, fitting, next: metadata.continue, resourceVersion: metadata.resourceVersion };
@@ -178,7 +179,7 @@ export class LiveCluster extends ScanningCluster {
   private remember(id: string, objects: KubeObject[]): KubeObject[] {
     const { large, largeReads } = this.caches;
     const hasLarge = objects.some(isLarge);
-    largeReads.set(id, hasLarge || undefined);
+    if (objects.length > 0) largeReads.set(id, hasLarge || undefined);
     return hasLarge ? objects.map((object) => large.remember(object)) : objects;
   }
 
