@@ -282,3 +282,49 @@ test('a webhook or a sink that hangs holds up nobody else, shows in /readyz, and
   await expect.poll(() => sink.subjects.size).toBe(41);
   await expect.poll(() => readiness(running)).toBe('ok\n');
 });
+
+test('large config is read again only where it has changed, and no change is missed', async () => {
+  const bulk = randomBytes(100_000).toString('hex');
+  const namespaces = await Promise.all([0, 1, 2, 3].map(() => cluster.namespace('large')));
+  for (const namespace of namespaces)
+    await cluster.create(configMap(namespace, 'bulky', { bulk, value: 'first' }));
+  const live = metered();
+  const [edited, replaced, deleted] = namespaces;
+  const read = async () => {
+    let values;
+    const { bytes } = await meter.costOf(async () => {
+      const all = await live.list(CONFIG_MAPS, { name: 'bulky' });
+      const one = await live.get({ ...CONFIG_MAPS, namespace: edited, name: 'bulky' });
+      expect([...all, one].every(({ data }) => data.bulk === bulk)).toBe(true);
+      values = [...all, one].map(({ data }) => data.value).sort();
+    });
+    return [Math.floor(bytes / bulk.length), values.join()];
+  };
+  expect(await read()).toEqual([4, 'first,first,first,first,first']);
+  expect(await read()).toEqual([0, 'first,first,first,first,first']);
+  await edit(edited, 'bulky');
+  expect(await read()).toEqual([1, 'first,first,first,second,second']);
+  for (const namespace of [replaced, deleted]) await cluster.delete('configmaps', namespace, 'bulky');
+  await cluster.create(configMap(replaced, 'bulky', { bulk, value: 'new' }));
+  expect(await read()).toEqual([1, 'first,new,second,second']);
+});
+
+test('of racing patches from one resourceVersion, the API server gets one', async () => {
+  const object = await cluster.create(configMap(await cluster.namespace('race'), 'conf', { value: 'first' }));
+  const live = metered();
+  const patch = (value) =>
+    live.write({
+      verb: 'patch',
+      resource: CONFIG_MAPS,
+      object,
+      desired: { ...object, data: { value } },
+      summary: 'edit',
+    });
+  // A patch that is refused has moved nothing.
+  expect((await patch(1)).result).toBe('refused');
+  let outcomes;
+  const { patches } = await meter.costOf(
+    async () => (outcomes = await Promise.all(['a', 'b', 'c'].map(patch))),
+  );
+  expect([patches, outcomes.map(({ result }) => result)]).toEqual([1, ['written', 'conflict', 'conflict']]);
+});

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { ROOT } from '../support/commands.ts';
-import { configMap, deployment, secret, VERSIONED } from '../support/objects.ts';
+import { configMap, secret, VERSIONED } from '../support/objects.ts';
 import { RECORDS } from '../support/rollouts.ts';
 import { useSink } from '../support/sink.ts';
 import { TWO_STAGES, useStagedWorld } from '../support/staged-world.ts';

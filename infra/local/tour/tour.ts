@@ -1,10 +1,12 @@
 import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { loadConfig } from '../../../functions/catalog.ts';
 import { ROLLOUT } from '../../../shared/kube/objects/metadata.ts';
-import { createRuntime, withContext } from '../../../shared/runtime/context.ts';
+import { createRuntime, type Runtime, withContext } from '../../../shared/runtime/context.ts';
 import { install } from '../../cli/crds.ts';
 import { enterCluster } from '../../cli/installation.ts';
 import { paint, print } from '../../cli/terminal.ts';
@@ -17,7 +19,7 @@ import { StandInNode } from '../stand-in-node.ts';
 import { ensureTools } from '../tools.ts';
 import { CONTROL_PLANE } from '../toolsets.ts';
 import { Narrator } from './narrator.ts';
-import { startSink } from './sink.ts';
+import { type Sink, startSink } from './sink.ts';
 import {
   followGreeting,
   showMended,
@@ -37,6 +39,48 @@ export interface TourOptions {
   context?: string;
 }
 
+const edit = (greeting: string): string => JSON.stringify({ data: { greeting } });
+const patch = 'patch configmap web-conf -n hub -p';
+
+interface Scene {
+  narrator: Narrator;
+  runtime: Runtime;
+  kubectl: (...args: string[]) => Promise<unknown>;
+  sink: Sink;
+  node?: StandInNode;
+  hasAlerts: boolean;
+}
+
+async function tellStory({ narrator, runtime, kubectl, sink, node, hasAlerts }: Scene): Promise<void> {
+  narrator.heading('$ kubectl apply -f examples/');
+  await kubectl('apply', '-f', 'examples/');
+  await kubectl('apply', '-n', 'hub', '-f', 'examples/app-service/app-service.yaml');
+  await followGreeting(narrator, runtime.member.live, 'hello');
+  await showOtherExamples(narrator, runtime.member.live);
+
+  narrator.heading(`$ kubectl ${patch} '${edit('bonjour')}'`);
+  sink.received.length = 0;
+  await kubectl(...patch.split(' '), edit('bonjour'));
+  await followGreeting(narrator, runtime.member.live, 'bonjour');
+  await showWake(narrator, sink);
+
+  // Only the stand-in node takes these words for faults.
+  if (node) {
+    const annotate = `annotate configmap web-conf -n hub ${ROLLOUT}=canary`;
+    narrator.heading(`$ kubectl ${annotate}`);
+    await kubectl(...annotate.split(' '));
+    await showStaged(narrator, runtime.member.live);
+    for (const word of hasAlerts ? ['crash', 'wrong'] : ['crash']) {
+      narrator.heading(`$ kubectl ${patch} '${edit(word)}'`);
+      await kubectl(...patch.split(' '), edit(word));
+      await showRollback(narrator, runtime.member.live, node, { good: 'bonjour', bad: word });
+    }
+    narrator.heading(`$ kubectl ${patch} '${edit('bonjour')}'`);
+    await kubectl(...patch.split(' '), edit('bonjour'));
+    await showMended(narrator, runtime);
+  }
+}
+
 /** Starts everything and shows one edit rippling through. What it starts, it adds to `stops`. */
 export async function runTour(
   options: TourOptions,
@@ -44,7 +88,10 @@ export async function runTour(
   signal: AbortSignal,
 ): Promise<string[]> {
   const narrator = new Narrator(signal);
-  const kubectlPath = (await ensureTools(CONTROL_PLANE))('kubectl');
+  const tools = await ensureTools(CONTROL_PLANE);
+  // The one that came with the API server has its version.
+  const matching = join(dirname(tools('kube-apiserver')), 'kubectl');
+  const kubectlPath = existsSync(matching) ? matching : tools('kubectl');
   const plane = (options.kubeconfig ?? options.context) ? undefined : await ControlPlane.start();
   if (plane) stops.push(() => plane.stop());
   const choice = { kubeconfig: plane?.files.kubeconfig ?? options.kubeconfig, context: options.context };
@@ -99,38 +146,14 @@ export async function runTour(
   );
   print(`The functions are at ${serving.url}/<function>, fed by the forwarder.`);
 
-  narrator.heading('$ kubectl apply -f examples/');
-  await kubectl('apply', '-f', 'examples/');
-  await kubectl('apply', '-n', 'hub', '-f', 'examples/app-service/app-service.yaml');
-  await followGreeting(narrator, runtime.member.live, 'hello');
-  await showOtherExamples(narrator, runtime.member.live);
-
-  const edit = (greeting: string): string => JSON.stringify({ data: { greeting } });
-  const patch = 'patch configmap web-conf -n hub -p';
-  narrator.heading(`$ kubectl ${patch} '${edit('bonjour')}'`);
-  sink.received.length = 0;
-  await kubectl(...patch.split(' '), edit('bonjour'));
-  await followGreeting(narrator, runtime.member.live, 'bonjour');
-  await showWake(narrator, sink);
-
-  // Only the stand-in node takes these words for faults.
-  if (node) {
-    const annotate = `annotate configmap web-conf -n hub ${ROLLOUT}=canary`;
-    narrator.heading(`$ kubectl ${annotate}`);
-    await kubectl(...annotate.split(' '));
-    await showStaged(narrator, runtime.member.live);
-    for (const word of monitor ? ['crash', 'wrong'] : ['crash']) {
-      narrator.heading(`$ kubectl ${patch} '${edit(word)}'`);
-      await kubectl(...patch.split(' '), edit(word));
-      await showRollback(narrator, runtime.member.live, node, { good: 'bonjour', bad: word });
-    }
-    narrator.heading(`$ kubectl ${patch} '${edit('bonjour')}'`);
-    await kubectl(...patch.split(' '), edit('bonjour'));
-    await showMended(narrator, runtime);
-  }
+  await tellStory({ narrator, runtime, kubectl, sink, node, hasAlerts: monitor !== undefined });
 
   // From here on the user makes the edits, and sees each write as it happens.
   runtime.log.level = 'info';
+  return thingsToTry(plane, kubectlPath);
+}
+
+function thingsToTry(plane: ControlPlane | undefined, kubectlPath: string): string[] {
   const reach = plane ? [`export KUBECONFIG=${plane.files.kubeconfig}`, `alias kubectl=${kubectlPath}`] : [];
   const tries = [
     'kubectl get configmaps,deployments,replicasets -n shop-eu',

@@ -6,7 +6,7 @@ import { listed } from '../../kube/values/text.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { GROUP_VALUE, membersInMark } from '../../sources/stages/group.ts';
 import { versionOfValue } from '../../sources/stages/staging.ts';
-import { currentVersion } from '../../sources/versions/family.ts';
+import { currentVersion, type Family } from '../../sources/versions/family.ts';
 import { readStamp } from '../../workloads/marks.ts';
 import { type BindingInputs, type Decision, moves } from './decision.ts';
 import { familyOf } from './pod.ts';
@@ -29,15 +29,38 @@ interface Part {
   isHeld: boolean;
 }
 
+interface Followed {
+  id: string;
+  source?: KubeObject;
+  family?: Family;
+  /** Whether what the source has now can be bound. */
+  hasValue: boolean;
+}
+
+function followedBy(decision: Decision, inputs: BindingInputs): Followed | undefined {
+  const artifact = inputs.artifacts.find(({ object }) => object.metadata.name === decision.artifact);
+  if (artifact)
+    return {
+      id: `${ARTIFACTS.kind}/${artifact.object.metadata.name}`,
+      source: artifact.object,
+      hasValue: artifact.status.reference === artifact.pin,
+    };
+  const family = familyOf(decision.id, inputs);
+  return (
+    family && {
+      id: `${configKind(family.key)}/${family.key.name}`,
+      source: family.source,
+      family,
+      hasValue: currentVersion(family) !== undefined,
+    }
+  );
+}
+
 /** Undefined if the workload does not follow it, or it is a tenant's own object with a member's name. */
 function partFor(workload: KubeObject, decision: Decision, inputs: BindingInputs): Part | undefined {
-  const artifact = inputs.artifacts.find(({ object }) => object.metadata.name === decision.artifact);
-  const family = artifact ? undefined : familyOf(decision.id, inputs);
-  if (decision.state === 'pinned' || !(artifact ?? family)) return undefined;
-  const id = family
-    ? `${configKind(family.key)}/${family.key.name}`
-    : `${ARTIFACTS.kind}/${decision.artifact ?? ''}`;
-  const source = artifact?.object ?? family?.source;
+  const followed = decision.state === 'pinned' ? undefined : followedBy(decision, inputs);
+  if (!followed) return undefined;
+  const { id, source, family, hasValue } = followed;
   if (!source) return { decision, id, isReady: false, isHeld: false };
   const isFree = !pauseOn(source) && decision.reason !== 'MissingKey';
   const staging = inputs.stagings?.get(id);
@@ -48,14 +71,11 @@ function partFor(workload: KubeObject, decision: Decision, inputs: BindingInputs
   }
   if (originOf(source) === undefined) return undefined;
   const isHeld = annotation(source, HOLD) !== undefined;
-  const isThere = family
-    ? currentVersion(family) !== undefined
-    : artifact?.status.reference === artifact?.pin;
   return {
     decision,
     id,
     mark: annotation(source, GROUP_VALUE),
-    isReady: isFree && isThere && !isHeld,
+    isReady: isFree && hasValue && !isHeld,
     isHeld,
   };
 }

@@ -97,12 +97,14 @@ function hasRolled(object: KubeObject): boolean {
 /** How long a custom resource's controller gets to say anything at all. It may have none. */
 const FIRST_WORD_MS = 5000;
 
+const isCustomGroup = (group: string): boolean => group.includes('.') && !/(^|\.)k8s\.io$/.test(group);
+
 /** By the conventions that kstatus, and so Helm and Flux, go by. */
 function byConvention(object: KubeObject, now: number): Readiness {
   const { apiVersion, metadata, status } = object;
   const condition = conditionOf(object, 'Ready');
   const observedGeneration = numberAt(condition, ['observedGeneration']) ?? metadata.generation;
-  const isCustom = /\./.test(groupOf(apiVersion)) && !/(^|\.)k8s\.io$/.test(groupOf(apiVersion));
+  const isCustom = isCustomGroup(groupOf(apiVersion));
   const isStale =
     observedGeneration !== metadata.generation ||
     (numberAt(status, ['observedGeneration']) !== undefined && !isObserved(object));

@@ -19,7 +19,21 @@ export class Guards {
     const { uid, resourceVersion } = write.object.metadata;
     if (!uid || !resourceVersion) return send();
     const id = `${uid} ${resourceVersion}`;
-    const earlier = this.spent.get(id);
+    // In a chain, so that after one has failed, only the next is sent.
+    const outcome = this.sendAfter(this.spent.get(id), write, send);
+    const hasMoved = (one: Outcome): boolean =>
+      one.result === 'written'
+        ? one.object?.metadata.resourceVersion !== resourceVersion
+        : one.result === 'conflict';
+    this.spent.set(id, outcome.then(hasMoved));
+    return outcome;
+  }
+
+  private async sendAfter(
+    earlier: Promise<boolean> | undefined,
+    write: Patch,
+    send: () => Promise<Outcome>,
+  ): Promise<Outcome> {
     if (earlier && (await Promise.race([earlier, sleep(PATIENCE_MS, false, { ref: false })])))
       return {
         result: 'conflict',
@@ -27,13 +41,6 @@ export class Guards {
         reason: 'Conflict',
         message: 'the object has changed since it was read',
       };
-    const outcome = send();
-    this.spent.set(
-      id,
-      outcome.then(
-        (one) => one.result === 'written' && one.object?.metadata.resourceVersion !== resourceVersion,
-      ),
-    );
-    return outcome;
+    return send();
   }
 }

@@ -27,14 +27,18 @@ function isPathSegment(name: string | undefined): boolean {
   return name === undefined || (!['', '.', '..'].includes(name) && !/[/%]/.test(name));
 }
 
+function canExist({ namespaced }: ApiResource, { namespace, name }: Key): boolean {
+  return isPathSegment(name) && (!namespaced || (namespace !== undefined && isPathSegment(namespace)));
+}
+
 const REMEMBERED_LISTS = 1000;
 /** If more of a list's large objects have changed, the list is read whole. */
 const CHANGES_READ_SINGLY = 16;
 
 interface Page {
   objects: KubeObject[];
-  /** How many such objects fill half of PAGE_BYTES. Undefined if only their metadata was read. */
-  fitting?: number;
+  /** How many such objects fill half of PAGE_BYTES. */
+  fitting: number;
   next?: string;
   resourceVersion?: string;
 }
@@ -83,8 +87,7 @@ export class LiveCluster extends ScanningCluster {
 
   protected async read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined> {
     const resource = await this.resolve(key);
-    if (!resource || (resource.namespaced && !key.namespace)) return undefined;
-    if (!isPathSegment(key.name) || (resource.namespaced && !isPathSegment(key.namespace))) return undefined;
+    if (!resource || !canExist(resource, key)) return undefined;
     const id = readId(key, key);
     if (!metadataOnly && this.caches.largeReads.has(id)) {
       const partial = await this.read(key, true);
@@ -109,19 +112,12 @@ export class LiveCluster extends ScanningCluster {
   async *scan(kind: ResourceId, query: ScanQuery = {}): AsyncGenerator<KubeObject, string | undefined> {
     const resource = await this.resolve(kind);
     if (!resource || !isPathSegment(query.namespace)) return undefined;
-    const most = query.pageSize ?? PAGE_SIZE;
-    const id = JSON.stringify([formatResource(resource), query]);
     let next: string | undefined;
     for (let mayRecall = true; ;) {
-      const pageSize = this.caches.pageSizes.get(id) ?? most;
       const recalled: Page | undefined = mayRecall ? await this.recallPage(resource, query, next) : undefined;
       mayRecall = recalled !== undefined;
-      const page =
-        recalled ?? (await this.readPage(resource, { ...query, pageSize }, next).catch(ifTooLarge));
+      const page: Page | undefined = recalled ?? (await this.readFittingPage(resource, query, next));
       if (page === undefined) return undefined;
-      const fitting = page instanceof TooLargeError ? Math.ceil(pageSize / 8) : (page.fitting ?? pageSize);
-      this.caches.pageSizes.set(id, fitting < most ? fitting : undefined);
-      if (page instanceof TooLargeError) continue;
       // Taken off the page one by one, so that each can be collected once the caller is done with it.
       for (let object = page.objects.shift(); object; object = page.objects.shift()) yield object;
       next = page.next;
@@ -132,6 +128,24 @@ export class LiveCluster extends ScanningCluster {
   /** Undefined if the kind is not served. Throws a TooLargeError in place of reading more than PAGE_BYTES. */
   async firstPage(resource: ApiResource, query: ScanQuery): Promise<Page | undefined> {
     return (await this.recallPage(resource, query)) ?? this.readPage(resource, query);
+  }
+
+  /** With as many objects as have fitted into PAGE_BYTES before, or fewer. */
+  private async readFittingPage(
+    resource: ApiResource,
+    query: ScanQuery,
+    next?: string,
+  ): Promise<Page | undefined> {
+    const most = query.pageSize ?? PAGE_SIZE;
+    const id = JSON.stringify([formatResource(resource), query]);
+    for (;;) {
+      const pageSize = this.caches.pageSizes.get(id) ?? most;
+      const page = await this.readPage(resource, { ...query, pageSize }, next).catch(ifTooLarge);
+      if (page === undefined) return undefined;
+      const fitting = page instanceof TooLargeError ? Math.ceil(pageSize / 8) : page.fitting;
+      this.caches.pageSizes.set(id, fitting < most ? fitting : undefined);
+      if (!(page instanceof TooLargeError)) return page;
+    }
   }
 
   /** A page of large objects, for the price of their metadata. Undefined if too many of them have changed. */
@@ -152,7 +166,7 @@ export class LiveCluster extends ScanningCluster {
     }
     // One that has changed again may no longer belong in the list, and is not recalled.
     const objects = page.objects.flatMap((partial) => large.recall(partial) ?? []);
-    return objects.length === page.objects.length ? { ...page, objects, fitting: undefined } : undefined;
+    return objects.length === page.objects.length ? { ...page, objects } : undefined;
   }
 
   private async readPage(resource: ApiResource, query: ScanQuery, next?: string): Promise<Page | undefined> {

@@ -26,7 +26,7 @@ export async function platformsLost(
   const [before, after] = await Promise.all([repository.platforms(known), repository.platforms(digest)]);
   if (before.fault) return before;
   if (after.fault ?? after.value.length === 0) return after;
-  return { ...none, value: before.value.filter((platform) => !after.value?.includes(platform)) };
+  return { ...none, value: before.value.filter((platform) => !after.value.includes(platform)) };
 }
 
 export interface Contest {

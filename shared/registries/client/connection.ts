@@ -44,6 +44,15 @@ async function sendPatiently(exchange: Exchange, call: Call): Promise<Answer> {
   }
 }
 
+function addTokenQuery(url: URL, bearer: string, asked: URL): void {
+  const service = parameterOf(bearer, 'service');
+  if (service) url.searchParams.set('service', service);
+  const [, repository = ''] = /\/v2\/(.+)\/(tags|manifests|blobs)\/[^/]+$/.exec(asked.pathname) ?? [];
+  // Azure wants metadata_read for a list, and a mirror may know the repository by another name.
+  const scopes = [...(parameterOf(bearer, 'scope')?.split(' ') ?? []), `repository:${repository}:pull`];
+  for (const scope of new Set(scopes.filter(Boolean))) url.searchParams.append('scope', scope);
+}
+
 /** Gets requests past a registry's challenges, for one repository and one login. */
 export class Connection {
   /** By origin. Each is kept until it is refused, which also tells us when a token has run out. */
@@ -109,12 +118,7 @@ export class Connection {
     const [bearer] = /\bBearer .*/i.exec(headers.get('www-authenticate') ?? '') ?? [];
     if (!bearer) return basic;
     const url = exchange.onward(asked, parameterOf(bearer, 'realm') ?? '');
-    const service = parameterOf(bearer, 'service');
-    if (service) url.searchParams.set('service', service);
-    const [, repository = ''] = /\/v2\/(.+)\/(tags|manifests|blobs)\/[^/]+$/.exec(asked.pathname) ?? [];
-    // Azure wants metadata_read for a list, and a mirror may know the repository by another name.
-    const scopes = [...(parameterOf(bearer, 'scope')?.split(' ') ?? []), `repository:${repository}:pull`];
-    for (const scope of new Set(scopes.filter(Boolean))) url.searchParams.append('scope', scope);
+    addTokenQuery(url, bearer, asked);
     const { body } = this.require(
       await sendPatiently(exchange, { url, headers: { authorization: basic } }),
       'repository',

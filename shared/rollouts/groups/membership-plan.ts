@@ -79,17 +79,33 @@ export function planDrop(group: RolloutRecord, id: string): Write[] {
     : [{ verb: 'delete', resource: STAGED_ROLLOUTS, object, summary }];
 }
 
+/** First the group's record takes the member's values, and then its own record gives them up. */
+function planJoining(
+  { key, recordKey, group, orphanedAt }: Membership,
+  own: RolloutRecord,
+  name: string,
+): Write[] {
+  const [id, { spec }] = [memberId(key), own];
+  if (!group || !membersOf(group.spec).includes(id))
+    return spec.stable
+      ? storeSpec(groupKey(key, name), group, withMember(group?.spec ?? EMPTY_SPEC, id, spec), {
+          summary: `${id} joins the group`,
+        })
+      : [];
+  // Values that stayed here would grow old, and be offered again if the group's record were lost.
+  const { history, actions, run } = spec;
+  const emptied = storeSpec(
+    recordKey,
+    own,
+    { ...EMPTY_SPEC, group: name, history, actions, run, orphanedAt },
+    { summary: 'its group decides now' },
+  );
+  return emptied.length > 0 ? emptied : pointingStatus(own, name);
+}
+
 /** The next write; none if the source is where it should be, or must wait for a run to end. */
-export function planMembership({
-  key,
-  recordKey,
-  own,
-  group,
-  wanted,
-  isHeld,
-  hasEnded,
-  orphanedAt,
-}: Membership): Write[] {
+export function planMembership(membership: Membership): Write[] {
+  const { key, recordKey, own, group, wanted, isHeld, hasEnded } = membership;
   if (!own) return [];
   const [id, { spec }] = [memberId(key), own];
   const store = (next: RolloutSpec, summary: string): Write[] => storeSpec(recordKey, own, next, { summary });
@@ -98,21 +114,7 @@ export function planMembership({
       ? store({ ...spec, group: wanted }, `it joins the group ${wanted}`)
       : [];
   const isMember = group !== undefined && membersOf(group.spec).includes(id);
-  if (wanted === spec.group) {
-    if (!isMember)
-      return spec.stable
-        ? storeSpec(groupKey(key, wanted), group, withMember(group?.spec ?? EMPTY_SPEC, id, spec), {
-            summary: `${id} joins the group`,
-          })
-        : [];
-    // Values that stayed here would grow old, and be offered again if the group's record were lost.
-    const { history, actions, run } = spec;
-    const emptied = store(
-      { ...EMPTY_SPEC, group: wanted, history, actions, run, orphanedAt },
-      'its group decides now',
-    );
-    return emptied.length > 0 ? emptied : pointingStatus(own, wanted);
-  }
+  if (wanted === spec.group) return planJoining(membership, own, wanted);
   if (!isMember) return store({ ...spec, group: undefined }, `it has left the group ${spec.group}`);
   if (!isAtRest(group.spec) && !hasEnded) return [];
   const { stable, previous, rejected, unbound, bindsMounts, digests, run } = specOfMember(group.spec, id);

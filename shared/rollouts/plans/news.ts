@@ -19,7 +19,22 @@ export const TOLD_AS_ROLLOUT = [
   'RolledBack',
 ] satisfies EventReason[];
 
+const STOPS: Partial<Record<RolloutStep['phase'], News['type']>> = {
+  Halted: 'rollout.halted',
+  RollingBack: 'rollout.rolling-back',
+};
+
 type Run = RolloutSpec['history'][number];
+
+function hasStopped(
+  { candidate, history }: RolloutSpec,
+  { phase, event }: RolloutStep,
+  now: number,
+): boolean {
+  if (phase === 'RollingBack') return now > Date.parse(history[0]?.endedAt ?? '') + QUICK_ROLLBACK_MS;
+  // A wait that has a Warning is told as that problem.
+  return phase === 'Halted' || (phase === 'Waiting' && candidate !== undefined && !event);
+}
 
 /** All of it follows from the record as it is stored, so a reconcile after a crash finds what the crash kept from being told. */
 export function rolloutNews(
@@ -63,12 +78,7 @@ export function rolloutNews(
   const { phase, reason, message, fix, stage } = step;
   const stop: News = {
     id: idOf(spec.run, phase, reason, stage, spec.admitted.length, progress?.resumedAt),
-    type:
-      phase === 'Halted'
-        ? 'rollout.halted'
-        : phase === 'RollingBack'
-          ? 'rollout.rolling-back'
-          : 'rollout.waiting',
+    type: STOPS[phase] ?? 'rollout.waiting',
     data: {
       ...about(spec.run, candidate ?? (phase === 'RollingBack' ? history[0]?.value : undefined)),
       reason,
@@ -77,12 +87,9 @@ export function rolloutNews(
       stage,
     },
   };
-  const isSlow = phase === 'RollingBack' && now > Date.parse(history[0]?.endedAt ?? '') + QUICK_ROLLBACK_MS;
-  // A wait that has a Warning is told as that problem.
-  const hasStopped = phase === 'Halted' || isSlow || (phase === 'Waiting' && candidate && !step.event);
   return [
     ...past,
     ...(candidate ? [start(spec.run, candidate, progress?.startedAt)] : []),
-    ...(hasStopped ? [stop] : []),
+    ...(hasStopped(spec, step, now) ? [stop] : []),
   ];
 }

@@ -260,6 +260,11 @@ export function planRollout(observed: ObservedRollout): RolloutPlan {
   };
 }
 
+function warningsOf(source: KubeObject, step: RolloutStep): Status[] {
+  const isInNews = TOLD_AS_ROLLOUT.some((reason) => reason === step.event) || undefined;
+  return step.event ? [{ ...problem(source, step.event, step), isEcho: true, isInNews }] : [];
+}
+
 /** The status is written once the record stands still, so it is never ahead of it. */
 function planStaged(
   observed: ObservedStaged,
@@ -280,13 +285,10 @@ function planStaged(
     onBehalfOf: source,
   });
   const isAsking = observed.answers?.isAwaited;
-  const isInNews = TOLD_AS_ROLLOUT.some((reason) => reason === step.event) || undefined;
-  const warnings: Status[] =
-    step.event && !announce ? [{ ...problem(source, step.event, step), isEcho: true, isInNews }] : [];
   return {
     step,
     writes: writes.length > 0 || !record ? writes : planRecordStatus(record, step, now),
-    statuses: warnings,
+    statuses: announce ? [] : warningsOf(source, step),
     requeueAt: earliest([
       step.requeueAt,
       expiresAt,

@@ -38,7 +38,6 @@ export function onTheWayBack(observed: ObservedStaged, after: RolloutStep): Roll
     source,
     staging: { spec },
     targets,
-    settings,
     now,
   } = observed;
   const [last] = spec.history;

@@ -122,6 +122,32 @@ function statusAfter(artifact: Artifact, finding: Finding, now: number): Record<
   };
 }
 
+function outcomeOf(
+  artifact: Artifact,
+  finding: Finding,
+  nextPoll: number | undefined,
+  now: number,
+): Pick<Plan, 'statuses' | 'requeueAt'> {
+  const { object } = artifact;
+  const { fault } = finding;
+  const passedOver = {
+    message: `a better tag is passed over: ${listed(finding.passedOver ?? [])}`,
+    fix: 'push it again, or pin it',
+  };
+  if (!fault)
+    return {
+      statuses: finding.passedOver?.length ? [problem(object, 'LookUpFailed', passedOver)] : [],
+      requeueAt: nextPoll,
+    };
+  // Only an edit or a new setting mends these two, and webhooks may be all that was wanted.
+  const isLasting = fault.reason === 'HostNotAllowed' || fault.reason === 'CannotPoll';
+  return {
+    statuses: isLasting && !asksForLookUps(artifact) ? [] : [problem(object, 'LookUpFailed', fault)],
+    // No event says that a pull secret was mended.
+    requeueAt: isLasting ? nextPoll : (fault.retryAt ?? earliest([nextPoll, nextRetry(now)])),
+  };
+}
+
 /** A look-up is one more way to hear of a push. One that fails, or finds nothing new, moves nothing. */
 export function planLookUp({ artifact, finding, applies, nextPoll, now }: ObservedLookUp): Plan {
   if (!artifact) return nothingToDo();
@@ -146,24 +172,8 @@ export function planLookUp({ artifact, finding, applies, nextPoll, now }: Observ
     const statuses = status === 'False' ? [problem(object, 'LookUpFailed', { message })] : [];
     return { writes: [], statuses, requeueAt: nextPoll };
   }
-  const writes = patch(statusAfter(artifact, finding, now));
-  const { fault } = finding;
-  const passedOver = {
-    message: `a better tag is passed over: ${listed(finding.passedOver ?? [])}`,
-    fix: 'push it again, or pin it',
-  };
-  if (!fault)
-    return {
-      writes,
-      statuses: finding.passedOver?.length ? [problem(object, 'LookUpFailed', passedOver)] : [],
-      requeueAt: nextPoll,
-    };
-  // Only an edit or a new setting mends these two, and webhooks may be all that was wanted.
-  const isLasting = fault.reason === 'HostNotAllowed' || fault.reason === 'CannotPoll';
   return {
-    writes,
-    statuses: isLasting && !asksForLookUps(artifact) ? [] : [problem(object, 'LookUpFailed', fault)],
-    // No event says that a pull secret was mended.
-    requeueAt: isLasting ? nextPoll : (fault.retryAt ?? earliest([nextPoll, nextRetry(now)])),
+    writes: patch(statusAfter(artifact, finding, now)),
+    ...outcomeOf(artifact, finding, nextPoll, now),
   };
 }

@@ -151,6 +151,17 @@ export async function withDigest(
   return { ...push, reference: `${push.reference}@${value}` };
 }
 
+/** A pipeline may push each platform under the tag before it joins them. A push that cannot be checked is taken. */
+async function platformsLacking(
+  reference: string,
+  artifact: Artifact,
+  repository: Awaited<ReturnType<typeof openRepository>>,
+): Promise<string[]> {
+  const digest = parseImage(reference)?.digest;
+  if (!digest || !(repository instanceof Repository)) return [];
+  return (await platformsLost(repository, artifact.status.reference, digest)).value ?? [];
+}
+
 /** One push, noted on one Artifact. `heardAt` is when it reached us. */
 export const pushNote: Concern<ObservedPush, { key: Key; push: ImagePush; heardAt: number }> = {
   async observe(context, { key, push, heardAt }) {
@@ -159,15 +170,14 @@ export const pushNote: Concern<ObservedPush, { key: Key; push: ImagePush; heardA
     if (!artifact || !follows(artifact, push)) return { artifact, push, now: Date.now() };
     const repository = await openRepository(context, artifact);
     const exact = parseImage(push.reference)?.digest ? push : await withDigest(push, repository, heardAt);
-    const digest = parseImage(exact?.reference ?? '')?.digest;
-    // A pipeline may push each platform under the tag before it joins them. A push that cannot be checked is taken.
-    const lost =
-      digest && repository instanceof Repository
-        ? (await platformsLost(repository, artifact.status.reference, digest)).value
-        : undefined;
-    if (lost?.length)
+    const lost = exact ? await platformsLacking(exact.reference, artifact, repository) : [];
+    if (lost.length > 0)
       context.log.warn(`${push.reference} is passed over: it has no image for ${listed(lost)}`);
-    return { artifact: exact && !lost?.length ? artifact : undefined, push: exact ?? push, now: Date.now() };
+    return {
+      artifact: exact && lost.length === 0 ? artifact : undefined,
+      push: exact ?? push,
+      now: Date.now(),
+    };
   },
   plan: planPush,
 };

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { actionSchema } from '../../kube/objects/actions.ts';
-import { digest } from '../../kube/values/digest.ts';
 import { formatDuration } from '../../kube/values/duration.ts';
 import { counted } from '../../kube/values/text.ts';
 
