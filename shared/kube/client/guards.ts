@@ -19,28 +19,28 @@ export class Guards {
     const { uid, resourceVersion } = write.object.metadata;
     if (!uid || !resourceVersion) return send();
     const id = `${uid} ${resourceVersion}`;
+    const earlier = this.spent.get(id);
+    const wasSpent = earlier
+      ? Promise.race([earlier, sleep(PATIENCE_MS, false, { ref: false })])
+      : Promise.resolve(false);
+    const outcome = wasSpent.then((isStale): Outcome | Promise<Outcome> =>
+      isStale
+        ? {
+            result: 'conflict',
+            write,
+            reason: 'Conflict',
+            message: 'the object has changed since it was read',
+          }
+        : send(),
+    );
+    const hasMoved = outcome.then(
+      (one) => one.result === 'written' && one.object?.metadata.resourceVersion !== resourceVersion,
+    );
     // In a chain, so that after one has failed, only the next is sent.
-    const outcome = this.sendAfter(this.spent.get(id), write, send);
-    const hasMoved = (one: Outcome): boolean =>
-      one.result === 'written'
-        ? one.object?.metadata.resourceVersion !== resourceVersion
-        : one.result === 'conflict';
-    this.spent.set(id, outcome.then(hasMoved));
+    this.spent.set(
+      id,
+      Promise.all([wasSpent, hasMoved]).then((either) => either.includes(true)),
+    );
     return outcome;
-  }
-
-  private async sendAfter(
-    earlier: Promise<boolean> | undefined,
-    write: Patch,
-    send: () => Promise<Outcome>,
-  ): Promise<Outcome> {
-    if (earlier && (await Promise.race([earlier, sleep(PATIENCE_MS, false, { ref: false })])))
-      return {
-        result: 'conflict',
-        write,
-        reason: 'Conflict',
-        message: 'the object has changed since it was read',
-      };
-    return send();
   }
 }
