@@ -222,6 +222,10 @@ describe("Reloader's annotations", () => {
     ['Deployment', 'deployment.reloader.stakater.com/pause-period', 'pause-period is not honoured'],
     ['Deployment', 'secretproviderclass.reloader.stakater.com/reload', 'is not honoured'],
   ])('on a %s, %s gets a Warning', (kind, name, words) => {
-    expect(reloaderFaults(annotated({ [name]: 'true' }, {}, kind), ['reloader'])[0].message).toContain(words);
+    const object = {
+      ...annotated({ [name]: 'true' }, {}, kind),
+      ...(kind === 'Job' && { apiVersion: 'batch/v1' }),
+    };
+    expect(reloaderFaults(object, ['reloader'])[0].message).toContain(words);
   });
 });

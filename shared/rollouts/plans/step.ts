@@ -4,7 +4,6 @@ import type { EventReason } from '../../kube/objects/notice.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
 import { type Assessment, CURRENT } from '../../runtime/plan.ts';
 import type { Evidence, Phase, RolloutSpec } from '../../sources/stages/spec.ts';
-import type { ObservedStaged } from '../observation.ts';
 
 /** What one reconcile of a rollout decides. */
 export interface RolloutStep extends Fault {
@@ -64,7 +63,10 @@ const QUICKEST_MS = 1000;
 const BACKOFF = 0.2;
 
 /** Most bad changes show in a Pod's first seconds, so checks start quick, and slow down to `healthInterval`. */
-export function nextHealthCheck({ settings, now }: ObservedStaged, steppedAt: string | undefined): number {
+export function nextHealthCheck(
+  { settings, now }: { settings: { healthInterval: number }; now: number },
+  steppedAt: string | undefined,
+): number {
   const age = steppedAt === undefined ? Infinity : now - Date.parse(steppedAt);
   return now + Math.min(settings.healthInterval, Math.max(QUICKEST_MS, Math.round(age * BACKOFF)));
 }
