@@ -33,7 +33,8 @@ function lockedForFramework(root: string): Packages {
     const path = locate(packages, from, name);
     const entry = path && packages[path];
     if (!entry || path in needed) return;
-    needed[path] = entry;
+    // Our package carries it, and the zip does not.
+    needed[path] = { ...entry, inBundle: undefined };
     const wanted = { ...entry.dependencies, ...entry.optionalDependencies, ...entry.peerDependencies };
     for (const dependency of Object.keys(wanted)) add(path, dependency);
   };

@@ -60,7 +60,9 @@ test('rollouts: the bad edit reaches one Deployment and is taken back, and the p
 test('checks: the policy is valid', async () => {
   await cluster.apply(blocksOf('checks', 'yaml')[1]);
   const { spec } = await cluster.get('rolloutpolicies.kube-ripple.dev', 'checked');
-  expect(checkPolicy('checked', spec).checks).toHaveLength(3);
+  await cluster.delete('rolloutpolicies.kube-ripple.dev', 'checked');
+  expect(spec.checks).toHaveLength(3);
+  expect(() => checkPolicy('checked', spec)).not.toThrow();
 });
 
 test('operating: the first commands work, and the probe is answered', async () => {

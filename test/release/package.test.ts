@@ -1,4 +1,5 @@
 import { cpSync, existsSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
@@ -30,7 +31,7 @@ async function npm(args, cwd) {
   };
   const { code, stdout, stderr } = await exec('npm', [...args, '--no-audit', '--no-fund'], { cwd, env });
   expect(code, stderr).toBe(0);
-  expect(stderr).not.toMatch(/TAR_ENTRY_ERROR|EBADENGINE/);
+  expect(/.*(TAR_ENTRY_ERROR|EBADENGINE).*/.exec(stderr)?.[0]).toBeUndefined();
   return stdout;
 }
 
@@ -77,6 +78,9 @@ test.each([
     ];
     expect(shipped.filter((path) => !existsSync(join(installed, path)))).toEqual([]);
     expect(readdirSync(installed)).not.toContain('test');
+    expect(
+      createRequire(join(installed, 'package.json'))('@google-cloud/functions-framework').cloudEvent,
+    ).toBeTypeOf('function');
 
     const options = { cwd: project, env: cleanEnv({ KUBECONFIG: cluster.kubeconfig }) };
     await succeed(join(project, bin, 'kubectl-ripple'), ['install'], options);
