@@ -71,7 +71,7 @@ export class SnapshotCluster extends ScanningCluster {
     const id = `${formatResource(key)} named ${key.name}`;
     const places = once(this.placesOf, id, () => new Set<string | undefined>()).add(key.namespace);
     const all =
-      places.size > FEW_NAMESPACES
+      places.size > 1 && this.namespaces.size > FEW_NAMESPACES
         ? await once(this.clusterLists, id, () =>
             this.live.list(key, { name: key.name }).then(byNamespace, unlessForbidden),
           )
