@@ -183,8 +183,8 @@ describe('notifications', () => {
       reason: 'AwaitingApproval',
       message: 'the stage prod needs approval',
       fix: `kube-ripple approve configmap/conf -n ${hub} --run 1`,
- change: 'configmap/conf ~mode, by test',
- cluster: 'test',
+      change: 'configmap/conf ~mode, by test',
+      cluster: 'test',
     });
     await expect.poll(() => posts(SLACK_PATH).length).toBe(all.length);
     expect(posts(SLACK_PATH)[1].body.text).toContain(`Rollout waiting: ConfigMap ${hub}/conf`);

@@ -18,7 +18,13 @@ import { loadStore } from './store.ts';
 import { surfaceOf } from './surface.ts';
 
 /** What a release offered and we no longer do. The changelog must tell of each. */
-const REMOVED = ['leaseNamespace', 'kube-ripple.dev/hold-copies', 'kube-ripple.dev/offered', 'podSecurityContext.runAsUser', 'podSecurityContext.runAsGroup'];
+const REMOVED = [
+  'leaseNamespace',
+  'kube-ripple.dev/hold-copies',
+  'kube-ripple.dev/offered',
+  'podSecurityContext.runAsUser',
+  'podSecurityContext.runAsGroup',
+];
 
 describe.each(['format-1', 'format-2'])('after an upgrade from %s', (format) => {
   const fixture = (name) => JSON.parse(readFileSync(new URL(`${format}/${name}`, import.meta.url), 'utf8'));
