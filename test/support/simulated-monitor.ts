@@ -18,6 +18,8 @@ export class SimulatedMonitor {
   /** Every time that an alert has been active. */
   spells = [];
   now = 0;
+  /** Whether there is a series ALERTS_FOR_STATE. */
+  keepsTimes = true;
 
   constructor(readonly fleet) {
     fleet.monitor = this;
@@ -63,14 +65,17 @@ export class SimulatedMonitor {
     if (this.isDown) return answer({ fault: 'Prometheus cannot be reached' });
     const since = Math.min(now, ...changed.map(({ rolledAt = now }) => rolledAt)) - 60 * MINUTE;
     const batch = changed.filter(({ name }) => spec.admitted.indexOf(name) >= (spec.progress?.passed ?? 0));
-    const atChange = this.activeAt(Math.min(now, ...batch.map(({ rolledAt = now }) => rolledAt)));
+    const batchAt = Math.min(now, ...batch.map(({ rolledAt = now }) => rolledAt));
+    const atChange = this.activeAt(batchAt);
+    const before = this.spells.filter(({ from, to }) => from <= batchAt && to >= batchAt - 60 * MINUTE);
     const first = new Map(
       this.spells
         .filter(({ to }) => to >= since)
         .toReversed()
         .map((spell) => [spell.id, spell]),
     );
-    const series = [
+    const all = [
+      ...before.map(({ labels }) => ({ labels: { ...labels, alertstate: 'before' }, value: 1 })),
       ...atChange.map(({ labels }) => ({ labels: { ...labels, alertstate: 'at-change' }, value: 0 })),
       ...[...this.active.values()].flatMap(({ labels, from, rule }) => [
         { labels: { ...labels, alertstate: this.now >= from + rule.for ? 'firing' : 'pending' }, value: 1 },
@@ -81,6 +86,9 @@ export class SimulatedMonitor {
         value: from / 1000,
       })),
     ];
+    const series = all.filter(
+      ({ labels }) => this.keepsTimes || /firing|pending|before/.test(labels.alertstate),
+    );
     const unchanged = shops
       .map(({ name }) => name)
       .filter((name) => ![...spec.admitted, ...spec.superseded].includes(name));

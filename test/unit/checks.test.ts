@@ -64,6 +64,15 @@ describe('alerts', () => {
     expect(fleet.edit('two').until(/RolledBack|Complete/).step.phase).toBe('Complete');
   });
 
+  test.each([
+    ['a new one fails the change', onceChanged(() => ({})), 'RolledBack'],
+    ['an old one blames nothing', { labelsIn: () => [{}] }, 'Complete'],
+  ])('where the server keeps no time for an alert, %s', (_, rule, phase) => {
+    const { fleet, monitor } = watched({}, rule);
+    monitor.keepsTimes = false;
+    expect(fleet.edit('two').until(/RolledBack|Complete|Halted/).step.phase).toBe(phase);
+  });
+
   test('an old one stays old through a restart of Prometheus, and when it moves to the new Pods', () => {
     const { fleet, monitor } = watched(
       {},

@@ -49,15 +49,18 @@ export function alertsQuery(
   const matchers = `{${labels.namespace}=~"${anyOf(namespaces)}",severity!~"(?i)info|none",alertname!~"${OF_ANY_ROLLOUT}"}`;
   const secondsSince = (some: Subject[]): number =>
     Math.ceil((now + 1 - (earliest(some.map(({ changedAt }) => changedAt)) ?? now)) / 1000);
-  const earlier = (state: string, range: string): string =>
-    `label_replace(min_over_time(ALERTS_FOR_STATE${matchers}${range}), "alertstate", "${state}", "", "")`;
+  const marked = (state: string, query: string): string =>
+    `label_replace(${query}, "alertstate", "${state}", "", "")`;
+  const beforeBatch = `offset ${secondsSince(subjects.filter(({ isPast }) => !isPast))}s`;
+  const memory = MEMORY_MS / 1000;
   return [
     `ALERTS${matchers}`,
     `ALERTS_FOR_STATE${matchers}`,
-    earlier('first', `[${secondsSince(subjects) + MEMORY_MS / 1000}s]`),
-    earlier(
-      'at-change',
-      `[${SKEW_MS / 1000}s] offset ${secondsSince(subjects.filter(({ isPast }) => !isPast))}s`,
+    marked('first', `min_over_time(ALERTS_FOR_STATE${matchers}[${secondsSince(subjects) + memory}s])`),
+    marked('at-change', `min_over_time(ALERTS_FOR_STATE${matchers}[${SKEW_MS / 1000}s] ${beforeBatch})`),
+    marked(
+      'before',
+      `max without (alertstate) (max_over_time(ALERTS${matchers}[${memory}s] ${beforeBatch}))`,
     ),
   ].join(' or ');
 }
@@ -73,6 +76,12 @@ interface Alert {
   activeAt?: number;
   firstAt?: number;
   wasActiveAtChange?: boolean;
+  wasSeenBefore?: boolean;
+}
+
+/** vmalert keeps no time for a rule without `for`. If such an alert was not there before the batch, it is new. */
+function withStart(alert: Alert, now: number): Alert {
+  return alert.state && !alert.wasSeenBefore ? { ...alert, activeAt: alert.activeAt ?? now } : alert;
 }
 
 function alertsIn(series: Series[], rules: AlertRules): Alert[] {
@@ -91,6 +100,7 @@ function alertsIn(series: Series[], rules: AlertRules): Alert[] {
     if (all.alertstate === undefined) alert.activeAt = value * 1000;
     else if (all.alertstate === 'first') alert.firstAt = value * 1000;
     else if (all.alertstate === 'at-change') alert.wasActiveAtChange = true;
+    else if (all.alertstate === 'before') alert.wasSeenBefore = true;
     else alert.state = all.alertstate === 'firing' ? 'firing' : (alert.state ?? 'pending');
   }
   const isIgnored = globMatcher(rules.ignore);
@@ -220,7 +230,7 @@ export function readAlerts(
   subjects: Subject[],
   trial: AlertTrial,
 ): Reading[] {
-  const alerts = alertsIn(series, trial.rules);
+  const alerts = alertsIn(series, trial.rules).map((alert) => withStart(alert, trial.observed.now));
   const elsewhere = amongUnchanged(alerts, unchanged, trial);
   const byNamespace = new Map<string, Alert[]>();
   for (const alert of alerts)
