@@ -81,6 +81,13 @@ async function tellStory({ narrator, runtime, kubectl, sink, node, hasAlerts }: 
   }
 }
 
+async function findKubectl(): Promise<string> {
+  const tools = await ensureTools(CONTROL_PLANE);
+  // The one that came with the API server has its version.
+  const matching = join(dirname(tools('kube-apiserver')), 'kubectl');
+  return existsSync(matching) ? matching : tools('kubectl');
+}
+
 /** Starts everything and shows one edit rippling through. What it starts, it adds to `stops`. */
 export async function runTour(
   options: TourOptions,
@@ -88,10 +95,7 @@ export async function runTour(
   signal: AbortSignal,
 ): Promise<string[]> {
   const narrator = new Narrator(signal);
-  const tools = await ensureTools(CONTROL_PLANE);
-  // The one that came with the API server has its version.
-  const matching = join(dirname(tools('kube-apiserver')), 'kubectl');
-  const kubectlPath = existsSync(matching) ? matching : tools('kubectl');
+  const kubectlPath = await findKubectl();
   const plane = (options.kubeconfig ?? options.context) ? undefined : await ControlPlane.start();
   if (plane) stops.push(() => plane.stop());
   const choice = { kubeconfig: plane?.files.kubeconfig ?? options.kubeconfig, context: options.context };
@@ -141,9 +145,7 @@ export async function runTour(
     // A control plane that is about to be thrown away is not worth draining for.
     if (!plane) await serving.stop();
   });
-  print(
-    `${plane ? 'A local control plane' : 'Your cluster'} is at ${runtime.member.live.transport.credentials.server}.`,
-  );
+  print(`The API server is at ${runtime.member.live.transport.credentials.server}.`);
   print(`The functions are at ${serving.url}/<function>, fed by the forwarder.`);
 
   await tellStory({ narrator, runtime, kubectl, sink, node, hasAlerts: monitor !== undefined });

@@ -10,7 +10,6 @@ import { lastWrittenAt } from '../../runtime/plan.ts';
 import { stopOn } from '../../runtime/stops/stop-plan.ts';
 import { contentFor, type Source } from '../../sources/source.ts';
 import { GROUP_VALUE } from '../../sources/stages/group.ts';
-import type { Value } from '../../sources/stages/spec.ts';
 import { NO_VERSION } from '../../sources/stages/staging.ts';
 import { ADOPT_FROM, belongsElsewhere, CLUSTER_HOME, HAD_KEYS, homeOf, wasCopyIn } from '../marks.ts';
 import type { ObservedSource, Occupant } from '../observation.ts';
@@ -95,10 +94,10 @@ function planAccepted(place: KubeObject, rule: Rule, observed: ObservedSource): 
   return planOffered(place, rule, observed);
 }
 
-function valueHeldBy(copy: KubeObject | undefined, source: Source): Value | undefined {
+function versionHeldBy(copy: KubeObject | undefined, source: Source): string | undefined {
   return [source.latest, ...source.earlier].find(
     (one) => copy && hasContent(copy, source.contentOf(one), undefined),
-  );
+  )?.version;
 }
 
 /** The copy gets what its source has, or what a rollout or a hold offers its namespace. */
@@ -122,7 +121,7 @@ function planOffered(place: KubeObject, rule: Rule, observed: ObservedSource): C
   const plan =
     content && planContent(place, stagedRule({ ...rule, annotations, content }, copy, isRollback), observed);
   if (plan && plan.reason !== 'InSync') return plan;
-  const value = (offer.value ?? valueHeldBy(copy, source))?.version;
+  const value = offer.value ? offer.value.version : versionHeldBy(copy, source);
   return plan && !lag ? { ...plan, value } : { ...(lag ?? NO_VERSION), reason: 'Waiting', value };
 }
 
