@@ -71,7 +71,8 @@ export class Waiting {
     if (!this.isPending(survey)) return false;
     const news = [
       totals(survey.sources),
-      ...rolloutsIn(survey).flatMap(({ state, reason = '' }) => (state === 'behind' ? reason : [])),
+      // The members of a group all say the same.
+      ...new Set(rolloutsIn(survey).flatMap(({ state, reason = '' }) => (state === 'behind' ? reason : []))),
     ].join('; ');
     if (news !== this.said && !this.flags.watch) remark(`Waiting: ${(this.said = news)}`);
     return true;
