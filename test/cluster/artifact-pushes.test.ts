@@ -39,7 +39,9 @@ test.each([
 
 test('kubectl shows where an Artifact stands, and a settled one is not written again', async () => {
   const shop = await open();
-  await expect.poll(shop.ready).toMatchObject({ status: 'False', reason: 'AwaitingPush' });
+  await expect
+    .poll(shop.ready)
+    .toMatchObject({ type: 'AwaitingImage', status: 'True', reason: 'AwaitingPush' });
   expect((await shop.push('main', 1)).body).toEqual({ followedBy: [`${shop.namespace}/web`], ignored: [] });
   await shop.deploy('web', shop.image('main'));
   await shop.deploy('aloof', `${shop.name}:old`, { annotations: { 'kube-ripple.dev/bind': 'off' } });

@@ -26,6 +26,14 @@ const REMOVED = [
   'podSecurityContext.runAsGroup',
 ];
 
+/** A ReplicatedConfigMap in a rollout says `Staged`, where it said that it was not `Ready`. */
+function migrated(body) {
+  const [condition] = body.kind === 'ReplicatedConfigMap' ? body.status.conditions : [];
+  if (condition?.reason !== 'Staged') return body;
+  const staged = { ...condition, type: 'Staged', status: 'True', lastTransitionTime: expect.any(String) };
+  return { ...body, status: { ...body.status, conditions: [staged] } };
+}
+
 describe.each(['format-1', 'format-2'])('after an upgrade from %s', (format) => {
   const fixture = (name) => JSON.parse(readFileSync(new URL(`${format}/${name}`, import.meta.url), 'utf8'));
   const stored = fixture('stored.json');
@@ -79,7 +87,7 @@ describe.each(['format-1', 'format-2'])('after an upgrade from %s', (format) => 
       if (isRecord) {
         expect(live.spec, what).toMatchObject(body.spec);
         expect(live.status.phase, what).toBe(body.status.phase);
-      } else expect({ ...live, metadata: undefined }, what).toEqual(body);
+      } else expect({ ...live, metadata: undefined }, what).toEqual(migrated(body));
     }
   });
 
