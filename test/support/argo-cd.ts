@@ -3,6 +3,7 @@ import { networkInterfaces } from 'node:os';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'vitest';
 import { stringify } from 'yaml';
 import { Daemon, freePorts } from '../../infra/local/process.ts';
@@ -134,10 +135,17 @@ export class ArgoCd {
         .toBeUndefined();
       return status();
     };
+    // Argo CD often syncs a commit twice, even with our functions stopped: it compares before its cache has seen the first sync.
+    let ownSync;
     const synced = async () => {
       const revision = (await git('rev-parse', 'HEAD')).trim();
-      await refreshed();
-      await expect.poll(status).toMatchObject({
+      const settled = async () => {
+        const seen = await refreshed();
+        const { operation } = await cluster.get('applications.argoproj.io', NAMESPACE, namespace);
+        ownSync = seen.operationState;
+        return operation ? undefined : seen;
+      };
+      await expect.poll(settled).toMatchObject({
         sync: { status: 'Synced', revision },
         operationState: { phase: 'Succeeded', syncResult: { revision } },
       });
@@ -156,10 +164,10 @@ export class ArgoCd {
     await cluster.create(custom('Application', namespace, spec, annotations));
     await synced();
     return {
-      /** After a fresh comparison: `Synced`, and how many times it has healed drift. */
+      /** After a fresh comparison: `Synced`, and 1 if it has healed drift since the last commit was synced. */
       async state() {
         const { sync, operationState } = await refreshed();
-        return `${sync.status} ${operationState.operation.sync.resources?.length ?? 0}`;
+        return `${sync.status} ${Number(!isDeepStrictEqual(operationState, ownSync))}`;
       },
       async commit(changed) {
         write(changed);
