@@ -17,7 +17,7 @@ export function isGated(family: Family, inputs: BindingInputs): boolean {
 }
 
 export function familyOf(id: string, { families }: BindingInputs): Family | undefined {
-  return families.find(({ key }) => sourceId(configKind(key), key.name) === id);
+  return families.find(({ key }) => id.endsWith(key.name) && sourceId(configKind(key), key.name) === id);
 }
 
 /** The workload that a Pod comes from, and what the binder says of it. A bare Pod is its own. */

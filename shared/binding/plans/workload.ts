@@ -12,6 +12,7 @@ import {
 import { type Fault, InputError } from '../../kube/values/input-error.ts';
 import { problem, type Problem } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
+import { parseVersionName, stemOf } from '../../sources/versions/scheme.ts';
 import { podTemplatePath, sameTemplate } from '../../workloads/kinds.ts';
 import { BIND, readStamp, RESTARTS, sourceId } from '../../workloads/marks.ts';
 import { explicitRefsOf } from '../../workloads/references/explicit-refs.ts';
@@ -82,8 +83,11 @@ function decide(
       seen: undefined,
     }));
   }
+  // A namespace may have hundreds of families, and a workload names few.
+  const named = new Set(references.names.flatMap((name) => [name, parseVersionName(name)?.stem]));
   const config = inputs.families.flatMap((family) => {
-    const use = useOf(object, references, family);
+    const { name } = family.key;
+    const use = named.has(name) || named.has(stemOf(name)) ? useOf(object, references, family) : undefined;
     if (!use || (family.versions.length === 0 && use.last.stamped === undefined)) return [];
     return mode.name === 'reference' && keepsNames(object, mode) && !use.isOnlyPulledWith
       ? decideByStamp(object, family, use, { inputs })
