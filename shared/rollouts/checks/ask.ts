@@ -41,8 +41,12 @@ const alertQuestions = (): Questions<AlertSeries> => remembered();
 const queryQuestions = (): Questions<QueryValues> => remembered();
 const hookQuestions = (): Questions<HookResult> => remembered();
 
-async function answerTo<Value>(
-  { config, timer, signal }: Context,
+/** Asking a hook again after its verdict would run a test twice, and could replace a failure that nobody has read yet. */
+const isFinal = (answer: object | undefined): boolean =>
+  answer !== undefined && 'result' in answer && answer.result !== 'later';
+
+export async function answerTo<Value>(
+  { config, timer, signal }: Pick<Context, 'config' | 'timer' | 'signal'>,
   questions: Questions<Value>,
   id: string,
   ask: () => Promise<Value>,
@@ -53,7 +57,7 @@ async function answerTo<Value>(
   // With no timer the invocation stays for its answers, since the platform may stop the processor once it has ended.
   const isDue =
     askedAt >= question.answeredAt + config.healthInterval && (timer ?? question.askedBy !== signal);
-  if (isDue && !question.call) {
+  if (isDue && !question.call && !isFinal(question.answer)) {
     if (!timer || askedAt > question.answeredAt + OLDEST_MS) question.answer = undefined;
     question.askedBy = signal;
     question.call = ask()
