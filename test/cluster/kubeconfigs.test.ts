@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
-import { connect } from 'node:net';
+import { connect, createServer as createTcpServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { generate } from 'selfsigned';
 import { expect, onTestFinished, test } from 'vitest';
@@ -100,4 +100,24 @@ test('requests go through the proxy-url', async () => {
     await statusWith(({ cluster: target }) => (target['proxy-url'] = `http://${address}`)),
   ).toMatchObject(WORKED);
   expect(tunnels).toContain(apiServer.host);
+});
+
+test('requests go through a SOCKS proxy', async () => {
+  const ports = [];
+  const [NO_AUTHENTICATION, CONNECTED] = [Buffer.from([5, 0]), Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0])];
+  const proxy = createTcpServer(async (client) => {
+    await once(client, 'data');
+    client.write(NO_AUTHENTICATION);
+    const [request] = await once(client, 'data');
+    ports.push(String(request.readUInt16BE(request.length - 2)));
+    const upstream = connect(Number(new URL(cluster.plane.server).port), '127.0.0.1', () =>
+      client.write(CONNECTED),
+    );
+    pipeline(client, upstream, client, () => {});
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void proxy.close());
+  const url = `socks5://127.0.0.1:${proxy.address().port}`;
+  expect(await statusWith(({ cluster: target }) => (target['proxy-url'] = url))).toMatchObject(WORKED);
+  expect(ports).toContain(new URL(cluster.plane.server).port);
 });

@@ -1,8 +1,8 @@
 import { Agent, type OutgoingHttpHeaders } from 'node:http';
 import { Agent as TlsAgent, type AgentOptions, type RequestOptions } from 'node:https';
 import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
-import { SocksProxyAgent } from 'socks-proxy-agent';
-import { createSecureContext } from 'node:tls';
+import { checkServerIdentity, createSecureContext } from 'node:tls';
+import { urlToHttpOptions } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import { proxyFor } from '../../../outbound/proxy.ts';
 import type { Credentials } from './credentials.ts';
@@ -15,7 +15,7 @@ export interface Authorized {
   auth?: string | null;
 }
 
-function agentFor({ server, proxyUrl }: Credentials, tls: AgentOptions): Agent {
+async function agentFor({ server, proxyUrl }: Credentials, tls: AgentOptions): Promise<Agent> {
   const proxy = proxyUrl ?? proxyFor(new URL(server));
   const isPlain = server.startsWith('http:');
   const options = {
@@ -23,7 +23,17 @@ function agentFor({ server, proxyUrl }: Credentials, tls: AgentOptions): Agent {
     ...Object.fromEntries(Object.entries(tls).filter(([, value]) => value !== undefined)),
   };
   if (!proxy) return isPlain ? new Agent(options) : new TlsAgent(options);
-  if (proxy.startsWith('socks')) return new SocksProxyAgent(proxy, options);
+  if (proxy.startsWith('socks')) {
+    // On demand, since few need it and it would lengthen every cold start.
+    const { default: socks } = await import('socks-proxy-agent');
+    // That agent would check the certificate of a server that has only an IP address against "localhost".
+    const name = tls.servername ?? urlToHttpOptions(new URL(server)).hostname ?? '';
+    const checked: AgentOptions = {
+      ...options,
+      checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+    };
+    return new socks.SocksProxyAgent(proxy, checked);
+  }
   return new (isPlain ? HttpProxyAgent : HttpsProxyAgent)({ ...options, proxy });
 }
 
@@ -53,7 +63,7 @@ export class Session {
     for (const socket of Object.values(this.pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
   }
 
-  private adopt({
+  private async adopt({
     headers,
     auth,
     ca,
@@ -61,13 +71,13 @@ export class Session {
     key,
     servername,
     rejectUnauthorized,
-  }: RequestOptions): Authorized {
+  }: RequestOptions): Promise<Authorized> {
     const identity = [ca, cert, key];
     if (!this.pool || !isDeepStrictEqual(this.pool.identity, identity)) {
       this.dropIdleConnections();
       // With a context, the certificates are not parsed for each connection, nor made into a pool key for each request.
       const tls = { secureContext: createSecureContext({ ca, cert, key }), servername, rejectUnauthorized };
-      this.pool = { agent: agentFor(this.credentials, tls), identity };
+      this.pool = { agent: await agentFor(this.credentials, tls), identity };
     }
     return { agent: this.pool.agent, headers: Object.fromEntries(Object.entries(headers ?? {})), auth };
   }
