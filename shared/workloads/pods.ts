@@ -58,7 +58,8 @@ const containerSchema = z.object({
 type Container = z.output<typeof containerSchema>;
 
 /** Every waiting reason of the kubelet's but `ContainerCreating` and `PodInitializing`. */
-const RETRIED = /^Err|Error$|BackOff$|^(InvalidImageName|RegistryUnavailable|SignatureValidationFailed)$/;
+const RETRIED =
+  /^Err|(Error|BackOff|Rejected)$|^(InvalidImageName|RegistryUnavailable|SignatureValidationFailed)$/;
 const PULLING = /Image|Registry|Signature/;
 const REFUSED =
   /InvalidImageName|NeverPull|Signature|not found|manifest unknown|no match for platform|couldn't find key|runAsNonRoot/i;

@@ -67,6 +67,12 @@ test.each([
     'failed ErrImagePull',
   ],
   [
+    'whose security profile the runtime refuses',
+    [UNREADY],
+    { containerStatuses: [waiting('SecurityProfileRejected')] },
+    'failed SecurityProfileRejected',
+  ],
+  [
     'whose image is still being pulled',
     [UNREADY],
     { containerStatuses: [waiting('ContainerCreating')] },
