@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { podSpec } from '../support/bindings.ts';
 import { deployment } from '../support/objects.ts';
-import { ownApp, ownNamespace } from '../support/own-config.ts';
+import { helmIn, ownApp, ownNamespace } from '../support/own-config.ts';
 import { Ripple } from '../support/ripple.ts';
 import { TRACKED } from '../support/staged-world.ts';
 import { useCluster } from '../support/world.ts';
@@ -42,6 +42,38 @@ test('while it is down nothing that runs is harmed, and a Pod that slipped throu
   await start();
   await expect.poll(app.running).toBe('a=one b=one c=one');
   await expect.poll(app.phase).toBe('RolledBack CrashLoopBackOff');
+});
+
+test('under Helm, a kill in the middle of a rollout spreads no bad change, and loses no good one', async () => {
+  const first = await start();
+  const app = await ownNamespace(cluster);
+  onTestFinished(() => cluster.delete('namespaces', app.namespace));
+  const upgrade = (mode) =>
+    helmIn(
+      cluster,
+      app.namespace,
+      ['upgrade', '--install', 'app'],
+      ownApp(app.namespace, { checksum: true, mode }),
+    );
+  const killOnceItRuns = async (ripple, mode) => {
+    await upgrade(mode);
+    await expect.poll(() => app.reached(mode), { interval: 5 }).not.toBe('');
+    await ripple.stop('SIGKILL');
+    return start();
+  };
+  await upgrade('one');
+  await expect.poll(app.phase).toBe('Complete Complete');
+  await app.command('status --wait --healthy');
+
+  const second = await killOnceItRuns(first, 'two');
+  await expect
+    .poll(async () => [await app.running(), await app.phase()])
+    .toEqual(['a=two b=two c=two', 'Complete Complete']);
+  await killOnceItRuns(second, 'crash');
+  await expect.poll(app.phase).toBe('RolledBack CrashLoopBackOff');
+  await app.evict('c');
+  await expect.poll(app.running).toBe('a=two b=two c=two');
+  expect(app.reached('crash')).toBe('a');
 });
 
 test('a ready Pod that slipped through is evicted only as its disruption budget allows', async () => {

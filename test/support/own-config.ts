@@ -102,13 +102,18 @@ export async function ownNamespace(cluster, stage = {}) {
   };
 }
 
-/** Runs Helm in the namespace. With `objects`, the last argument is a chart of them. */
-export function helmIn(cluster, namespace, args, objects = undefined) {
+export function chartOf(objects = []) {
   const chart = scratchFolder();
   mkdirSync(join(chart, 'templates'));
   writeFileSync(join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: app\nversion: 1.0.0\n');
-  for (const [index, object] of (objects ?? []).entries())
+  for (const [index, object] of objects.entries())
     writeFileSync(join(chart, `templates/${index}.yaml`), JSON.stringify(object));
+  return chart;
+}
+
+/** Runs Helm in the namespace. With `objects`, the last argument is a chart of them. */
+export function helmIn(cluster, namespace, args, objects = undefined) {
+  const chart = chartOf(objects);
   const env = {
     KUBECONFIG: cluster.kubeconfig,
     HELM_CACHE_HOME: chart,
