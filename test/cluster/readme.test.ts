@@ -1,29 +1,28 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Daemon } from '../../infra/local/process.ts';
 import { podSpec } from '../support/bindings.ts';
-import { cleanEnv, ROOT, succeed } from '../support/commands.ts';
+import { cleanEnv, succeed } from '../support/commands.ts';
+import { example } from '../support/manual.ts';
 import { terminalOf } from '../support/terminal.ts';
 import { useCluster } from '../support/world.ts';
 
 const cluster = useCluster({ install: false });
-const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 
 test("the README's examples work as they are written", async () => {
-  const [setUp, ...examples] = [
-    ...read('README.md')
-      .split('## Use it')[1]
-      .matchAll(/```sh\n(.*?)```/gs),
-  ].map(([, block]) => block);
-  const env = terminalOf(cluster);
+  const setUp = example('README', 'kube-ripple run');
+  const examples = [
+    example('README', 'create namespace hub'),
+    example('README', 'create deployment web'),
+    example('README', 'kind: Artifact'),
+  ];
+  const env = await terminalOf(cluster);
   const shell = (script) => succeed('bash', ['-ec', script], { env });
 
   const [install, run] = setUp.trim().split('\n');
   await shell(install);
   const ripple = new Daemon('bash', ['-c', `exec ${run} --port 0`], { env: cleanEnv(env) });
   try {
-    for (const example of examples) await shell(example);
+    for (const script of examples) await shell(script);
   } finally {
     await ripple.stop();
   }

@@ -1,10 +1,12 @@
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { configOf } from '../support/bindings.ts';
-import { scratchFile, scratchFolder } from '../support/commands.ts';
+import { configOf, podSpec } from '../support/bindings.ts';
+import { ROOT, scratchFile, scratchFolder, succeed } from '../support/commands.ts';
 import { CHART, helm } from '../support/helm.ts';
+import { example } from '../support/manual.ts';
 import { configMap, deployment, VERSIONED } from '../support/objects.ts';
+import { terminalOf } from '../support/terminal.ts';
 import { useCluster } from '../support/world.ts';
 
 // The command and the chart take turns on one cluster, so the tests run in order.
@@ -29,8 +31,8 @@ function laterChart() {
 }
 
 /** `helm uninstall`, with the hook's container run as a process under its account. */
-async function helmUninstall() {
-  const ended = release('uninstall', 'kube-ripple').then(
+async function helmUninstall(running = release('uninstall', 'kube-ripple')) {
+  const ended = running.then(
     () => 'removed',
     () => 'refused',
   );
@@ -75,6 +77,27 @@ test('helm uninstall stops while a workload needs the functions, and goes throug
   expect((await cluster.cli('uninstall -y', { cwd: scratchFolder() })).code).toBe(0);
   expect((await helmUninstall()).outcome).toBe('removed');
   expect(configOf(await cluster.get('deployments.apps', shop, 'web'))).toEqual(['conf']);
+});
+
+test("the manual's commands install the chart, add an operator, and leave", async () => {
+  const cwd = scratchFolder();
+  symlinkSync(join(ROOT, 'infra'), join(cwd, 'infra'));
+  cpSync(join(ROOT, 'examples/app-service/watches.yaml'), join(cwd, 'watches.yaml'));
+  const env = await terminalOf(cluster);
+  const type = (script) =>
+    succeed('bash', ['-ec', script.replaceAll('REGISTRY', 'registry.example.com')], { env, cwd });
+  const imageOf = async (name) =>
+    podSpec(await cluster.get('deployments.apps', NAMESPACE, `kube-ripple-${name}`)).containers[0].image;
+
+  await type(example('README', 'helm install'));
+  expect(await imageOf('bind')).toMatch(/^registry\.example\.com\/kube-ripple:\d/);
+  await type(example('dependent-watches', 'helm upgrade'));
+  expect(await imageOf('playbook')).toBe('registry.example.com/app-service:1');
+
+  // The question needs a terminal.
+  const leaving = example('operating', 'helm uninstall').replace('kube-ripple uninstall', '$& --yes');
+  expect((await helmUninstall(type(leaving))).outcome).toBe('removed');
+  expect(await cluster.names('deployments.apps', NAMESPACE)).toEqual([]);
 });
 
 test('the command installs after the chart, and Helm goes on upgrading the CRDs', async () => {

@@ -2,11 +2,22 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './commands.ts';
 
-/** The code blocks of one language in a page of docs/. */
-export const blocksOf = (page, language) =>
-  [...readFileSync(join(ROOT, `docs/${page}.md`), 'utf8').matchAll(/```(\w+)\n(.*?)```/gs)].flatMap(
-    ([, its, block]) => (its === language ? block : []),
+/** The code blocks of one language in the README or a page of docs/. */
+export function blocksOf(page, language) {
+  const text = readFileSync(join(ROOT, page === 'README' ? 'README.md' : `docs/${page}.md`), 'utf8');
+  return [...text.matchAll(/```(\w+)\n(.*?)```/gs)].flatMap(([, its, block]) =>
+    its === language ? block : [],
   );
+}
+
+export const commandsOf = (page) => [...blocksOf(page, 'sh'), ...blocksOf(page, 'console')];
+
+/** The one block of commands that has these words. A unit test looks for a call of this for each block. */
+export function example(page, words) {
+  const found = commandsOf(page).filter((block) => block.includes(words));
+  if (found.length !== 1) throw new Error(`${page} has ${found.length} examples with "${words}"`);
+  return found[0];
+}
 
 /** The table of stored marks, with each name written out. */
 export function storedMarks(architecture) {

@@ -1,11 +1,22 @@
 import { symlinkSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { ensureTools } from '../../infra/local/tools.ts';
+import { HELM } from '../../infra/local/toolsets.ts';
 import { CLI, scratchFolder } from './commands.ts';
 
-/** The environment of a reader's terminal: `kubectl` and `kube-ripple` are on PATH, and lead to this cluster. */
-export function terminalOf(cluster) {
+/** The environment of a reader's terminal: `kubectl`, `helm` and `kube-ripple` are on PATH, and lead to this cluster. */
+export async function terminalOf(cluster) {
   const bin = scratchFolder();
   symlinkSync(CLI, join(bin, 'kube-ripple'));
   symlinkSync(cluster.plane.tools('kubectl'), join(bin, 'kubectl'));
-  return { PATH: [bin, process.env.PATH].join(delimiter), KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: bin };
+  symlinkSync((await ensureTools(HELM))('helm'), join(bin, 'helm'));
+  const home = scratchFolder();
+  return {
+    PATH: [bin, process.env.PATH].join(delimiter),
+    KUBECONFIG: cluster.kubeconfig,
+    KUBECACHEDIR: home,
+    HELM_CACHE_HOME: home,
+    HELM_CONFIG_HOME: home,
+    HELM_DATA_HOME: home,
+  };
 }

@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import ts from 'typescript';
 import { expect, test } from 'vitest';
 import { ROOT } from '../support/commands.ts';
+import { commandsOf, example } from '../support/manual.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 const pages = [
@@ -73,4 +74,26 @@ test('every promise names a test that exists, by its file and words from its tit
     );
   });
   expect(faults).toEqual([]);
+});
+
+/** What no test can type here. */
+const NOT_TYPED = [
+  // This is the suite itself, and the tour has its own tests.
+  ['README', 'npm test'],
+  // They need a Docker engine and a Google Cloud project.
+  ['install', 'docker build'],
+  ['install', 'terraform apply'],
+  // Part of a command. The audit feed's tests start the API server with these flags.
+  ['install', 'kube-apiserver ...'],
+];
+
+test('every block of commands in the manual is typed by a test', () => {
+  const calls = readdirSync(join(ROOT, 'test'), { recursive: true })
+    .filter((path) => path.endsWith('.test.ts'))
+    .flatMap((path) => [...read(`test/${path}`).matchAll(/\bexample\('([\w-]+)', '([^']+)'\)/g)])
+    .map(([, page, words]) => [page, words]);
+  const covered = new Set([...calls, ...NOT_TYPED].map(([page, words]) => example(page, words)));
+  const blocks = pages.flatMap((page) => commandsOf(basename(page, '.md')));
+  expect(blocks.length).toBeGreaterThan(20);
+  expect(blocks.filter((block) => !covered.has(block))).toEqual([]);
 });
