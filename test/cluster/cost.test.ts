@@ -302,6 +302,10 @@ test('large config is read again only where it has changed, and no change is mis
   };
   expect(await read()).toEqual([4, 'first,first,first,first,first']);
   expect(await read()).toEqual([0, 'first,first,first,first,first']);
+  const otherQuery = await meter.costOf(() =>
+    live.list(CONFIG_MAPS, { namespace: edited, labelSelector: '!team' }),
+  );
+  expect(otherQuery.bytes).toBeLessThan(bulk.length);
   await edit(edited, 'bulky');
   expect(await read()).toEqual([1, 'first,first,first,second,second']);
   for (const namespace of [replaced, deleted]) await cluster.delete('configmaps', namespace, 'bulky');

@@ -1,8 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import { sizeOf } from '../objects/content.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
+import { matchesSelector, parseSelector } from '../objects/selector.ts';
 import { digest } from '../values/digest.ts';
 import { valueAt } from '../values/fields.ts';
+import type { Query } from './cluster.ts';
 
 /** Below this many characters, reading an object again costs less than asking whether it has changed. */
 const LARGE = 32 * 1024;
@@ -12,6 +14,13 @@ const METADATA_CHARACTERS = 2000;
 const REMEMBER_MS = 10 * 60_000;
 
 type Body = Pick<KubeObject, 'apiVersion' | 'kind'>;
+
+interface Revision {
+  metadata: KubeObject['metadata'];
+  body: string;
+  /** Left out for a small object that was listed with large ones. */
+  largeKind?: string;
+}
 
 /** A ReplicatedConfigMap has its content in `spec`. */
 const contentSize = (object: object): number =>
@@ -34,7 +43,7 @@ export class LargeObjects {
     maxSize: MOST_CHARACTERS,
     sizeCalculation: (body) => METADATA_CHARACTERS + contentSize(body),
   });
-  private readonly revisions = new LRUCache<string, { metadata: KubeObject['metadata']; body: string }>({
+  private readonly revisions = new LRUCache<string, Revision>({
     ttl: REMEMBER_MS,
     maxSize: MOST_CHARACTERS,
     sizeCalculation: ({ metadata }) => METADATA_CHARACTERS + sizeOf(metadata.annotations),
@@ -46,8 +55,23 @@ export class LargeObjects {
     const id = digest(own, 64);
     const body = this.bodies.get(id) ?? own;
     this.bodies.set(id, body);
-    this.revisions.set(revisionOf(object), { metadata, body: id });
+    this.revisions.set(revisionOf(object), {
+      metadata,
+      body: id,
+      largeKind: isLarge(object) ? object.kind : undefined,
+    });
     return { ...body, metadata };
+  }
+
+  /** Whether this read may return a large object that we hold. */
+  holdsAny(kind: string, { namespace, name, labelSelector = '' }: Query): boolean {
+    let selector: ReturnType<typeof parseSelector> | undefined;
+    const isAskedFor = ({ largeKind, metadata }: Revision): boolean =>
+      largeKind === kind &&
+      (namespace ?? metadata.namespace) === metadata.namespace &&
+      (name ?? metadata.name) === metadata.name &&
+      matchesSelector((selector ??= parseSelector(labelSelector)), metadata.labels);
+    return this.revisions.find(isAskedFor) !== undefined;
   }
 
   /** The whole object that has this uid and resourceVersion. */

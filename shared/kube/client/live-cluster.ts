@@ -55,10 +55,6 @@ function ifTooLarge(error: unknown): TooLargeError {
   throw error;
 }
 
-/** Without the namespace, since a source's copies and their versions are as large as it is. */
-const readId = (resource: ResourceId, { name, labelSelector }: ScanQuery): string =>
-  `${formatResource(resource)} ${name ?? labelSelector ?? ''}`;
-
 export class LiveCluster extends ScanningCluster {
   constructor(
     readonly transport: Transport,
@@ -66,8 +62,6 @@ export class LiveCluster extends ScanningCluster {
       discovery: new Discovery(transport),
       /** For the lists whose objects are too large for a full page. */
       pageSizes: new LRUCache<string, number>({ max: REMEMBERED_LISTS }),
-      /** The objects and lists whose last answer had large content. */
-      largeReads: new LRUCache<string, true>({ max: REMEMBERED_LISTS }),
       large: new LargeObjects(),
       guards: new Guards(),
     },
@@ -88,8 +82,7 @@ export class LiveCluster extends ScanningCluster {
   protected async read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined> {
     const resource = await this.resolve(key);
     if (!resource || !canExist(resource, key)) return undefined;
-    const id = readId(key, key);
-    if (!metadataOnly && this.caches.largeReads.has(id)) {
+    if (!metadataOnly && this.caches.large.holdsAny(resource.kind, key)) {
       const partial = await this.read(key, true);
       const known = partial && this.caches.large.recall(partial);
       if (known ?? !partial) return known;
@@ -101,7 +94,7 @@ export class LiveCluster extends ScanningCluster {
         await this.send({ path: pathOf(resource, key), headers }),
         metadataOnly,
       );
-      return metadataOnly ? object : this.remember(id, [object])[0];
+      return metadataOnly ? object : this.remember([object])[0];
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;
       throw naming(error, `get ${formatKey(key)}`);
@@ -154,8 +147,8 @@ export class LiveCluster extends ScanningCluster {
     query: ScanQuery,
     next?: string,
   ): Promise<Page | undefined> {
-    const { large, largeReads } = this.caches;
-    if (query.metadataOnly || !largeReads.has(readId(resource, query))) return undefined;
+    const { large } = this.caches;
+    if (query.metadataOnly || !large.holdsAny(resource.kind, query)) return undefined;
     const page = await this.readPage(resource, { ...query, metadataOnly: true }, next).catch(ifTooLarge);
     if (!page || page instanceof TooLargeError) return undefined;
     const changed = page.objects.filter((partial) => !large.recall(partial));
@@ -172,8 +165,6 @@ export class LiveCluster extends ScanningCluster {
   private async readPage(resource: ApiResource, query: ScanQuery, next?: string): Promise<Page | undefined> {
     const request = { ...listRequest(resource, query, next), signal: this.signal };
     const answer = await this.transport.exchange(request).catch((error: unknown) => {
-      if (error instanceof TooLargeError && !query.metadataOnly)
-        this.caches.largeReads.set(readId(resource, query), true);
       // Once a page has come, or while discovery says that it is served, a 404 is no proof of absence.
       if (!hasStatus(error, 404) || next || this.caches.discovery.forget(resource))
         throw naming(
@@ -184,17 +175,14 @@ export class LiveCluster extends ScanningCluster {
     if (!answer) return undefined;
     const { items, metadata } = pageSchema.parse(answer.body);
     const parsed = (items ?? []).map((item) => toObject(resource, item, query.metadataOnly));
-    const objects = query.metadataOnly ? parsed : this.remember(readId(resource, query), parsed);
+    const objects = query.metadataOnly ? parsed : this.remember(parsed);
     const fitting =
       objects.length > 0 ? Math.ceil((objects.length * PAGE_BYTES) / 2 / answer.size) : Infinity;
     return { objects, fitting, next: metadata.continue, resourceVersion: metadata.resourceVersion };
   }
 
-  private remember(id: string, objects: KubeObject[]): KubeObject[] {
-    const { large, largeReads } = this.caches;
-    const hasLarge = objects.some(isLarge);
-    if (objects.length > 0) largeReads.set(id, hasLarge || undefined);
-    return hasLarge ? objects.map((object) => large.remember(object)) : objects;
+  private remember(objects: KubeObject[]): KubeObject[] {
+    return objects.some(isLarge) ? objects.map((object) => this.caches.large.remember(object)) : objects;
   }
 
   write(write: Write): Promise<Outcome> {
