@@ -8,7 +8,9 @@ export const rolloutSettings = {
   healthInterval: durationSchema
     .refine((ms) => ms >= 100, 'must be at least 100ms')
     .prefault('10s')
-    .describe('How often the Pods of a running rollout are read. Just after a step, it is every second.'),
+    .describe(
+      'How often the Pods of a running rollout are read. Just after a small step, it is every second.',
+    ),
   groupSettle: durationSchema
     .prefault('10s')
     .describe('Edits of the members of a rollout group that are this close together make one run.'),

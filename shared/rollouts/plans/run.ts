@@ -214,10 +214,8 @@ const stageName = ({ stages }: RolloutPolicy, { progress }: RolloutSpec): string
 /** A soak has Pods that are ready, so nothing is gained by haste. */
 function nextCheck(observed: ObservedStaged, { phase, reason }: RolloutStep): number {
   if (phase !== 'Progressing') return nextRetry(observed.now);
-  return nextHealthCheck(
-    observed,
-    reason === 'Soaking' ? undefined : observed.staging.spec.progress?.admittedAt,
-  );
+  const { progress, admitted } = observed.staging.spec;
+  return nextHealthCheck(observed, reason === 'Soaking' ? undefined : progress?.admittedAt, admitted.length);
 }
 
 function withPass({ staging: { spec }, now }: ObservedStaged, { witnesses, evidence }: Verdict): RolloutSpec {

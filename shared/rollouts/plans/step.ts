@@ -59,6 +59,8 @@ export function correction(source: KubeObject): string {
 }
 
 const QUICKEST_MS = 1000;
+/** A check of more targets costs more, and would slow the roll that it is watching. */
+const TARGETS_A_SECOND = 16;
 /** The next check comes after this share of the time since the last step. */
 const BACKOFF = 0.2;
 
@@ -66,7 +68,9 @@ const BACKOFF = 0.2;
 export function nextHealthCheck(
   { settings, now }: { settings: { healthInterval: number }; now: number },
   steppedAt: string | undefined,
+  targets: number,
 ): number {
   const age = steppedAt === undefined ? Infinity : now - Date.parse(steppedAt);
-  return now + Math.min(settings.healthInterval, Math.max(QUICKEST_MS, Math.round(age * BACKOFF)));
+  const wait = Math.max(QUICKEST_MS, age * BACKOFF, (1000 * targets) / TARGETS_A_SECOND);
+  return now + Math.min(settings.healthInterval, Math.round(wait));
 }

@@ -69,7 +69,7 @@ export function onTheWayBack(observed: ObservedStaged, after: RolloutStep): Roll
       phase: 'RollingBack',
       reason: after.reason,
       message,
-      requeueAt: nextHealthCheck(observed, last.endedAt),
+      requeueAt: nextHealthCheck(observed, last.endedAt, returning.size),
     };
   }
   const message = `it was rolled back to ${stable}, but these have not recovered: ${listed(behind.map(({ name, lag }) => `${name} (${lag})`).sort())}`;
