@@ -6,6 +6,7 @@ import { InputError } from '../shared/kube/values/input-error.ts';
 import { createRuntime, type Runtime } from '../shared/runtime/context.ts';
 import { createLog } from '../shared/runtime/log.ts';
 import type { RippleFunction } from '../shared/runtime/module.ts';
+import { keepHeapSmall } from '../shared/runtime/small-heap.ts';
 import { createFunctions, FUNCTION_NAMES, loadConfig } from './catalog.ts';
 import { Invoker } from './invoker.ts';
 
@@ -65,6 +66,8 @@ try {
   );
   for (const [name, definition] of functions) register(runtime, name, definition);
   if (host) listenOn(host);
+  // Last, since Node.js compiles its own modules anew once a flag has changed.
+  keepHeapSmall();
 } catch (error) {
   if (!(error instanceof InputError)) throw error;
   createLog({ logLevel: 'error', logFormat: 'auto' }).error(`cannot start: ${error.message}`);

@@ -4,12 +4,12 @@ import { Invoker } from '../../functions/invoker.ts';
 import type { Runtime } from '../../shared/runtime/context.ts';
 import type { Timer } from '../../shared/runtime/delivery/timers.ts';
 import { controllersAmong } from '../../shared/runtime/module.ts';
+import { keepHeapSmall } from '../../shared/runtime/small-heap.ts';
 import { Forwarder } from '../forwarder/forwarder.ts';
 import { openOutbox } from '../forwarder/outbox.ts';
 import { healthRoutes, Metrics } from './metrics.ts';
 import { exposeOutcomes } from './outcome-metrics.ts';
 import { close, listen, ownUrl, routeToFunctions } from './router.ts';
-import { keepHeapSmall } from './small-heap.ts';
 
 export interface ServeOptions {
   host: string;

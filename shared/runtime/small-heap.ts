@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 
 /**
- * V8 sizes its heap by the machine, and lets garbage grow to four times what is alive. In a pod, memory is scarcer than
+ * V8 sizes its heap by the machine, and lets garbage grow to four times what is alive. In a container, memory is scarcer than
  * the few per cent of processor time that these cost. Both flags are read at each collection, so they work after the start.
  */
 export function keepHeapSmall(): void {
