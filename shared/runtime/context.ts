@@ -74,7 +74,7 @@ export interface Context {
   allows: (namespace: string | undefined) => boolean;
   /** Whether everything is paused. Asked only when there is something to write. */
   paused: () => Promise<boolean>;
-  sharedReads: SharedReads<string[]>;
+  sharedReads: SharedReads;
   /** Writes for which this says yes are left out, as if they had not been planned. */
   withholds?: (write: Write) => boolean;
   /** Brings the reconciles that plans ask for. Without one, an invocation sleeps through short waits. */

@@ -129,6 +129,14 @@ test('a sweep reads the Pods of a namespace once, however many sources they keep
   expect([kept.length, kept.includes('conf-3-ver-1')]).toEqual([9, false]);
 });
 
+test('the sources of one namespace share their reads of it', async () => {
+  const namespace = await cluster.namespace('shared');
+  await createSources(cluster, namespace, 40);
+  await ripple.sweep('version', { namespace });
+  const { calls } = await meter.costOf(() => ripple.sweep('version', { namespace }));
+  expect(calls.filter(({ path }) => path === `/api/v1/namespaces/${namespace}`).length).toBeLessThan(5);
+});
+
 test('one question about many namespaces takes one list, and each gets its own answer', async () => {
   const names = await Promise.all(Array.from({ length: 20 }, () => cluster.namespace('batched')));
   await createAll(cluster, 19, (index) => configMap(names[index], 'batched', { home: names[index] }));

@@ -125,6 +125,13 @@ async function namesInTheWay(cluster: Cluster, family: Family, scheme: Scheme): 
   }
 }
 
+/** It has a mark for each of its sources, so if each read it alone, the bytes would grow with their square. */
+function readNamespace({ cluster, sharedReads }: Context, name = ''): Promise<KubeObject | undefined> {
+  return sharedReads.startedSince(`namespace ${name}`, performance.now(), () =>
+    cluster.getMetadata(keyOf(NAMESPACES, { name })),
+  );
+}
+
 /** Enough to give the source a current version. */
 export async function observeSource(
   context: Context,
@@ -134,7 +141,7 @@ export async function observeSource(
   const { cluster, config } = context;
   const [family, namespace] = await Promise.all([
     readFamily(context, key, readLeanVersions),
-    cluster.getMetadata(keyOf(NAMESPACES, { name: key.namespace ?? '' })),
+    readNamespace(context, key.namespace),
   ]);
   const observed = { ...family, namespace, taken: [], now: Date.now(), graceMs: config.grace };
   const { source } = family;
