@@ -61,3 +61,14 @@ test('a full lane lets the next in when one has been answered', async () => {
   await both;
   expect(next).toHaveBeenCalledWith(undefined);
 });
+
+test('a free place wakes one of those that wait, in their order', async () => {
+  const lanes = new Lanes(2, () => true);
+  const waits = vi.spyOn(globalThis, 'setTimeout');
+  const order = [];
+  const indexes = [...Array(100).keys()];
+  await Promise.all(indexes.map((index) => lanes.run('one', async () => order.push(index))));
+  expect(order).toEqual(indexes);
+  expect(waits.mock.calls.length).toBeLessThan(200);
+  waits.mockRestore();
+});

@@ -1,5 +1,3 @@
-import { EventEmitter, once } from 'node:events';
-
 /** A lane that has given no answer for this long is slow. */
 const SLOW_MS = 5000;
 /** The time limit of the one request at a time that a stalled lane takes. */
@@ -14,6 +12,8 @@ interface Lane {
   /** When a request that had hung last ended in failure. */
   failedAt?: number;
   onTrial: boolean;
+  /** Wakes each request that waits for a place, oldest first. */
+  waiting: Set<() => void>;
 }
 
 /** Thrown in place of waiting. Whoever gets it tries again later. */
@@ -27,7 +27,6 @@ export class StalledError extends Error {
  */
 export class Lanes {
   private readonly lanes = new Map<string, Lane>();
-  private readonly freed = new EventEmitter().setMaxListeners(0);
 
   /** `isHang`: whether a request that failed after a long time counts against its lane. */
   constructor(
@@ -43,15 +42,13 @@ export class Lanes {
   /** `work` gets a time limit only for a trial. */
   async run<Result>(name: string, work: (limitMs?: number) => Promise<Result>): Promise<Result> {
     for (;;) {
-      const lane = this.lanes.get(name) ?? { inFlight: 0, heardAt: 0, onTrial: false };
+      const lane = this.lanes.get(name) ?? { inFlight: 0, heardAt: 0, onTrial: false, waiting: new Set() };
       const isFull = lane.inFlight >= this.width;
       const isStalled = hasFailed(lane) || (isFull && isSilent(lane));
       if (isStalled && lane.onTrial)
         throw new StalledError(`${name} does not answer, so this waits for a later try`);
       if (isStalled || !isFull) return this.send(name, lane, isStalled, work);
-      await once(this.freed, `lane ${name}`, { signal: AbortSignal.timeout(SLOW_MS / 5) }).catch(
-        () => undefined,
-      );
+      await nextTurn(lane);
     }
   }
 
@@ -75,10 +72,28 @@ export class Lanes {
       throw error;
     } finally {
       if (isTrial) lane.onTrial = false;
-      if (--lane.inFlight === 0 && !hasFailed(lane)) this.lanes.delete(name);
-      this.freed.emit(`lane ${name}`);
+      lane.inFlight--;
+      for (const wake of lane.waiting) {
+        wake();
+        // One place is free. Waking all for it would cost the square of their number.
+        if (!isTrial && !hasFailed(lane)) break;
+      }
+      if (lane.inFlight + lane.waiting.size === 0 && !hasFailed(lane)) this.lanes.delete(name);
     }
   }
+}
+
+/** Also ends by itself, since nothing tells when a lane has fallen silent. */
+function nextTurn({ waiting }: Lane): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      clearTimeout(timer);
+      waiting.delete(wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, SLOW_MS / 5);
+    waiting.add(wake);
+  });
 }
 
 const isSilent = ({ inFlight, heardAt }: Lane): boolean => inFlight > 0 && Date.now() - heardAt > SLOW_MS;
