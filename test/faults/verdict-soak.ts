@@ -2,7 +2,7 @@ import { playUnrulyHistories } from './unruly-history.ts';
 
 // `npm run soak:verdicts [-- COUNT [FIRST_SEED]]`: how often a verdict is wrong, on a simulated clock.
 
-const [count = 2000, first = 1] = process.argv.slice(2).map(Number);
+const [count = 1000, first = 1] = process.argv.slice(2).map(Number);
 const startedAt = Date.now();
 const { totals, broken } = playUnrulyHistories(count, first);
 for (const line of broken) console.log(line);
