@@ -6,13 +6,16 @@ import { ROOT, scratchFile, scratchFolder, succeed } from './commands.ts';
 
 export const CHART = join(ROOT, 'infra/chart');
 
-/** The real Helm, with a home of its own; throws unless it succeeds. */
-export async function helm(args, values = undefined) {
+/** Keeps Helm out of the developer's own folders. */
+export function helmHome() {
   const home = scratchFolder();
+  return { HELM_CACHE_HOME: home, HELM_CONFIG_HOME: home, HELM_DATA_HOME: home };
+}
+
+/** The real Helm; throws unless it succeeds. */
+export async function helm(args, values = undefined) {
   const flags = values ? [`--values=${scratchFile('values.yaml', values)}`] : [];
-  return succeed((await ensureTools(HELM))('helm'), [...args, ...flags], {
-    env: { HELM_CACHE_HOME: home, HELM_CONFIG_HOME: home, HELM_DATA_HOME: home },
-  });
+  return succeed((await ensureTools(HELM))('helm'), [...args, ...flags], { env: helmHome() });
 }
 
 /** The objects of the release `kube-ripple` in the namespace `kube-ripple`. */

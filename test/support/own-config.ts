@@ -5,6 +5,7 @@ import { ensureTools } from '../../infra/local/tools.ts';
 import { HELM } from '../../infra/local/toolsets.ts';
 import { digest } from '../../shared/kube/values/digest.ts';
 import { exec, scratchFolder } from './commands.ts';
+import { helmHome } from './helm.ts';
 import { configMap, workload } from './objects.ts';
 import { RECORDS, ROLLOUT, rolloutPolicy } from './rollouts.ts';
 
@@ -102,7 +103,7 @@ export async function ownNamespace(cluster, stage = {}) {
   };
 }
 
-export function chartOf(objects = []) {
+export function chartOf(objects) {
   const chart = scratchFolder();
   mkdirSync(join(chart, 'templates'));
   writeFileSync(join(chart, 'Chart.yaml'), 'apiVersion: v2\nname: app\nversion: 1.0.0\n');
@@ -113,17 +114,15 @@ export function chartOf(objects = []) {
 
 /** Runs Helm in the namespace. With `objects`, the last argument is a chart of them. */
 export function helmIn(cluster, namespace, args, objects = undefined) {
-  const chart = chartOf(objects);
-  const env = {
-    KUBECONFIG: cluster.kubeconfig,
-    HELM_CACHE_HOME: chart,
-    HELM_CONFIG_HOME: chart,
-    HELM_DATA_HOME: chart,
-  };
+  const env = { KUBECONFIG: cluster.kubeconfig, ...helmHome() };
   return ensureTools(HELM).then(async (tools) => {
-    const result = await exec(tools('helm'), [...args, ...(objects ? [chart] : []), '-n', namespace], {
-      env,
-    });
+    const result = await exec(
+      tools('helm'),
+      [...args, ...(objects ? [chartOf(objects)] : []), '-n', namespace],
+      {
+        env,
+      },
+    );
     expect(result.code, result.stderr).toBe(0);
     return result;
   });

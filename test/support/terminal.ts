@@ -3,6 +3,7 @@ import { delimiter, join } from 'node:path';
 import { ensureTools } from '../../infra/local/tools.ts';
 import { HELM } from '../../infra/local/toolsets.ts';
 import { CLI, scratchFolder } from './commands.ts';
+import { helmHome } from './helm.ts';
 
 /** The environment of a reader's terminal: `kubectl`, `helm` and `kube-ripple` are on PATH, and lead to this cluster. */
 export async function terminalOf(cluster) {
@@ -10,13 +11,10 @@ export async function terminalOf(cluster) {
   symlinkSync(CLI, join(bin, 'kube-ripple'));
   symlinkSync(cluster.plane.tools('kubectl'), join(bin, 'kubectl'));
   symlinkSync((await ensureTools(HELM))('helm'), join(bin, 'helm'));
-  const home = scratchFolder();
   return {
     PATH: [bin, process.env.PATH].join(delimiter),
     KUBECONFIG: cluster.kubeconfig,
-    KUBECACHEDIR: home,
-    HELM_CACHE_HOME: home,
-    HELM_CONFIG_HOME: home,
-    HELM_DATA_HOME: home,
+    KUBECACHEDIR: scratchFolder(),
+    ...helmHome(),
   };
 }
