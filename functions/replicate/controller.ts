@@ -7,9 +7,11 @@ import { copiedResources } from '../../shared/copies/policy.ts';
 import type { Change } from '../../shared/events/change.ts';
 import { formatKey, type Key, keyOf, sameResource } from '../../shared/kube/objects/key.ts';
 import { NAMESPACES, REPLICATED_CONFIG_MAPS, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
-import type { Context } from '../../shared/runtime/context.ts';
+import { messageOf } from '../../shared/kube/values/input-error.ts';
+import { mayNameMember } from '../../shared/members/fleet.ts';
+import { MEMBER_PREFIX, type Context } from '../../shared/runtime/context.ts';
 import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
-import type { Task } from '../../shared/runtime/loop/task.ts';
+import { emptyReport, type Task } from '../../shared/runtime/loop/task.ts';
 import type { RippleFunction } from '../../shared/runtime/module.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
 import { checkInstallation, publishSettings } from '../../shared/runtime/settings/published.ts';
@@ -43,6 +45,29 @@ function tasksOf({ pushes, pulls }: WorkList): Task[] {
   ];
 }
 
+/** Loaded on demand, since most installations have no members. */
+const loadFleet = (): Promise<typeof import('../../shared/fleet/serve.ts')> =>
+  import('../../shared/fleet/serve.ts');
+
+/** It sorts first, so that no member waits for the hub's own copies. */
+function fleetTasks(sources: Key[], changed: Key[] = []): Task[] {
+  const run: Task['run'] = async (context) => (await loadFleet()).serveFleet(context, sources, changed);
+  return sources.length + changed.length > 0 ? [{ id: '(members)', run }] : [];
+}
+
+async function sweep(context: Context, namespace?: string): Promise<Task[]> {
+  const work = await surveyReplication(context, namespace);
+  if (namespace) return [...tasksOf(work), ...fleetTasks(work.toMembers)];
+  const members = await (
+    await loadFleet()
+  )
+    .fleetSweep(context, work.toMembers)
+    .catch((error: unknown): Task[] => [
+      { id: '(members)', run: () => Promise.resolve({ ...emptyReport(), failures: [messageOf(error)] }) },
+    ]);
+  return [...tasksOf(work), ...members];
+}
+
 function isNamed(change: Change): change is Change & Key {
   return change.name !== undefined;
 }
@@ -62,17 +87,22 @@ async function tasksFor(context: Context, all: Change[]): Promise<Task[]> {
   const unnamed = changes.filter((change) => change.name === undefined);
   for (const namespace of new Set(unnamed.map((change) => change.namespace)))
     await addEverything(context, work, namespace);
-  for (const { name } of named.filter((change) => sameResource(change, REPLICATED_CONFIG_MAPS)))
-    work.push(keyOf(REPLICATED_CONFIG_MAPS, { name }));
+  for (const { name } of named.filter((change) => sameResource(change, REPLICATED_CONFIG_MAPS))) {
+    const key = keyOf(REPLICATED_CONFIG_MAPS, { name });
+    work.source(key, await context.cluster.getMetadata(key));
+  }
   const namespaces = new Set(
     named.filter((change) => sameResource(change, NAMESPACES)).map(({ name }) => name),
   );
   if (namespaces.size > 0) await addNamespaces(context, work, [...namespaces]);
+  const isOfMember = ({ namespace, name }: Key): boolean =>
+    namespace === context.config.stateNamespace && name.startsWith(MEMBER_PREFIX);
   for (const resource of copiedResources(context.config)) {
-    const ofKind = named.filter((change) => sameResource(change, resource));
+    const ofKind = named.filter((change) => sameResource(change, resource) && !isOfMember(change));
     await new KindChanges(context, work, resource).add(ofKind);
   }
-  return tasksOf(work);
+  const ofMembers = named.filter((change) => mayNameMember(context.config, change));
+  return [...tasksOf(work), ...fleetTasks(work.toMembers, ofMembers)];
 }
 
 export function create(config: Config): RippleFunction {
@@ -85,7 +115,7 @@ export function create(config: Config): RippleFunction {
       onFirstSweep: publishSettings,
       mayAct: (context, isSweep) => checkInstallation(context, isSweep, isSweep),
       tasksFor,
-      sweep: async (context, namespace) => tasksOf(await surveyReplication(context, namespace)),
+      sweep,
     },
   };
 }

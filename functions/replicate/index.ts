@@ -5,6 +5,7 @@ import {
   REPLICATED_CONFIG_MAPS,
   STAGED_ROLLOUTS,
 } from '../../shared/kube/objects/resources.ts';
+import { memberSettings } from '../../shared/members/settings.ts';
 import { CONFIG, MANAGE, may, RECONCILE, SEE_FIGHTS, STATUS } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
 import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
@@ -12,7 +13,7 @@ import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
 export const replicateModule: Module = {
   name: 'replicate',
   follows: 'always',
-  settings: replicationSettings,
+  settings: { ...replicationSettings, ...memberSettings },
   crds: async () => [(await import('../../shared/copies/crd.ts')).REPLICATED_CONFIG_MAP_CRD],
   grants: [
     ...RECONCILE,

@@ -2,6 +2,7 @@ import { ACCEPT_FROM, ACCEPT_IMAGES_FROM, ADOPT_FROM } from '../../shared/copies
 import { rolesOf } from '../../shared/copies/rule.ts';
 import { authoredState, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
 import { FIELD_MANAGER } from '../../shared/kube/objects/field-owners.ts';
+import { keyOf, type ResourceId } from '../../shared/kube/objects/key.ts';
 import { isTerminating, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { annotation, isPaused } from '../../shared/kube/objects/metadata.ts';
 import {
@@ -9,11 +10,13 @@ import {
   configResources,
   NAMESPACES,
   REPLICATED_CONFIG_MAPS,
+  SECRETS,
   STAGED_ROLLOUTS,
 } from '../../shared/kube/objects/resources.ts';
 import { isRestoredNamespace } from '../../shared/kube/objects/restore.ts';
 import { digest } from '../../shared/kube/values/digest.ts';
 import { valueAt } from '../../shared/kube/values/fields.ts';
+import { mayNameMember } from '../../shared/members/fleet.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
 
 const UNTOUCHED = 'untouched ';
@@ -37,9 +40,13 @@ function copyFingerprint(copy: KubeObject): string | undefined {
   return others.length === 0 ? UNTOUCHED + state : state;
 }
 
-function configFingerprint(object: KubeObject, { compat }: Config): string | undefined {
-  const { pushes, offers, pulls, origin } = rolesOf(object, compat);
-  if (pushes || offers || pulls) return object.metadata.resourceVersion;
+function configFingerprint(object: KubeObject, resource: ResourceId, config: Config): string | undefined {
+  const { labels = {}, resourceVersion } = object.metadata;
+  // Of a member's record, only a pause is not our own writing.
+  if (mayNameMember(config, keyOf(resource, object.metadata), labels))
+    return resource === SECRETS ? resourceVersion : isPaused(object) ? 'paused' : undefined;
+  const { pushes, offers, pulls, origin } = rolesOf(object, config.compat);
+  if (pushes || offers || pulls) return resourceVersion;
   return origin === undefined ? annotation(object, ADOPT_FROM) : copyFingerprint(object);
 }
 
@@ -52,7 +59,7 @@ function artifactFingerprint(object: KubeObject): string | undefined {
 export function replicationPredicates(config: Config): Predicate[] {
   const configPredicates = configResources(config).map((resource): Predicate<string> => {
     // Any deletion may free a name that a source is waiting for.
-    const changes = whenChanged(resource, (object) => configFingerprint(object, config), {
+    const changes = whenChanged(resource, (object) => configFingerprint(object, resource, config), {
       everyDeletion: true,
     });
     return {

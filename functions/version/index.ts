@@ -1,17 +1,12 @@
 import { patchEvery } from '../../shared/kube/client/cluster.ts';
-import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
-import { withMetadata } from '../../shared/kube/objects/metadata.ts';
 import {
   configResources,
   NAMESPACES,
   REPLICATED_CONFIG_MAPS,
   STAGED_ROLLOUTS,
 } from '../../shared/kube/objects/resources.ts';
-import { FIRST_UID } from '../../shared/kube/objects/restore.ts';
 import { CONFIG, MANAGE, may, RECONCILE } from '../../shared/runtime/grants.ts';
 import type { Module } from '../../shared/runtime/module.ts';
-import { NUMBERED } from '../../shared/sources/versions/numbering.ts';
-import { HAS_VERSIONS } from '../../shared/sources/versions/version.ts';
 import { USERS_OF_VERSIONS } from '../../shared/workloads/kinds.ts';
 
 export const versionModule: Module = {
@@ -28,13 +23,14 @@ export const versionModule: Module = {
   create: async ({ config }) => (await import('./controller.ts')).create(config),
   async uninstall(context) {
     const { cluster, config } = context;
-    const unmarked = (object: KubeObject): KubeObject =>
-      withMetadata(object, {
-        labels: { [HAS_VERSIONS]: undefined },
-        annotations: { [FIRST_UID]: undefined, [NUMBERED]: undefined },
-      });
+    const { withoutVersionMarks } = await import('../../shared/sources/versions/marking.ts');
     const writes = [
-      ...(await patchEvery(cluster, [...configResources(config), NAMESPACES], 'remove our mark', unmarked)),
+      ...(await patchEvery(
+        cluster,
+        [...configResources(config), NAMESPACES],
+        'remove our mark',
+        withoutVersionMarks,
+      )),
       ...(await (await import('../../shared/binding/salt.ts')).removeSalt(context)),
     ];
     return { writes, tidies: writes.length };

@@ -40,7 +40,7 @@ export async function actionNow(
   verb: Action['verb'],
   about: Partial<Action> = {},
 ): Promise<Action> {
-  return { verb, by: await whoAmI(context), at: timestamp(Date.now()), ...about };
+  return { verb, by: await whoAmI(context.remote?.hub ?? context), at: timestamp(Date.now()), ...about };
 }
 
 /** Whoever may list Secrets may read them, so a viewer may not. They still see everything else. */

@@ -13,6 +13,8 @@ export interface ClusterFlags {
   kubeconfig?: string;
   context?: string;
   config?: string;
+  /** Of the commands that take objects. */
+  member?: string;
 }
 
 /** Ends `--help` with examples: a comment, then its command. */

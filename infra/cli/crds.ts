@@ -36,14 +36,14 @@ function applying(crd: KubeObject, live: KubeObject | undefined): Apply {
   return { ...write, object: { ...crd, metadata }, fieldManager: 'helm' };
 }
 
-async function installCrds(context: Context): Promise<void> {
-  for (const object of await crdManifests()) {
+export async function installCrds(context: Context, crds: KubeObject[]): Promise<void> {
+  for (const object of crds) {
     const live = await context.cluster.get(keyOf(CRDS, object.metadata));
     const outcome = await context.cluster.write(applying(object, live));
     if (outcome.result !== 'written')
       throw new Error(`cannot install ${object.metadata.name}: ${outcome.message}`);
   }
-  for (const crd of await crdManifests()) {
+  for (const crd of crds) {
     while (!(await isServed(context, crd))) await sleep(50, undefined, { signal: context.signal });
   }
 }
@@ -59,5 +59,5 @@ export function createNamespace(context: Context, name: string): Promise<boolean
 
 export async function install(context: Context): Promise<void> {
   await createNamespace(context, context.config.stateNamespace);
-  await installCrds(context);
+  await installCrds(context, await crdManifests());
 }

@@ -12,14 +12,16 @@ import { type ApiResource, configResources, CRDS, NAMESPACES } from '../../share
 import { patchIfChanged } from '../../shared/kube/objects/write.ts';
 import { InputError } from '../../shared/kube/values/input-error.ts';
 import { printable } from '../../shared/kube/values/text.ts';
-import { type Context, type Runtime, withContext } from '../../shared/runtime/context.ts';
+import { memberKey } from '../../shared/members/record.ts';
+import type { Context, Runtime } from '../../shared/runtime/context.ts';
 import { Attempts, converge, mustWrite } from '../../shared/runtime/loop/converge.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/stops/pause-switch.ts';
 import { actionNow } from './caller.ts';
 import { clusterCommand, type ClusterFlags, namespaceOf } from './cluster-command.ts';
+import { followUp, inChosenCluster } from './members/in-member.ts';
 import {
+  CLUSTERS,
   HOLDABLE,
-  type ObjectArgument,
   parseObjectArguments,
   PAUSABLE,
   requireObject,
@@ -27,6 +29,7 @@ import {
   SELECTOR_FLAG,
   SELECTOR_HELP,
   withObjects,
+  type ObjectArgument,
 } from './object-argument.ts';
 import { print, remark, reportError } from './terminal.ts';
 
@@ -94,10 +97,14 @@ async function objectsToPause(
     throw new InputError(
       '--all means the whole cluster, and takes no object or namespace; for one namespace, name namespace/NAME',
     );
+  if (all && flags.member)
+    throw new InputError('--all means every cluster', `for one, name cluster/${flags.member}`);
   if (all) return [{ resource: CRDS, key: PAUSE_SWITCH, label: 'kube-ripple' }];
   if (selector === undefined) {
     if (allNamespaces) throw new InputError('-A goes with -l', 'for everything, pass --all');
-    return parseObjectArguments(words, PAUSABLE, namespace);
+    return parseObjectArguments(words, [...PAUSABLE, CLUSTERS], namespace).map((one) =>
+      one.resource === CLUSTERS ? { ...one, key: memberKey(context.config, one.key.name) } : one,
+    );
   }
   const found = await selectObjects(context, words, PAUSABLE, {
     selector,
@@ -115,9 +122,10 @@ export function forEachObject(
   flags: ObjectFlags,
   work: (context: Context, target: ObjectArgument) => Promise<void>,
 ): Promise<void> {
-  return withContext(runtime, async (context) => {
+  return inChosenCluster(runtime, flags, async (context) => {
     for (const target of await objectsToPause(context, words, flags, namespaceOf(runtime, flags)))
       await work(context, target).catch((error: unknown) => (process.exitCode = reportError(error)));
+    await followUp(context);
   });
 }
 

@@ -1,6 +1,6 @@
-import { originOf, sourceKey } from '../../shared/copies/marks.ts';
+import { homeInHub, originOf, sourceKey } from '../../shared/copies/marks.ts';
 import { historyOn, type HistoryEntry } from '../../shared/kube/objects/history.ts';
-import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
+import { placeholder, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { annotation, asksForStages } from '../../shared/kube/objects/metadata.ts';
 import { ARTIFACTS, knownResource } from '../../shared/kube/objects/resources.ts';
 import { InputError } from '../../shared/kube/values/input-error.ts';
@@ -19,6 +19,8 @@ export interface Cause {
   to?: number;
   /** If the target is a copy: its source. */
   origin?: ObjectArgument;
+  /** Set if the workload is in a member cluster, and the target is not. */
+  inHub?: Context;
 }
 
 async function followedBy(
@@ -45,12 +47,20 @@ function argumentOf({ kind, metadata }: Pick<KubeObject, 'kind' | 'metadata'>): 
   );
 }
 
-function causeOf(object: KubeObject, to: number | undefined): Cause {
-  const [target, home] = [argumentOf(object), originOf(object)];
+function causeOf({ remote }: Context, object: KubeObject, to: number | undefined): Cause {
+  const target = argumentOf(object);
+  const home = homeInHub(originOf(object)) ?? originOf(object);
   const key = home === undefined ? undefined : sourceKey(target.key, home, target.key.name);
   const origin = key && argumentFor(knownResource(key) ?? target.resource, key.name, key.namespace);
   // A group goes back only as a whole, and a staged source knows best what was stable.
-  if (origin && annotation(object, GROUP_VALUE) !== undefined) return { target: origin };
+  if (origin && annotation(object, GROUP_VALUE) !== undefined) {
+    if (home === originOf(object)) return { target: origin };
+    if (remote) return { target: origin, inHub: remote.hub };
+    throw new InputError(
+      `${target.label} is in a group of the hub's`,
+      `there, run: ${commandFor('rollback', placeholder(object.kind, origin.key))}`,
+    );
+  }
   return { target, origin, to: asksForStages(object) ? undefined : to };
 }
 
@@ -75,7 +85,7 @@ export async function causesOfLastChange(context: Context, target: ObjectArgumen
     const { object, to } = await followedBy(context, workload, entry);
     if (!object)
       throw new InputError(`${entry.source ?? ''}, which last changed ${target.label}, is gone`, see);
-    causes.push(causeOf(object, to));
+    causes.push(causeOf(context, object, to));
   }
   return causes;
 }

@@ -10,6 +10,7 @@ import { addDoctor } from './commands/doctor.ts';
 import { addForward } from './commands/forward.ts';
 import { addHistory } from './commands/history.ts';
 import { addInstall } from './commands/install.ts';
+import { addClusters, addJoin, addLeave } from './commands/members.ts';
 import { addMoveState } from './commands/move-state.ts';
 import { addPause, addResume } from './commands/pause.ts';
 import { addPreview } from './commands/preview.ts';
@@ -44,6 +45,9 @@ for (const add of [
   addPause,
   addResume,
   addPromote,
+  addJoin,
+  addClusters,
+  addLeave,
   addDoctor,
   addMoveState,
   addUninstall,

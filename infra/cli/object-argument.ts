@@ -22,6 +22,8 @@ export const PAUSABLE = [...HOLDABLE, ...WORKLOADS, NAMESPACES];
 
 /** An app of `deploy` is no kind of the cluster's: its record is a ConfigMap. */
 export const APPS: ApiResource = { ...CONFIG_MAPS, kind: 'App' };
+/** Nor is a member cluster. It is paused on its record. */
+export const CLUSTERS: ApiResource = { ...CONFIG_MAPS, kind: 'Cluster' };
 export const WITH_HISTORY = [...HOLDABLE, ...WORKLOADS, APPS];
 
 const SHORT_NAMES = new Map([
@@ -135,7 +137,9 @@ export const KINDS_TAKEN = new WeakMap<Command, ApiResource[]>();
 
 export function withObjects(command: Command, kinds: ApiResource[], description: string): Command {
   KINDS_TAKEN.set(command, kinds);
-  return command.argument('[object...]', description);
+  return command
+    .argument('[object...]', description)
+    .option('--member <name>', 'the member cluster that the object is in');
 }
 
 export async function requireObject(

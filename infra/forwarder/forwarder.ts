@@ -5,7 +5,7 @@ import { whenChanged, type Predicate } from '../../shared/events/predicate.ts';
 import { parseResource } from '../../shared/kube/objects/key.ts';
 import { isPaused } from '../../shared/kube/objects/metadata.ts';
 import { CRDS, knownResource, type KindId } from '../../shared/kube/objects/resources.ts';
-import { isClusterState, namespaceFilter, type Runtime } from '../../shared/runtime/context.ts';
+import { isOurState, namespaceFilter, type Runtime } from '../../shared/runtime/context.ts';
 import { timerMs } from '../../shared/runtime/delivery/timers.ts';
 import type { Controller } from '../../shared/runtime/module.ts';
 import { PAUSE_SWITCH } from '../../shared/runtime/stops/pause-switch.ts';
@@ -38,7 +38,7 @@ export class Forwarder {
       const outbox = openOutbox(runtime, deliverTo, name, { ...controller, predicates: () => predicates });
       this.outboxes.set(name, outbox);
       const send = (change: Change): void =>
-        allows(change.namespace) || isClusterState(runtime.config, change) ? outbox.add(change) : undefined;
+        allows(change.namespace) || isOurState(runtime.config, change) ? outbox.add(change) : undefined;
       for (const predicate of predicates) this.track(predicate, send);
       outbox.onKinds = (kinds) => kinds.forEach((kind) => this.learn(kind, controller, send));
     }

@@ -19,6 +19,8 @@ export interface ControlPlaneFiles {
   kubeconfig: string;
   caFile: string;
   token: string;
+  /** Signs the tokens of ServiceAccounts. */
+  signingKeyFile: string;
   /** The API server's flags that name these files. */
   flags: string[];
 }
@@ -32,7 +34,9 @@ export function writeControlPlaneFiles(folder: string, server: string): ControlP
   const token = randomBytes(24).toString('hex');
   const caFile = join(folder, 'apiserver.crt');
   const { privateKey, publicKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+  const signingKeyFile = write('accounts.key', privateKey.export({ type: 'sec1', format: 'pem' }));
   return {
+    signingKeyFile,
     kubeconfig: write('kubeconfig', kubeconfigText({ server, caFile }, token)),
     caFile,
     token,
@@ -40,7 +44,7 @@ export function writeControlPlaneFiles(folder: string, server: string): ControlP
       `--cert-dir=${folder}`,
       `--token-auth-file=${write('tokens.csv', `${token},admin,admin,system:masters\n`)}`,
       `--service-account-key-file=${write('accounts.pub', publicKey.export({ type: 'spki', format: 'pem' }))}`,
-      `--service-account-signing-key-file=${write('accounts.key', privateKey.export({ type: 'sec1', format: 'pem' }))}`,
+      `--service-account-signing-key-file=${signingKeyFile}`,
     ],
   };
 }

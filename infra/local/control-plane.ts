@@ -9,7 +9,7 @@ import { ensureTools, type Tools } from './tools.ts';
 import { CONTROL_PLANE } from './toolsets.ts';
 
 const CONTROLLERS =
-  'garbagecollector,namespace,deployment,replicaset,statefulset,daemonset,job,cronjob,serviceaccount,resourcequota';
+  'garbagecollector,namespace,deployment,replicaset,statefulset,daemonset,job,cronjob,serviceaccount,serviceaccount-token,resourcequota';
 
 /** A real etcd, API server and controller manager on loopback. No kubelet: Pods appear and stay Pending. */
 export class ControlPlane {
@@ -80,6 +80,7 @@ export class ControlPlane {
     this.launch('kube-controller-manager', [
       `--kubeconfig=${this.files.kubeconfig}`,
       `--controllers=${CONTROLLERS}`,
+      `--service-account-private-key-file=${this.files.signingKeyFile}`,
       '--secure-port=0',
       '--leader-elect=false',
       '--kube-api-qps=200',

@@ -2,8 +2,10 @@ import { FIELD_MANAGER, managersOf } from '../kube/objects/field-owners.ts';
 import { type Key, keyOf, type ResourceId } from '../kube/objects/key.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts';
 import { annotation, APP, COPY_FROM, type Entries, label, withMetadata } from '../kube/objects/metadata.ts';
+import { HUB } from '../kube/objects/name-patterns.ts';
 import { identifies, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../kube/objects/resources.ts';
 import { digest, labelValue } from '../kube/values/digest.ts';
+import type { Remote } from '../runtime/context.ts';
 import { GROUP_VALUE } from '../sources/stages/group.ts';
 import { VERSION_OF } from '../sources/versions/scheme.ts';
 
@@ -32,6 +34,8 @@ export const COPIED_LABELS = 'kube-ripple.dev/copied-labels';
 export const COPIED_ANNOTATIONS = 'kube-ripple.dev/copied-annotations';
 export const ORPHANED_AT = 'kube-ripple.dev/orphaned-at';
 export const ADOPTED = 'kube-ripple.dev/adopted';
+/** On a copy in a member cluster: which hub keeps it. */
+export const HUB_ID = 'kube-ripple.dev/hub';
 export const HAD_KEYS = 'kube-ripple.dev/had-keys';
 
 /** Where a source lives: its namespace, or this, which no namespace can be called. */
@@ -40,6 +44,20 @@ export const CLUSTER_HOME = REPLICATED_CONFIG_MAPS.kind;
 export function homeOf(source: { namespace?: string }): string {
   return source.namespace ?? CLUSTER_HOME;
 }
+
+/** The same, as the cluster of its copies knows it. In a member, that is `hub/platform`. */
+export function homeIn({ key, remote }: { key: Key; remote?: Pick<Remote, 'name'> }): string {
+  return remote ? `${HUB}/${homeOf(key)}` : homeOf(key);
+}
+
+/** For a home as a member knows it, the one in the hub. Undefined for any other. */
+export function homeInHub(home: string | undefined): string | undefined {
+  return home?.startsWith(`${HUB}/`) ? home.slice(HUB.length + 1) : undefined;
+}
+
+/** A home as a label value, in which there is no slash. No namespace has a dot. */
+export const homeLabel = (home: string): string => labelValue(home.replace('/', '.'));
+export const isHubLabel = (value: string | undefined): boolean => value?.startsWith(`${HUB}.`) === true;
 
 export function sourceKey(resource: ResourceId, home: string, name: string): Key {
   return home === CLUSTER_HOME
@@ -52,11 +70,15 @@ function stamp(home: string, { name, namespace = '' }: { name: string; namespace
   return `${home}/${name} in ${namespace}`;
 }
 
-export function copyMarks(source: Key, namespace: string): { labels: Entries; annotations: Entries } {
-  const home = homeOf(source);
+export function copyMarks(
+  source: Key,
+  namespace: string,
+  remote?: Remote,
+): { labels: Entries; annotations: Entries } {
+  const home = homeIn({ key: source, remote });
   return {
-    labels: { [COPY_FROM]: home, [COPY_OF]: labelValue(source.name) },
-    annotations: { [COPY]: stamp(home, { name: source.name, namespace }) },
+    labels: { [COPY_FROM]: homeLabel(home), [COPY_OF]: labelValue(source.name) },
+    annotations: { [COPY]: stamp(home, { name: source.name, namespace }), [HUB_ID]: remote?.hubId },
   };
 }
 
@@ -91,8 +113,9 @@ function weWroteLabel(object: KubeObject): boolean {
 export function originOf(object: KubeObject): string | undefined {
   if (belongsElsewhere(object)) return undefined;
   const stamped = annotation(object, COPY);
-  if (stamped === undefined) return weWroteLabel(object) ? label(object, COPY_FROM) : undefined;
-  const [home = ''] = stamped.split('/', 1);
+  if (stamped === undefined)
+    return weWroteLabel(object) ? label(object, COPY_FROM)?.replace('.', '/') : undefined;
+  const home = stamped.slice(0, Math.max(0, stamped.lastIndexOf('/')));
   return home && stamped === stamp(home, object.metadata) ? home : undefined;
 }
 
@@ -118,6 +141,7 @@ export function released(object: KubeObject): KubeObject {
       ORPHANED_AT,
       ADOPTED,
       HAD_KEYS,
+      HUB_ID,
       GROUP_VALUE,
     ),
   });
@@ -130,4 +154,10 @@ export function released(object: KubeObject): KubeObject {
 /** The value of the label by which a source's event finds the objects that pull from it. */
 export function pullLabel({ namespace, name }: { namespace?: string; name: string }): string {
   return digest([namespace, name]);
+}
+
+/** The id of the other hub that keeps this copy, if there is one. */
+export function otherHubOf(copy: KubeObject, remote: Pick<Remote, 'hubId'> | undefined): string | undefined {
+  const id = annotation(copy, HUB_ID);
+  return remote && id !== remote.hubId ? id : undefined;
 }

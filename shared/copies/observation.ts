@@ -2,6 +2,7 @@ import type { Key } from '../kube/objects/key.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts';
 import type { ApiResource } from '../kube/objects/resources.ts';
 import type { InputError } from '../kube/values/input-error.ts';
+import type { Remote } from '../runtime/context.ts';
 import type { Stop } from '../runtime/stops/stop-plan.ts';
 import type { Source } from '../sources/source.ts';
 import type { Policy } from './policy.ts';
@@ -31,6 +32,8 @@ export interface Occupant {
 
 export interface ObservedSource {
   key: Key;
+  /** Set if the copies are in a member cluster. Then nothing is written to the source. */
+  remote?: Remote;
   /** What the copies are. */
   resource: ApiResource;
   /** The namespaces that were read. Undefined: all. */

@@ -1,7 +1,7 @@
 import { foreignCopyKind, foreignExtras, makesAnonymousCopies, readPull } from '../compat/replicators.ts';
 import { whyUnlisted } from '../kube/client/http/api-error.ts';
 import { FEW_NAMESPACES, readByNamespace, readIn } from '../kube/client/read-many.ts';
-import { type Key, keyOf, sameResource } from '../kube/objects/key.ts';
+import { formatKey, keyOf, sameResource, type Key } from '../kube/objects/key.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts';
 import { annotation, REPLICATE_TO } from '../kube/objects/metadata.ts';
 import { type ApiResource, ARTIFACTS, CONFIG_MAPS, EVENTS, NAMESPACES } from '../kube/objects/resources.ts';
@@ -13,10 +13,11 @@ import type { Concern } from '../runtime/loop/reconcile.ts';
 import type { Config } from '../runtime/settings/config.ts';
 import { pauseOn } from '../runtime/stops/stop-plan.ts';
 import { readSource } from '../sources/read.ts';
+import type { Source } from '../sources/source.ts';
 import { parseVersionName, stemOf, VERSION_OF } from '../sources/versions/scheme.ts';
 import { readVersion } from '../sources/versions/version.ts';
 import { namespacesNotUsing } from '../workloads/references/uses.ts';
-import { CLUSTER_HOME, homeOf } from './marks.ts';
+import { CLUSTER_HOME, homeIn } from './marks.ts';
 import type { ObservedSource, Occupant, SourceScope } from './observation.ts';
 import { Occupants, slimMetadata } from './occupants.ts';
 import { asOwner } from './plans/anchor.ts';
@@ -24,7 +25,7 @@ import { COPY_REPAIRED, leftoverNamespaces, wasEdited } from './plans/namespace.
 import { type ObservedPull, planPull } from './plans/pull.ts';
 import { type CopiesPlan, planCopies } from './plans/source.ts';
 import { copiedResources, copyPolicy } from './policy.ts';
-import { readRule } from './rule.ts';
+import { readRule, readRuleIn } from './rule.ts';
 
 /** Those that are named, or all. */
 export async function readNamespaces(
@@ -45,11 +46,11 @@ export function copiedResource(source: Key): ApiResource {
 
 /** Whatever has the source's name in these namespaces, or in any. */
 export async function readOccupants(
-  { cluster, allows }: Context,
+  { cluster, allows, remote }: Context,
   source: Key,
   where: { namespaces?: Iterable<string>; labelSelector?: string },
 ): Promise<Map<string, Occupant>> {
-  const occupants = new Occupants(homeOf(source));
+  const occupants = new Occupants(homeIn({ key: source, remote }), remote);
   await readIn(cluster, { resource: copiedResource(source), name: source.name, ...where }, (object) => {
     if (allows(object.metadata.namespace)) occupants.add(object);
   });
@@ -139,12 +140,54 @@ async function readAnchor(
   return { key: at, object: await context.cluster.getMetadata(at) };
 }
 
+/** With the metadata of its Namespace. Members that are served side by side share the reads. */
+export function readHubSource(hub: Context, key: Key): Promise<[Source | undefined, KubeObject | undefined]> {
+  return hub.sharedReads.startedSince(`source ${formatKey(key)}`, performance.now(), () =>
+    Promise.all([
+      readSource(hub, key),
+      key.namespace === undefined
+        ? undefined
+        : hub.cluster.getMetadata(keyOf(NAMESPACES, { name: key.namespace })),
+    ]),
+  );
+}
+
+async function observeInMember(
+  context: Context,
+  remote: NonNullable<Context['remote']>,
+  key: Key,
+): Promise<ObservedSource> {
+  const { config } = context;
+  const [occupants, allNamespaces] = await Promise.all([
+    readOccupants(context, key, {}),
+    readEveryNamespace(context),
+  ]);
+  const [source, home] = await readHubSource(remote.hub, key);
+  if (source) remote.sourceUids.add(source.object.metadata.uid);
+  const rule = source && orFault(() => readRuleIn(remote, source, config));
+  const observed: ObservedSource = {
+    ...{ key, remote, occupants, allNamespaces, source, rule },
+    resource: copiedResource(key),
+    namespaces: allNamespaces.filter(({ metadata }) => context.allows(metadata.name)),
+    repairs: await readRepairs(context, [...occupants.values()], rule),
+    pause: pauseOn(source?.object, home),
+    owners: [],
+    isOnlySource: false,
+    // Other tools' marks there are about that cluster's own sources.
+    policy: { ...copyPolicy(config, key), compat: [] },
+    dryRun: config.dryRun,
+    now: Date.now(),
+  };
+  return { ...observed, ...(await readLeftovers(context, observed)) };
+}
+
 /** Reads the copies, then the namespaces and the source, so that a guarded write never goes backwards. */
 export async function observeCopies(
   context: Context,
   { source: key, namespaces: asked }: SourceScope,
 ): Promise<ObservedSource> {
-  const { config } = context;
+  const { config, remote } = context;
+  if (remote) return observeInMember(context, remote, key);
   // Many namespaces are read by lists of all, so all are planned.
   const scope = asked && asked.length <= FEW_NAMESPACES ? new Set(asked) : undefined;
   const occupants = await readOccupants(context, key, { namespaces: scope });

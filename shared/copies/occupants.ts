@@ -1,3 +1,4 @@
+import type { Remote } from '../runtime/context.ts';
 import { ContentPool } from './content-pool.ts';
 import { contentOf } from '../kube/objects/content.ts';
 import { contentWrittenAt, FIELD_MANAGER } from '../kube/objects/field-owners.ts';
@@ -6,7 +7,7 @@ import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { BODY_COPIES } from '../kube/objects/metadata.ts';
 import { isRestored } from '../kube/objects/restore.ts';
 import { valueAt } from '../kube/values/fields.ts';
-import { originOf } from './marks.ts';
+import { originOf, otherHubOf } from './marks.ts';
 import type { Occupant } from './observation.ts';
 import { mightBeAdopted } from './plans/adoption.ts';
 
@@ -40,12 +41,15 @@ export class Occupants {
   readonly byNamespace = new Map<string, Occupant>();
   private readonly contents = new ContentPool();
 
-  constructor(private readonly home: string) {}
+  constructor(
+    private readonly home: string,
+    private readonly remote?: Remote,
+  ) {}
 
   add(whole: KubeObject): void {
     const { namespace = '' } = whole.metadata;
     if (namespace === this.home) return;
-    const origin = originOf(whole);
+    const origin = otherHubOf(whole, this.remote) ?? originOf(whole);
     const object = slimMetadata(whole);
     if (origin === this.home || mightBeAdopted(whole))
       this.contents.share(Object.assign(object, contentOf(whole), { immutable: whole.immutable }));

@@ -1,13 +1,14 @@
 import { type Key, type ResourceId, sameResource } from '../kube/objects/key.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { readAnnotation } from '../kube/objects/metadata.ts';
-import { type NameTest, parseGlobs } from '../kube/objects/name-patterns.ts';
+import { parseHomes, type NameTest } from '../kube/objects/name-patterns.ts';
 import { type ApiResource, ARTIFACTS, configResources } from '../kube/objects/resources.ts';
 import { globMatcher } from '../kube/values/globs.ts';
 import { InputError, orFault } from '../kube/values/input-error.ts';
 import { namespaceGlobs } from '../kube/values/setting.ts';
+import type { Remote } from '../runtime/context.ts';
 import type { Config, Settings } from '../runtime/settings/config.ts';
-import { ACCEPT_FROM, ACCEPT_IMAGES_FROM } from './marks.ts';
+import { ACCEPT_FROM, ACCEPT_IMAGES_FROM, homeIn } from './marks.ts';
 
 export const replicationSettings = {
   trustedSources: namespaceGlobs
@@ -57,12 +58,15 @@ declare module '../runtime/settings/config.ts' {
   interface Config extends Settings<typeof replicationSettings> {}
 }
 
-/** Whether the namespace takes copies from this source. Only a cluster's admin can write a cluster-scoped one. */
+/**
+ * Whether the namespace takes copies from this source. Only a cluster's admin can write a cluster-scoped one. The hub's
+ * admin need not be a member's, so there nothing goes without consent.
+ */
 export function consentOf(
   namespace: KubeObject,
-  { key, policy }: { key: Key; policy: Policy },
+  { key, policy, remote }: { key: Key; policy: Policy; remote?: Remote },
 ): boolean | InputError {
-  if (key.namespace === undefined || policy.trusts(key.namespace)) return true;
-  const accepts = orFault(() => readAnnotation(namespace, policy.consent, parseGlobs));
-  return accepts instanceof InputError ? accepts : (accepts?.(key.namespace) ?? false);
+  if (!remote && (key.namespace === undefined || policy.trusts(key.namespace))) return true;
+  const accepts = orFault(() => readAnnotation(namespace, policy.consent, parseHomes));
+  return accepts instanceof InputError ? accepts : (accepts?.(homeIn({ key, remote })) ?? false);
 }

@@ -30,6 +30,9 @@ import { slipsOn } from '../kube/objects/slips.ts';
 import { stringAt, valueAt } from '../kube/values/fields.ts';
 import { InputError, parseInput } from '../kube/values/input-error.ts';
 import { parseFlag } from '../kube/values/text.ts';
+import { membersAskedBy } from '../members/fleet.ts';
+import type { Remote } from '../runtime/context.ts';
+import type { Config } from '../runtime/settings/config.ts';
 import { COPIED_RULE } from '../sources/artifacts/claims.ts';
 import { readSpec } from '../sources/artifacts/spec.ts';
 import type { Source } from '../sources/source.ts';
@@ -103,7 +106,7 @@ function askedTargets(source: KubeObject, compat: Compat): NamespaceTest {
     readAnnotation(source, REPLICATE_TO_MATCHING, nonEmptySelector),
     foreignTargets(source, compat),
   );
-  return (namespace) => namespace.metadata.name !== source.metadata.namespace && wanted?.(namespace) === true;
+  return wanted ?? ((): boolean => false);
 }
 
 export function revokedBy(source: KubeObject): NameTest | undefined {
@@ -132,6 +135,12 @@ export function readRule({ object, hold, contentOf, liveContent }: Source, compa
       ...(follow && { [COPIED_RULE]: JSON.stringify(follow) }),
     },
   };
+}
+
+/** The same in a member cluster. One that the source does not choose has no target. */
+export function readRuleIn(remote: Remote, source: Source, config: Config): Rule | undefined {
+  const rule = readRule(source, config.compat);
+  return rule && !membersAskedBy(source.object, config)(remote) ? { ...rule, targets: () => false } : rule;
 }
 
 /** The rule for one copy, with the content that it may have. */

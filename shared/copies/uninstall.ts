@@ -5,11 +5,11 @@ import type { Write } from '../kube/objects/write.ts';
 import type { Context } from '../runtime/context.ts';
 import type { Cleanup } from '../runtime/module.ts';
 import { PUBLISHED_SETTINGS } from '../runtime/settings/installation-plan.ts';
-import { homeOf, originOf, released } from './marks.ts';
+import { homeInHub, homeOf, originOf, released } from './marks.ts';
 import { copiedResources } from './policy.ts';
 
 /** One line for each source, however many copies it has. */
-function describeCopies(objects: KubeObject[]): string[] {
+export function describeCopies(objects: KubeObject[]): string[] {
   const counts = new Map<string, number>();
   for (const object of objects) {
     const origin = originOf(object);
@@ -28,7 +28,8 @@ export async function releaseCopies(context: Context): Promise<Cleanup> {
     context.cluster,
     copiedResources(context.config),
     'make it an ordinary object',
-    released,
+    // A hub goes on serving this cluster.
+    (object) => (homeInHub(originOf(object)) === undefined ? released(object) : object),
   );
   const copies = writes.map(({ object }) => object).filter((object) => originOf(object) !== undefined);
   const notes = {

@@ -32,6 +32,8 @@ export const newsDataSchema = z.object({
   change: z.string().optional(),
   /** The setting `clusterName`. */
   cluster: z.string().optional(),
+  /** Set if the object is in a member cluster. */
+  member: z.string().optional(),
 });
 export type NewsData = z.infer<typeof newsDataSchema>;
 

@@ -3,13 +3,14 @@ import type { Change } from '../events/change.ts';
 import type { Sweep } from '../events/event.ts';
 import { aboutObject, type News } from '../events/news.ts';
 import { keyOf } from '../kube/objects/key.ts';
-import { describeObject, identify, idOf } from '../kube/objects/kube-object.ts';
+import { describeObject, identify, idOf, placeName } from '../kube/objects/kube-object.ts';
 import type { Notice } from '../kube/objects/notice.ts';
 import { digest } from '../kube/values/digest.ts';
 import type { Context, Reconciled, Reporter, Runtime } from '../runtime/context.ts';
+import { inMember } from '../runtime/loop/notices.ts';
 import type { Progress } from '../runtime/loop/task.ts';
 import type { EventFunction } from '../runtime/module.ts';
-import { problem, type Problem } from '../runtime/plan.ts';
+import { forMember, problem, type Problem } from '../runtime/plan.ts';
 import { sampleOf, StatusStore, type Entry, type Sample } from './metrics/store.ts';
 import { censusOf, logCensus } from './metrics/summary.ts';
 import { Notifier } from './notifications/notifier.ts';
@@ -57,17 +58,27 @@ export class FunctionReporter implements Reporter {
 
   async reconciled(context: Context, outcome: Reconciled): Promise<void> {
     const { concern, plan, key, observedAt, wrote, paused, problems } = outcome;
-    const subject = plan.subject ?? key;
+    const [subject, member] = [plan.subject ?? key, context.remote?.name];
     if (concern && subject) {
-      const samples = samplesOf(outcome).filter(({ namespace }) => context.allows(namespace));
+      const samples = samplesOf(outcome).flatMap((one) =>
+        context.allows(one.namespace) ? { ...one, member } : [],
+      );
       // A sweep may judge by lists that it read at its start.
       const asOf = wrote ? observedAt : (context.sweepingSince ?? observedAt);
-      this.store.update({ concern, samples, covers: plan.covers }, subject, asOf, Date.now());
+      this.store.update(
+        { concern: placeName(member, concern), samples, covers: plan.covers },
+        subject,
+        asOf,
+        Date.now(),
+      );
     }
     if (paused) return;
-    await this.notifier?.tell(context, [
+    await this.notifier?.tell(context.remote?.hub ?? context, [
       ...(plan.news ?? []),
-      ...newsOfProblems(problems.filter(({ isInNews }) => !isInNews)),
+      ...newsOfProblems(
+        problems.filter(({ isInNews }) => !isInNews),
+        context.remote,
+      ),
     ]);
   }
 
@@ -119,21 +130,27 @@ export class FunctionReporter implements Reporter {
 }
 
 /** One for each object and reason, however many namespaces it is about and whatever its words become. */
-function newsOfProblems(problems: Problem[]): News[] {
+function newsOfProblems(problems: Problem[], remote?: Context['remote']): News[] {
   const groups = new Map<string, { first: Problem; count: number }>();
   for (const one of problems) {
     const id = digest([describeObject(one.object), one.object.metadata.uid, one.reason]);
     const group = groups.get(id) ?? { first: one, count: 0 };
     groups.set(id, { ...group, count: group.count + 1 });
   }
-  return [...groups].map(([id, { first, count }]) => ({
-    id,
-    type: 'problem.raised',
-    data: {
-      object: aboutObject(first.object),
-      reason: first.reason,
-      message: count > 1 ? `${first.message} (and more like it: see kube-ripple status)` : first.message,
-      fix: first.fix,
-    },
-  }));
+  return [...groups].map(([id, { first, count }]) => {
+    const { object, reason, fix } = first;
+    const message = count > 1 ? `${first.message} (and more like it: see kube-ripple status)` : first.message;
+    const data = {
+      object: aboutObject(object),
+      reason,
+      message: remote ? inMember(remote.name, message) : message,
+      fix,
+    };
+    const isThere = remote && !remote.sourceUids.has(object.metadata.uid);
+    return {
+      id,
+      type: 'problem.raised',
+      data: isThere ? { ...data, member: remote.name, fix: fix && forMember(remote.name, fix) } : data,
+    };
+  });
 }

@@ -10,7 +10,7 @@ import type { RolloutSpec } from '../sources/stages/spec.ts';
 import type { Staging } from '../sources/stages/staging.ts';
 import type { Answers } from './checks/answers.ts';
 import type { RolloutStep } from './plans/step.ts';
-import type { Target } from './targets/target.ts';
+import type { Absent, Target } from './targets/target.ts';
 
 export interface ObservedRollout extends Partial<Pick<Source, 'staging' | 'latest' | 'fault' | 'earlier'>> {
   /** Of a group, that of its first member, which also stands as `source`. */
@@ -28,6 +28,16 @@ export interface ObservedRollout extends Partial<Pick<Source, 'staging' | 'lates
   /** The policy that the source names now, as it is written. */
   policy?: RolloutSpec['policy'] | InputError;
   targets: Target[];
+  /** Of a source that asks for member clusters. */
+  members?: {
+    /** The names of all, and of those that it asks for. */
+    fleet: string[];
+    chosen: string[];
+    /** The uid of each that has answered. */
+    uids: Map<string, string>;
+    absent: Absent[];
+    isAwaited: boolean;
+  };
   /** Of the workloads beside a source that has been taken back. */
   exposure?: Exposure;
   /** False if only the admitted targets were read, or none. */

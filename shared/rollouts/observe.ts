@@ -1,10 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Exposure, readExposure } from '../binding/exposed.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { unlessForbidden } from '../kube/client/http/api-error.ts';
-import { type Key, keyOf } from '../kube/objects/key.ts';
-import { annotation, policyNameOf, ROLLOUT } from '../kube/objects/metadata.ts';
+import { formatKey, keyOf, type Key } from '../kube/objects/key.ts';
+import { annotation, asksForMembers, policyNameOf, ROLLOUT } from '../kube/objects/metadata.ts';
 import { NAMESPACES, ROLLOUT_POLICIES } from '../kube/objects/resources.ts';
+import { digest } from '../kube/values/digest.ts';
 import { InputError, orFault } from '../kube/values/input-error.ts';
+import { chosenBy, readFleet } from '../members/fleet.ts';
 import type { Context } from '../runtime/context.ts';
 import type { Concern } from '../runtime/loop/reconcile.ts';
 import { PAUSE_SWITCH, RESUMED_AT } from '../runtime/stops/pause-switch.ts';
@@ -18,7 +21,7 @@ import {
   type RolloutRecord,
 } from '../sources/stages/record.ts';
 import type { RolloutSpec, Value } from '../sources/stages/spec.ts';
-import { isStaged, type Staging } from '../sources/stages/staging.ts';
+import { isStaged, namespacesIn, type Staging } from '../sources/stages/staging.ts';
 import { askChecks } from './checks/ask.ts';
 import { asOneSource, groupObstacle, type Member } from './groups/group-plan.ts';
 import { membershipOf, planDrop, planMembership } from './groups/membership-plan.ts';
@@ -31,9 +34,12 @@ import { judge } from './plans/checks.ts';
 import { planRollout, type RolloutPlan } from './plans/rollout.ts';
 import { hasFailed, hasPassed, judgeByPods, judgeSuperseded } from './plans/verdict.ts';
 import { BUILT_IN_POLICIES, checkPolicy } from './policy.ts';
+import type { MemberAnswers } from './targets/members.ts';
 import { readDoubts, readRivals } from './targets/neighbours.ts';
 import { readHealth, readTargets } from './targets/read.ts';
-import type { Target } from './targets/target.ts';
+import type { Reader, Target } from './targets/target.ts';
+
+const DOUBTS_MS = 5000;
 
 async function readPolicy(cluster: Cluster, name: string): Promise<RolloutSpec['policy'] | InputError> {
   const spec = (await cluster.get(keyOf(ROLLOUT_POLICIES, { name })))?.spec ?? BUILT_IN_POLICIES.get(name);
@@ -66,12 +72,20 @@ function targetsNeeded(
 const isTakenBack = ({ hold, sourceIs }: Staging): boolean => hold !== undefined || sourceIs === 'rejected';
 
 /** The Pods, and what a verdict or the next batch must know besides. */
-async function readAround(context: Context, observed: ObservedStaged, asks: boolean): Promise<void> {
+async function readAround(
+  context: Context,
+  observed: ObservedStaged,
+  asks: boolean,
+  members?: MemberAnswers,
+): Promise<void> {
   const { record, staging, targets, hasAllTargets } = observed;
   const { spec } = staging;
   const isMixed = !spec.stable && !targets.every(({ holds }) => holds(observed.latest ?? {}));
   if (spec.candidate ?? spec.returning ?? isMixed)
-    await readHealth(context.cluster, targets).catch(isMixed ? unlessForbidden : undefined);
+    await readHealth(
+      context.cluster,
+      targets.filter(({ member }) => !member),
+    ).catch(isMixed ? unlessForbidden : undefined);
   const policy = policyOf(spec);
   if (!record || !policy) return;
   const pods = asks && targets.length > 0 ? judgeByPods(observed, policy) : undefined;
@@ -79,11 +93,20 @@ async function readAround(context: Context, observed: ObservedStaged, asks: bool
     observed.answers = await askChecks(context, observed, policy, !pods.wait);
   if (spec.halted) return;
   const failures = [...judge(observed, policy).failures, ...judgeSuperseded(observed, policy)];
-  await readDoubts(
-    context,
-    failures.flatMap(({ readers }) => readers),
-    spec,
-  );
+  const failing = failures.flatMap(({ readers }) => readers);
+  const failingIn = (member?: string): Reader[] => failing.filter((reader) => reader.member === member);
+  await Promise.all([
+    readDoubts(context, failingIn(), spec),
+    // A member that stops answering now must not keep the others from going back.
+    ...[...(members?.heard ?? [])].flatMap(([name, heard]) =>
+      failingIn(name).length === 0
+        ? []
+        : Promise.race([
+            readDoubts(heard.context, failingIn(name), spec).catch(() => undefined),
+            sleep(DOUBTS_MS, undefined, { ref: false }),
+          ]),
+    ),
+  ]);
   const due = targets
     .filter(({ name }) => hasAllTargets && !staging.admitted.has(name))
     .flatMap(({ readers }) => readers);
@@ -116,6 +139,34 @@ async function readAllTargets(
   return isGroup ? mergeTargets(own) : own.flatMap(([, targets]) => targets);
 }
 
+/** With their Pods, since each member is asked once. Undefined if the source asks for none. */
+async function readMemberTargets(
+  context: Context,
+  { recordKey, source, staging: { spec }, group }: ObservedStaged,
+  sources: Moving,
+  { needed, depth }: { needed: 'all' | string[]; depth: Depth },
+): Promise<(MemberAnswers & { fleet: string[]; chosen: string[] }) | undefined> {
+  if (!asksForMembers(source)) return undefined;
+  const fleet = await readFleet(context);
+  const chosen = chosenBy(source, fleet, context.config);
+  const namesIn = (member: string): 'all' | string[] =>
+    needed === 'all' ? needed : namespacesIn(member, needed);
+  const { askMembers } = await import('./targets/members.ts');
+  const answers = await askMembers(context, {
+    id: formatKey(recordKey),
+    revision: digest([needed, spec.run, spec.stable, spec.candidate, spec.admitted.length, spec.approvals]),
+    members: chosen.filter(({ name }) => namesIn(name).length > 0),
+    fleet,
+    waitsForAll: depth !== 'checks',
+    async read(member) {
+      const targets = await readAllTargets(member, sources, namesIn(member.remote.name), group !== undefined);
+      if (spec.candidate ?? spec.returning ?? !spec.stable) await readHealth(member.cluster, targets);
+      return targets;
+    },
+  });
+  return { ...answers, fleet: fleet.map(({ name }) => name), chosen: chosen.map(({ name }) => name) };
+}
+
 async function readExposures(context: Context, sources: Moving): Promise<Exposure | undefined> {
   const all = await Promise.all(sources.map(({ key }) => readExposure(context, key)));
   return all.find((one) => one?.fault) ?? all.find((one) => one?.restsOnAdmit);
@@ -136,17 +187,28 @@ async function withSurroundings(
     staging.spec.candidate ? readResumedAt(cluster) : undefined,
   ]);
   const needed = depth === 'record' ? undefined : targetsNeeded(staging, latest);
+  const [own, members] = needed
+    ? await Promise.all([
+        readAllTargets(context, sources, needed, group !== undefined),
+        readMemberTargets(context, observed, sources, { needed, depth }),
+      ])
+    : [[]];
+  const heard = [...(members?.heard.values() ?? [])];
   const whole = {
     ...observed,
     change: sources.flatMap((one) => describeChange(one) ?? []).join('; ') || undefined,
     policy,
     namespace,
-    targets: needed ? await readAllTargets(context, sources, needed, group !== undefined) : [],
+    targets: [...own, ...heard.flatMap(({ targets }) => targets)],
+    members: members && {
+      ...members,
+      uids: new Map(heard.map(({ context: { remote } }) => [remote.name, remote.uid])),
+    },
     hasAllTargets: needed === 'all',
     exposure: depth !== 'record' && isTakenBack(staging) ? await readExposures(context, sources) : undefined,
     resumedAt,
   };
-  await readAround(context, whole, depth === 'checks');
+  await readAround(context, whole, depth === 'checks', members);
   return whole;
 }
 

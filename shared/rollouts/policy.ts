@@ -57,6 +57,7 @@ const stageSchema = z
       .trim()
       .min(1)
       .meta({ maxLength: 63, description: 'What `status` and approvals call it.' }),
+    clusterSelector: labelSelectorSchema.optional().describe("By the labels of the target's member cluster."),
     namespaceSelector: labelSelectorSchema.optional().describe("By the labels of the target's namespace."),
     workloadSelector: labelSelectorSchema
       .optional()

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { durationSchema } from '../kube/values/duration.ts';
-import { flagSetting } from '../kube/values/setting.ts';
+import { flagSetting, textSetting } from '../kube/values/setting.ts';
 import type { Settings } from '../runtime/settings/config.ts';
 import { endpointFields, endpointSetting, googleField } from './checks/endpoint.ts';
 
@@ -17,6 +17,16 @@ export const rolloutSettings = {
   prometheus: endpointSetting({
     ...endpointFields,
     google: googleField,
+    clusterLabel: textSetting
+      .regex(/^[a-zA-Z_]\w*$/, 'must be the name of a label')
+      .default('cluster')
+      .describe("The label that holds a member cluster's name."),
+    members: z
+      .record(z.string(), endpointSetting({ ...endpointFields, google: googleField }), {
+        error: 'must be a map from members to URLs',
+      })
+      .default({})
+      .describe('For each member cluster that has a Prometheus of its own, where that is.'),
     delay: durationSchema
       .prefault('2m')
       .describe(
@@ -25,7 +35,7 @@ export const rolloutSettings = {
   })
     .optional()
     .describe(
-      'Where alerts and queries are asked: a base URL, or `{url, headers, tokenFile, google, delay}`.',
+      'Where alerts and queries are asked: a base URL, or `{url, headers, tokenFile, google, delay, clusterLabel, members}`.',
     ),
   judgeByAlerts: flagSetting
     .default(false)

@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Change } from '../events/change.ts';
 import type { Sweep } from '../events/event.ts';
-import { BatchingCluster } from '../kube/client/batching-cluster.ts';
 import type { Cluster } from '../kube/client/cluster.ts';
 import { DryRunCluster } from '../kube/client/dry-run-cluster.ts';
 import { loadCredentials, type ClusterChoice } from '../kube/client/http/credentials.ts';
@@ -58,6 +57,16 @@ export interface Runtime {
   timer?: Timer;
 }
 
+/** A member cluster, as plans know it. */
+export interface Remote {
+  name: string;
+  labels: Record<string, string>;
+  /** Of its kube-system. One that is made again under its name has another. */
+  uid: string;
+  /** Tells our copies there from those of another hub. */
+  hubId: string;
+}
+
 /** What one invocation, or one command, works with. */
 export interface Context {
   config: Config;
@@ -66,6 +75,8 @@ export interface Context {
   cluster: Cluster;
   /** The cluster's caches, and its raw client, which knows nothing of `dryRun`. */
   member: Member;
+  /** Set where `cluster` is a member of the fleet. Sources are in the hub, and Events on those with these uids go there. */
+  remote?: Remote & { hub: Context; sourceUids: Set<string | undefined> };
   /** Aborts at the deadline. */
   signal: AbortSignal;
   /** In epoch milliseconds. */
@@ -99,6 +110,15 @@ export function namespaceFilter({ namespaces }: Pick<Config, 'namespaces'>): Con
   return (namespace) => namespace === undefined || matches(namespace);
 }
 
+/** Asks whether everything is paused, and remembers the answer for a moment. */
+export function briefly(ask: () => Promise<boolean>): Context['paused'] {
+  let check: { at: number; paused: Promise<boolean> } | undefined;
+  return () => {
+    if (!check || Date.now() - check.at > PAUSE_CHECK_MS) check = { at: Date.now(), paused: ask() };
+    return check.paused;
+  };
+}
+
 /** Runs `work` under its own deadline. */
 export async function withContext<Result>(
   { config, log, member }: Runtime,
@@ -108,8 +128,7 @@ export async function withContext<Result>(
   const { signal } = controller;
   setMaxListeners(0, signal);
   const timer = setTimeout(() => controller.abort(new Error('the deadline has passed')), config.deadline);
-  const bounded = new BatchingCluster(member.live.until(signal), member.batcher);
-  let check: { at: number; paused: Promise<boolean> } | undefined;
+  const bounded = member.until(signal);
   try {
     return await work({
       config,
@@ -120,11 +139,7 @@ export async function withContext<Result>(
       deadline: Date.now() + config.deadline,
       allows: namespaceFilter(config),
       sharedReads: new SharedReads(),
-      paused() {
-        if (!check || Date.now() - check.at > PAUSE_CHECK_MS)
-          check = { at: Date.now(), paused: isEverythingPaused(bounded) };
-        return check.paused;
-      },
+      paused: briefly(() => isEverythingPaused(bounded)),
     });
   } finally {
     clearTimeout(timer);
@@ -138,4 +153,13 @@ export const CLUSTER_SOURCE_PREFIX = 'kube-ripple-rcm.';
 export function isClusterState(config: Config, key: ResourceId & Partial<Key>): boolean {
   const prefix = sameResource(key, STAGED_ROLLOUTS) ? 'replicatedconfigmap-' : CLUSTER_SOURCE_PREFIX;
   return key.name?.startsWith(prefix) === true && key.namespace === config.stateNamespace;
+}
+
+/** The start of the names of a member's Secret and record. */
+export const MEMBER_PREFIX = 'kube-ripple-member-';
+
+/** Whether a change of it is heard, whatever the `namespaces` setting says. */
+export function isOurState(config: Config, key: ResourceId & Partial<Key>): boolean {
+  const isOfMember = key.name?.startsWith(MEMBER_PREFIX) === true && key.namespace === config.stateNamespace;
+  return isOfMember || isClusterState(config, key);
 }

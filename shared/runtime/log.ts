@@ -21,7 +21,9 @@ function readable(json: string): string {
   const { dim, cyan, red, yellow } = paletteFor(process.stderr);
   const { severity, timestamp, message, function: name, ...rest } = lineSchema.parse(JSON.parse(json));
   const paint = { ERROR: red, WARNING: yellow }[severity] ?? dim;
-  const source = typeof name === 'string' ? `${cyan(name)} ` : '';
+  const source = [name, rest.member]
+    .flatMap((one) => (typeof one === 'string' ? `${cyan(printable(one))} ` : []))
+    .join('');
   // Other fields repeat the message in a form for queries.
   const extra =
     typeof rest.stack === 'string' ? `\n${dim(rest.stack.split('\n').map(printable).join('\n'))}` : '';

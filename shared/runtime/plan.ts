@@ -128,6 +128,11 @@ export function commandFor(verb: string, { kind, metadata: { name, namespace } }
   return `kube-ripple ${verb} ${kind.toLowerCase()}/${name}${namespace === undefined ? '' : ` -n ${namespace}`}`;
 }
 
+/** A fix for something in a member cluster, with our commands pointed there. */
+export function forMember(member: string | undefined, fix: string): string {
+  return member ? fix.replace(/kube-ripple \w+ [a-z]+\/[\w.-]+( -n [\w-]+)?/g, `$& --member ${member}`) : fix;
+}
+
 export function resumeCommand(object: KubeObject): string {
   return commandFor('resume', object);
 }

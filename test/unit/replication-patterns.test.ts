@@ -20,7 +20,7 @@ const textOf = (letters, minLength = 1) =>
 const REFLECTOR = 'reflector.v1.k8s.emberstack.com/reflection-';
 const REPLICATOR = 'replicator.v1.mittwald.de/';
 const AUTO = { [`${REFLECTOR}allowed`]: 'true', [`${REFLECTOR}auto-enabled`]: 'True' };
-const NAMES = ['hub', 'team-a', 'team-ab', 'my-team-a', 'web'];
+const NAMES = ['team-a', 'team-ab', 'my-team-a', 'web'];
 
 function targets(annotations) {
   const rule = ruleOf(configMap('hub', 'conf', {}, annotations));
@@ -31,11 +31,11 @@ function targets(annotations) {
 
 describe('which namespaces a source targets', () => {
   test.each([
-    [{ [TO]: '*' }, NAMES.slice(1)],
+    [{ [TO]: '*' }, NAMES],
     [{ [TO]: '' }, []],
     [{ [TO]: '\uFEFF team-? ,\r\n web,\r\n' }, ['team-a', 'web']],
     [{ [TO]: 'team-a', [MATCHING]: 'tier = web\r\n' }, ['team-a', 'web']],
-    [AUTO, NAMES.slice(1)],
+    [AUTO, NAMES],
     [{ ...AUTO, [`${REFLECTOR}allowed`]: 'false' }, []],
     [{ [`${REFLECTOR}allowed`]: 'true' }, []],
     [{ ...AUTO, [`${REFLECTOR}auto-namespaces`]: 'team-*' }, []],

@@ -41,7 +41,7 @@ test('so do a label, a pod template and a value that nothing else would read yet
     said(on('Secret', {}, { 'kube-ripple.dev/replicate-keys': 'a' })),
     said(web, ['spec', 'template']),
     said(on('Namespace', { 'kube-ripple.dev/accept-from': 'hub certs' })),
-    said(on('Secret', { 'kube-ripple.dev/adopt-from': 'hub/login' })),
+    said(on('Secret', { 'kube-ripple.dev/adopt-from': 'platform/login' })),
     annotationProblems(on('ConfigMap', { 'kube-ripple.dev/hold': 'true' })).map(sentence),
   ]).toEqual(
     [

@@ -184,7 +184,7 @@ items:
     metadata:
       name: rolloutpolicies.kube-ripple.dev
       annotations:
-        kube-ripple.dev/spec-digest: d6695620cb9ebec9
+        kube-ripple.dev/spec-digest: dd11e778d4fd40ac
         helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
@@ -234,6 +234,41 @@ items:
                             minLength: 1
                             maxLength: 63
                             description: What `status` and approvals call it.
+                          clusterSelector:
+                            description: By the labels of the target's member cluster.
+                            type: object
+                            properties:
+                              matchLabels:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                    values:
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                                maxItems: 100
+                            x-kubernetes-map-type: atomic
                           namespaceSelector:
                             description: By the labels of the target's namespace.
                             type: object
@@ -392,7 +427,7 @@ items:
                             description: What messages call it.
                           query:
                             maxLength: 4096
-                            description: PromQL for an instant vector. It may use $namespace, $pods and $workloads.
+                            description: PromQL for an instant vector. It may use $cluster, $namespace, $pods and $workloads.
                             type: string
                             minLength: 1
                           min:
@@ -435,7 +470,7 @@ items:
     metadata:
       name: stagedrollouts.kube-ripple.dev
       annotations:
-        kube-ripple.dev/spec-digest: fdb2d6e036b9ef14
+        kube-ripple.dev/spec-digest: cdfe82b3c3b07d63
         helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
@@ -590,9 +625,15 @@ items:
                                   description: The Artifact's sequence for that reference.
                                   type: integer
                     admitted:
-                      description: "The targets that get the candidate: namespaces, or workloads as Kind/name."
+                      description: "The targets that get the candidate: namespaces, as CLUSTER/NAMESPACE in a member, or workloads as Kind/name."
                       type: array
                       items:
+                        type: string
+                    members:
+                      description: For each member cluster with such a target, the uid of its kube-system.
+                      x-kubernetes-map-type: atomic
+                      type: object
+                      additionalProperties:
                         type: string
                     superseded:
                       description: The targets that keep an earlier candidate until they are admitted.

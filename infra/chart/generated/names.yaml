@@ -55,6 +55,9 @@ variables:
   watchTimeout: RIPPLE_WATCH_TIMEOUT
   queueLimit: RIPPLE_QUEUE_LIMIT
   trustedSources: RIPPLE_TRUSTED_SOURCES
+  clusterSecrets: RIPPLE_CLUSTER_SECRETS
+  secretsToMembers: RIPPLE_SECRETS_TO_MEMBERS
+  hubId: RIPPLE_HUB_ID
   healthInterval: RIPPLE_HEALTH_INTERVAL
   groupSettle: RIPPLE_GROUP_SETTLE
   prometheus: RIPPLE_PROMETHEUS

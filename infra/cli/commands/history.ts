@@ -23,6 +23,8 @@ export function addHistory(program: Command): void {
     'Ask why the pods restarted last night': 'kube-ripple history deployment/web -n shop',
     'See who edited a source': 'kube-ripple history configmap/web-conf -n hub',
   }).action(async (words: string[], flags: HistoryFlags) => {
+    if (words.length === 0 && flags.member)
+      throw new InputError('--member says where an object is', 'name one; -A covers every member');
     if (words.length === 0) return (await import('../history/run-recent.ts')).runRecent(flags);
     if (flags.allNamespaces ?? flags.since)
       throw new InputError('-A and --since list the changes of all objects', 'leave the object out');

@@ -49,12 +49,13 @@ export function addPause(program: Command): void {
   const command = objectCommand(
     program,
     'pause',
-    'leave sources, workloads, Artifacts or Namespaces as they are',
+    'leave sources, workloads, Artifacts, Namespaces or member clusters as they are',
     PAUSABLE,
   ).option('--all', 'stop every function, in every namespace');
   withExamples(command, {
     'Keep one workload from rolling': 'kube-ripple pause deployment/web -n shop',
     'Freeze one team, everywhere': 'kube-ripple pause deployment,statefulset -l team=web -A',
+    'Let rollouts go on without one member cluster': 'kube-ripple pause cluster/eu',
     'Stop everything, with no redeploy': 'kube-ripple pause --all',
   }).action(pause);
 }

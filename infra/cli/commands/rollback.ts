@@ -12,8 +12,8 @@ import {
   SECRETS,
 } from '../../../shared/kube/objects/resources.ts';
 import { InputError, sentence } from '../../../shared/kube/values/input-error.ts';
-import { type Context, withContext } from '../../../shared/runtime/context.ts';
-import { resumeCommand } from '../../../shared/runtime/plan.ts';
+import type { Context } from '../../../shared/runtime/context.ts';
+import { forMember, resumeCommand } from '../../../shared/runtime/plan.ts';
 import { readArtifact, referenceToHold } from '../../../shared/sources/artifacts/artifact.ts';
 import { withKept } from '../../../shared/sources/keep-plan.ts';
 import { asFamilySource, familyKey, readFamily } from '../../../shared/sources/versions/observe.ts';
@@ -30,6 +30,7 @@ import {
   repointDeployed,
 } from '../edit.ts';
 import { connectAsInstalled } from '../installation.ts';
+import { followUp, inChosenCluster } from '../members/in-member.ts';
 import {
   HOLDABLE,
   KINDS_TAKEN,
@@ -92,7 +93,9 @@ async function hold(context: Context, target: ObjectArgument, to: number | undef
     context,
     `${target.label}${ofGroup === undefined ? '' : ' and its group'} held at ${await nameAtSource(context, seen, value)}`,
   );
-  remark(`Its source still has the change. Once that is corrected: ${resumeCommand(seen)}`);
+  remark(
+    `Its source still has the change. Once that is corrected: ${forMember(context.remote?.name, resumeCommand(seen))}`,
+  );
   await remarkOnPauses(context, target.key.namespace, seen);
   const { foreseeExposure } = await import('../../../shared/binding/exposed.ts');
   const exposure = await foreseeExposure(context, target.key).catch(unlessForbidden);
@@ -112,19 +115,24 @@ async function nameAtSource(context: Context, object: KubeObject, value: string)
 async function rollback(words: string[], flags: ObjectFlags & { to?: number }): Promise<void> {
   const runtime = await connectAsInstalled(flags);
   const target = parseObjectArgument(words, TAKEN_BACK, namespaceOf(runtime, flags));
-  await withContext(runtime, async (context) => {
-    if (HOLDABLE.includes(target.resource)) return hold(context, target, flags.to);
-    if (flags.to !== undefined)
-      throw new InputError('--to is a number of a source', 'name the source, or leave --to out');
-    const causes = await (await import('../last-change.ts')).causesOfLastChange(context, target);
-    for (const { target: source, to, origin } of causes) {
-      await hold(context, source, to);
-      if (origin)
-        remark(
-          `That is this namespace's copy. For every namespace: kube-ripple rollback ${inNamespace(origin)}`,
-        );
-    }
+  await inChosenCluster(runtime, flags, async (context) => {
+    await takeBack(context, target, flags.to);
+    await followUp(context);
   });
+}
+
+async function takeBack(context: Context, target: ObjectArgument, number: number | undefined): Promise<void> {
+  if (HOLDABLE.includes(target.resource)) return hold(context, target, number);
+  if (number !== undefined)
+    throw new InputError('--to is a number of a source', 'name the source, or leave --to out');
+  const causes = await (await import('../last-change.ts')).causesOfLastChange(context, target);
+  for (const { target: source, to, origin, inHub } of causes) {
+    await hold(inHub ?? context, source, to);
+    if (origin)
+      remark(
+        `That is this namespace's copy. For every namespace: kube-ripple rollback ${inNamespace(origin)}`,
+      );
+  }
 }
 
 export function addRollback(program: Command): void {

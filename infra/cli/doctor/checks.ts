@@ -55,7 +55,9 @@ async function reachPrometheus({ prometheus, judgeByAlerts }: Config, isNeeded: 
 
 /** Over every namespace and Pod, since no rollout says which. */
 async function tryQuery({ prometheus }: Config, what: string, query: string): Promise<Result> {
-  const wide = query.replace(/=(\s*["'`]\$\{?namespace)/g, '=~$1').replace(VARIABLE, '.+');
+  const wide = query
+    .replace(/=(\s*["'`]\$\{?(namespace|cluster))/g, '=~$1')
+    .replace(VARIABLE, (name) => (name.includes('cluster') ? '.*' : '.+'));
   try {
     const { length } = await queryPrometheus(prometheus, `count(${joined([wide])})`);
     if (length > 0) return { result: 'ok', message: `${what} has data` };

@@ -46,11 +46,11 @@ function identityOf({ kind, name, namespace = '' }: Subject): object {
   return { user: `system:serviceaccount:${namespace}:${name}`, groups };
 }
 
-/** Asks the API server, which knows every role and every authorizer. With no holder, about the caller. */
+/** Asks the API server, which knows every role and every authorizer. With no subject, about the caller. */
 export async function missingRights(
   { member, signal }: Context,
   rules: PolicyRule[],
-  holder?: Holder,
+  holder?: Partial<Holder>,
 ): Promise<string[]> {
   const questions = new Map<string, object>();
   for (const {
@@ -64,10 +64,10 @@ export async function missingRights(
     for (const verb of verbs)
       questions.set(`${verb} ${formatResource({ group, resource: path })}`, { verb, ...about });
   }
-  const kind = holder ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';
+  const kind = holder?.subject ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';
   const path = `/apis/authorization.k8s.io/v1/${kind.toLowerCase()}s`;
   const answers = [...questions].map(async ([right, resourceAttributes]) => {
-    const spec = { resourceAttributes, ...(holder && identityOf(holder.subject)) };
+    const spec = { resourceAttributes, ...(holder?.subject && identityOf(holder.subject)) };
     const body = { apiVersion: 'authorization.k8s.io/v1', kind, spec };
     const review = await member.live.transport.send({ method: 'POST', path, body, signal });
     return valueAt(review, ['status', 'allowed']) === true ? [] : [right];

@@ -5,6 +5,7 @@ import { connectAsInstalled } from '../installation.ts';
 import { EXIT, paint, print, printData } from '../terminal.ts';
 import { checkPolicies } from './checks.ts';
 import { runCheck, type Finding } from './finding.ts';
+import { checkMembers } from './members.ts';
 import { checkPermissions } from './permissions.ts';
 import { checkPlaybookRights, checkPlaybooks } from './playbooks.ts';
 import { runProbe } from './probe.ts';
@@ -31,6 +32,7 @@ async function* examine(runtime: Runtime, context: Context, flags: DoctorFlags):
   yield* await runCheck('config', () => checkConfig(context));
   yield* await runCheck('checks', () => checkPolicies(context));
   yield* await runCheck('permissions', () => checkPermissions(context));
+  yield* await runCheck('members', () => checkMembers(context));
   yield* await runCheck('playbooks', async () => [
     ...(await checkPlaybooks(context)),
     ...(await checkPlaybookRights(context)),

@@ -5,7 +5,13 @@ import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
 import { type Action, actionsOn } from '../../../shared/kube/objects/actions.ts';
 import { describeKeys, type HistoryEntry, historyOn } from '../../../shared/kube/objects/history.ts';
 import { keyOf } from '../../../shared/kube/objects/key.ts';
-import { identify, type Identity, idOf, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import {
+  identify,
+  idOf,
+  placeName,
+  type Identity,
+  type KubeObject,
+} from '../../../shared/kube/objects/kube-object.ts';
 import {
   type ApiResource,
   ARTIFACTS,
@@ -31,6 +37,7 @@ import { readVersion, type Version } from '../../../shared/sources/versions/vers
 import { WORKLOADS } from '../../../shared/workloads/kinds.ts';
 import { sourceId } from '../../../shared/workloads/marks.ts';
 import { parseImage } from '../../../shared/workloads/references/image.ts';
+import { readFollowers, type Follower } from './followers.ts';
 import { describeChange } from './run-history.ts';
 import { changesOfArtifact, changesOfVersions } from './sources.ts';
 import { describeAction, type PastChange, withOutcomes } from './timeline.ts';
@@ -43,7 +50,7 @@ export interface Happening extends Identity {
   by?: string;
   change: string;
   /** The workloads that it rolled, and in how many namespaces. */
-  reach?: { workloads: number; namespaces: number };
+  reach?: { workloads: number; namespaces: number; clusters?: number };
   outcome?: string;
 }
 
@@ -135,13 +142,14 @@ function chroniclesIn({ config }: Context, lists: Lists): Chronicle[] {
   return [...ofConfig, ...ofImages];
 }
 
-type Roll = HistoryEntry & { workload: KubeObject };
+type Roll = HistoryEntry & { workload: KubeObject; member?: string };
 
 function reachOf(rolls: Roll[]): Happening['reach'] {
-  const workloads = [...new Set(rolls.map(({ workload }) => workload))];
+  const count = (of: (roll: Roll) => unknown): number => new Set(rolls.map(of)).size;
   return {
-    workloads: workloads.length,
-    namespaces: new Set(workloads.map(({ metadata }) => metadata.namespace)).size,
+    workloads: count(({ workload }) => workload),
+    namespaces: count(({ workload, member }) => placeName(member, workload.metadata.namespace ?? '')),
+    clusters: rolls.some(({ member }) => member) ? count(({ member }) => member) : undefined,
   };
 }
 
@@ -163,7 +171,7 @@ function actionsIn({ config, artifacts, workloads, others, records }: Lists): Ha
   return [...onObjects, ...inRecords];
 }
 
-function changesIn(context: Context, lists: Lists): Happening[] {
+function changesIn(context: Context, lists: Lists, followers: Follower[]): Happening[] {
   const records = new Map(
     lists.records.map((record) => [
       `${record.object.metadata.namespace ?? ''}/${record.object.metadata.name}`,
@@ -198,6 +206,10 @@ function changesIn(context: Context, lists: Lists): Happening[] {
         ...entry,
         workload,
       });
+  const ids = new Map(chronicles.map(({ source, id }) => [idOf(source), id]));
+  for (const { source, workload, member } of followers)
+    for (const entry of historyOn(workload))
+      if (entry.source === ids.get(source)) appendTo(rolls, source, { ...entry, workload, member });
   const ofSources = chronicles.flatMap(({ source, changes }) => {
     const place = source.namespace ?? context.config.stateNamespace;
     const own = records.get(`${place}/${rolloutName(source.kind, source.name)}`);
@@ -257,7 +269,11 @@ export async function happeningsSince(
 ): Promise<Happening[]> {
   const lists = await readLists(context, namespace);
   return [
-    ...changesIn(context, lists),
+    ...changesIn(
+      context,
+      lists,
+      await readFollowers(context, [...lists.config, ...lists.artifacts, ...lists.others]),
+    ),
     ...(await deploysIn(context, namespace)),
     ...actionsIn(lists).reverse(),
   ]

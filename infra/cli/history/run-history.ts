@@ -3,9 +3,10 @@ import { readAppRecord, type PastDeploy } from '../../../shared/deploy/app/recor
 import { describeKeys } from '../../../shared/kube/objects/history.ts';
 import { ARTIFACTS } from '../../../shared/kube/objects/resources.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
-import { withContext, type Context } from '../../../shared/runtime/context.ts';
+import type { Context } from '../../../shared/runtime/context.ts';
 import { namespaceOf, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
+import { inChosenCluster } from '../members/in-member.ts';
 import {
   APPS,
   HOLDABLE,
@@ -52,7 +53,9 @@ export async function withTimeline(
   const { resource } = target;
   const ofSource = resource === ARTIFACTS ? artifactTimeline : configTimeline;
   const read = resource === APPS ? appTimeline : HOLDABLE.includes(resource) ? ofSource : workloadTimeline;
-  await withContext(runtime, async (context) => work(context, target, await read(context, target)));
+  await inChosenCluster(runtime, flags, async (context) =>
+    work(context, target, await read(context, target)),
+  );
 }
 
 export function describeDeployed({

@@ -26,6 +26,7 @@ function startOf(since: string): number {
 
 function rowOf({ at, by, namespace, kind, name, change, reach, outcome }: Happening): string[] {
   const spread = reach && reach.namespaces > 1 ? ` in ${reach.namespaces} namespaces` : '';
+  const across = reach?.clusters ? ` of ${counted(reach.clusters, 'cluster')}` : '';
   const object = [kind.toLowerCase(), name].filter(Boolean).join('/');
   return [
     at,
@@ -33,7 +34,7 @@ function rowOf({ at, by, namespace, kind, name, change, reach, outcome }: Happen
     namespace,
     object,
     change,
-    reach && counted(reach.workloads, 'workload') + spread,
+    reach && counted(reach.workloads, 'workload') + spread + across,
     outcome,
   ].map((cell) => cell || '-');
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { originOf, sourceKey } from '../../../shared/copies/marks.ts';
+import { homeInHub, originOf, sourceKey } from '../../../shared/copies/marks.ts';
 import type { DeployedFamily } from '../../../shared/deploy/app/deployed-versions.ts';
 import { pastDeploys } from '../../../shared/deploy/app/history.ts';
 import { readAppRecord, type PastDeploy } from '../../../shared/deploy/app/record.ts';
@@ -66,9 +66,13 @@ export async function behindCopy(
 ): Promise<(version: string) => Original> {
   const home = source && originOf(source);
   if (!home) return (name) => ({ name });
-  const origin = await readFamily(context, familyKey(context.config, sourceKey(key, home, key.name))).catch(
-    unlessForbidden,
-  );
+  const inHub = homeInHub(home);
+  const place = inHub === undefined ? context : context.remote?.hub;
+  const origin =
+    place &&
+    (await readFamily(place, familyKey(context.config, sourceKey(key, inHub ?? home, key.name))).catch(
+      unlessForbidden,
+    ));
   const { source: original, versions: originals = [] } = origin ?? {};
   const changes = changesOfVersions(originals);
   return (name) => {

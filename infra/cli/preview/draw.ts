@@ -1,5 +1,5 @@
 import { describeKeys } from '../../../shared/kube/objects/history.ts';
-import { idOf, type Identity } from '../../../shared/kube/objects/kube-object.ts';
+import { idOf, placeName, type Identity } from '../../../shared/kube/objects/kube-object.ts';
 import { formatDuration } from '../../../shared/kube/values/duration.ts';
 import { counted, listed } from '../../../shared/kube/values/text.ts';
 import { alignedLines, markdownTable } from '../table.ts';
@@ -16,8 +16,8 @@ interface Section {
 }
 
 const WHERE = ['Namespace', 'Object'];
-const where = ({ kind, namespace = '', name }: Identity): string[] => [
-  namespace,
+const where = ({ member, kind, namespace = '', name }: Identity): string[] => [
+  placeName(member, namespace),
   `${kind.toLowerCase()}/${name}`,
 ];
 

@@ -12,23 +12,25 @@ import { SnapshotCluster } from '../../../shared/kube/client/snapshot-cluster.ts
 import { type Content, wholeContent } from '../../../shared/kube/objects/content.ts';
 import { differingKeys } from '../../../shared/kube/objects/history.ts';
 import { formatKey, sameResource } from '../../../shared/kube/objects/key.ts';
-import { identify, idOf, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
+import { identify, idOf, type Identity, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { label } from '../../../shared/kube/objects/metadata.ts';
 import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from '../../../shared/kube/objects/resources.ts';
 import { targetOf, type Write } from '../../../shared/kube/objects/write.ts';
 import { formatDuration } from '../../../shared/kube/values/duration.ts';
 import { stringAt } from '../../../shared/kube/values/fields.ts';
+import { readFleet, type Joined } from '../../../shared/members/fleet.ts';
+import { dryRunsIn, inEachMember } from '../../../shared/members/reach.ts';
+import { describeFault, MEMBER } from '../../../shared/members/record.ts';
 import { ALERTS, describeLimits } from '../../../shared/rollouts/checks/schema.ts';
 import type { Target } from '../../../shared/rollouts/targets/target.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
-import { Debouncer } from '../../../shared/runtime/loop/debounce.ts';
 import { STAGEABLE } from '../../../shared/sources/stages/record.ts';
 import { VERSION_OF } from '../../../shared/sources/versions/scheme.ts';
 import { readVersion } from '../../../shared/sources/versions/version.ts';
 import { type Applied, Applier, type Applying } from './apply.ts';
 import { inOrder, type Preview, type Roll, type Sides, type StagedRun, type Touched } from './report.ts';
 import { Simulation, type Started } from './simulate.ts';
-import { troublesFound } from './troubles.ts';
+import { lacksAmong, troublesFound } from './troubles.ts';
 import { type Comparison, isReboundOnly, type Moved, rollOf, sparedOf } from './workloads.ts';
 
 const imageOf = (object: KubeObject | undefined): string | undefined =>
@@ -116,7 +118,7 @@ function stagedRun({ source, policy, stages, checks }: Started, rolls: Roll[]): 
   const podsIn = (targets: Target[]): number =>
     targets
       .flatMap(({ readers }) => readers)
-      .reduce((sum, { object }) => sum + (pods.get(idOf(identify(object))) ?? 0), 0);
+      .reduce((sum, { object, member }) => sum + (pods.get(idOf({ ...identify(object), member })) ?? 0), 0);
   return {
     ...identify(source),
     policy,
@@ -143,7 +145,11 @@ function sourcesFound(
     touched({ before, object: after, after: resource === ARTIFACTS ? final.get(identityOf(after)) : after }),
   );
   const copies = written.filter(
-    (one) => hasMoved(one) && !own.has(identityOf(one.object)) && !label(one.object, ANCHOR),
+    (one) =>
+      hasMoved(one) &&
+      !own.has(identityOf(one.object)) &&
+      !label(one.object, ANCHOR) &&
+      !label(one.object, MEMBER),
   );
   const versions = written
     .filter(isReleased)
@@ -165,13 +171,60 @@ async function workloadsFound(
   };
 }
 
+/** What the pretended writes to one cluster come to. */
+async function compare(
+  contexts: Sides<Context>,
+  writes: Write[],
+  applied: Applied[],
+): Promise<{ written: Moved[]; comparisons: Comparison[] }> {
+  const { config, allows } = contexts.after;
+  const written = await writtenSources(contexts, writes);
+  const moved = written.filter(hasMoved);
+  const namespaces = new Set(writes.flatMap(({ object }) => object.metadata.namespace ?? []).filter(allows));
+  const comparisons = await pLimit(config.concurrency).map(namespaces, (name) =>
+    comparisonsIn(contexts, name, applied, moved),
+  );
+  return { written, comparisons: comparisons.flat() };
+}
+
+type Effects = Pick<Preview, 'copies' | 'versions' | 'rolls' | 'spared' | 'warnings'>;
+
+async function foundInMembers(hub: Context, failures: Set<string>): Promise<Effects> {
+  const dryRuns = dryRunsIn(hub.cluster);
+  const isWritten = ({ name }: Pick<Joined, 'name'>): boolean => Boolean(dryRuns.get(name)?.writes.length);
+  const members = [...dryRuns.keys()].some((name) => isWritten({ name }))
+    ? (await readFleet(hub)).filter(isWritten)
+    : [];
+  const answers = await inEachMember(hub, { members }, async (after, { name }): Promise<Effects> => {
+    const contexts = { before: { ...after, cluster: after.member.until(after.signal) }, after };
+    const { written, comparisons } = await compare(contexts, dryRuns.get(name)?.writes ?? [], []);
+    return {
+      ...sourcesFound([], written),
+      ...(await workloadsFound(after, comparisons)),
+      warnings: await lacksAmong(contexts, comparisons),
+    };
+  });
+  for (const { joined, fault } of answers) if (fault) failures.add(describeFault(joined.name, fault));
+  const all = <One extends Identity>(pick: (effects: Effects) => One[]): One[] =>
+    answers.flatMap(({ joined, value }) =>
+      (value ? pick(value) : []).map((one) => ({ ...one, member: joined.name })),
+    );
+  return {
+    copies: all(({ copies }) => copies),
+    versions: all(({ versions }) => versions),
+    rolls: all(({ rolls }) => rolls),
+    spared: all(({ spared }) => spared),
+    warnings: all(({ warnings }) => warnings),
+  };
+}
+
 /** Applies the manifests to a dry run, lets the functions follow, and compares. It sends nothing but reads. */
 export async function findPreview(live: Context, manifests: Manifest[], options: Applying): Promise<Preview> {
   const [config, snapshot] = [
     { ...live.config, dryRun: true },
     new SnapshotCluster(live.cluster, VERSION_OF),
   ];
-  const before = { ...live, config, cluster: snapshot, debouncer: new Debouncer(0) };
+  const before = { ...live, config, cluster: snapshot };
   const contexts = { before, after: { ...before, cluster: new DryRunCluster(snapshot) } };
   const applier = new Applier(contexts.after, options);
   await applier.applyAll(manifests);
@@ -179,21 +232,21 @@ export async function findPreview(live: Context, manifests: Manifest[], options:
   const simulation = new Simulation(contexts.after, applied);
   await simulation.run();
 
-  const { writes } = contexts.after.cluster;
-  const written = await writtenSources(contexts, writes);
-  const moved = written.filter(hasMoved);
-  const namespaces = new Set(
-    writes.flatMap(({ object }) => object.metadata.namespace ?? []).filter(live.allows),
-  );
-  const comparisons = (
-    await pLimit(config.concurrency).map(namespaces, (name) => comparisonsIn(contexts, name, applied, moved))
-  ).flat();
+  const { written, comparisons } = await compare(contexts, contexts.after.cluster.writes, applied);
+  const { changes, copies, versions } = sourcesFound(applied, written);
   const workloads = await workloadsFound(before, comparisons);
+  const { warnings, notes } = await troublesFound(contexts, applier, simulation, comparisons);
+  const members = await foundInMembers(contexts.after, simulation.failures);
+  const rolls = [...workloads.rolls, ...members.rolls];
   return {
-    ...sourcesFound(applied, written),
-    ...workloads,
-    rollouts: inOrder([...simulation.started.values()].map((one) => stagedRun(one, workloads.rolls))),
-    ...(await troublesFound(contexts, applier, simulation, comparisons)),
+    changes,
+    copies: [...copies, ...members.copies],
+    versions: [...versions, ...members.versions],
+    rolls,
+    spared: [...workloads.spared, ...members.spared],
+    rollouts: inOrder([...simulation.started.values()].map((one) => stagedRun(one, rolls))),
+    warnings: [...warnings, ...members.warnings],
+    notes,
     failures: [...simulation.failures],
   };
 }

@@ -27,6 +27,17 @@ function problemsAmong(problems: Notice[], comparisons: Comparison[]): Remarked[
   );
 }
 
+const isConcerned = ({ applied, moved, after, rules }: Comparison): boolean =>
+  applied !== undefined || moved.some(({ object }) => fieldsNaming(after.object, object, rules).length > 0);
+
+export async function lacksAmong(contexts: Sides<Context>, comparisons: Comparison[]): Promise<Remarked[]> {
+  return (
+    await pLimit(contexts.after.config.concurrency).map(comparisons.filter(isConcerned), (one) =>
+      lacksOf(contexts, one),
+    )
+  ).flat();
+}
+
 /** What would go wrong, and what is only worth knowing. */
 export async function troublesFound(
   contexts: Sides<Context>,
@@ -34,20 +45,15 @@ export async function troublesFound(
   simulation: Simulation,
   comparisons: Comparison[],
 ): Promise<Pick<Preview, 'warnings' | 'notes'>> {
-  const concerned = comparisons.filter(
-    ({ applied, moved, after, rules }) =>
-      applied ?? moved.some(({ object }) => fieldsNaming(after.object, object, rules).length > 0),
-  );
-  const lacks = await pLimit(contexts.after.config.concurrency).map(concerned, (one) =>
-    lacksOf(contexts, one),
-  );
+  const concerned = comparisons.filter(isConcerned);
+  const lacks = await lacksAmong(contexts, comparisons);
   const problems = problemsAmong(simulation.problems, comparisons);
   const earlier =
     problems.length > 0 ? await existingProblems(contexts.before, [...applier.applied.values()]) : [];
   const existing = new Set(problemsAmong(earlier, []).map((one) => JSON.stringify(one)));
   const isWarning = (one: Remarked): boolean =>
     one.reason !== NOT_MADE_YET && !existing.has(JSON.stringify(one));
-  const remarks = inOrder([...applier.warnings, ...lacks.flat(), ...problems]);
+  const remarks = inOrder([...applier.warnings, ...lacks, ...problems]);
   const waits = [...simulation.started.values()].flatMap(({ source, step }) =>
     step?.reason === 'AwaitingWindow' ? remarkOn(source, step.reason, step.message) : [],
   );

@@ -8,6 +8,7 @@ import type { Health } from '../../../shared/workloads/health.ts';
 const LISTED_ALIKE = 10;
 const NOUNS = {
   source: ['source', 'sources'],
+  cluster: ['cluster', 'clusters'],
   copy: ['copy', 'copies'],
   version: ['version', 'versions'],
   workload: ['workload', 'workloads'],
@@ -61,21 +62,23 @@ export function totals(sources: Link[]): string {
   return `${countRoles(flatten(sources))}: ${parts.join(', ')}${pods.length > 0 ? `. Workloads by their pods: ${pods.join(', ')}` : ''}`;
 }
 
-function labelOf({ role, kind, namespace, name }: Link, parent: Link | undefined): string {
+function labelOf({ role, kind, namespace = '', name }: Link, parent: Link | undefined): string {
   if (role === 'rollout') return 'rollout';
+  if (role === 'cluster') return `cluster ${name}`;
+  const above: Partial<Link> = parent ?? {};
   if (role === 'version')
-    return `version ${nameInCopy((parent?.role === 'copy' && parent.value) || name, name)}`;
-  if (role === 'copy' && name === parent?.name) return `copy in ${namespace ?? ''}`;
-  const place = namespace === undefined || namespace === parent?.namespace ? '' : ` in ${namespace}`;
-  return `${kind.toLowerCase()}/${name}${place}`;
+    return `version ${nameInCopy((above.role === 'copy' && above.value) || name, name)}`;
+  if (role === 'copy' && (name === above.name || above.role === 'cluster')) return `copy in ${namespace}`;
+  return `${kind.toLowerCase()}/${name}${namespace && namespace !== above.namespace ? ` in ${namespace}` : ''}`;
 }
 
 function detailOf(
   { role, children, value, reason, phase, pods }: Link,
   parent: Link | undefined,
 ): string | undefined {
+  if (role === 'cluster') return [reason, value].filter(Boolean).join(' ') || undefined;
   const isNamedBelow = role === 'copy' && children.some((child) => child.role === 'version');
-  const isNews = value !== undefined && !isNamedBelow && value !== parent?.name && value !== parent?.value;
+  const isNews = value !== undefined && !isNamedBelow && ![parent?.name, parent?.value].includes(value);
   const shown = isNews ? `${role === 'workload' ? 'has ' : ''}${value}` : undefined;
   const health = pods && (pods.state === 'healthy' ? 'pods ready' : `pods ${pods.state}: ${pods.message}`);
   return (
@@ -122,7 +125,12 @@ function headed(entry: Entry, root: Link): Entry {
   return {
     ...entry,
     state,
-    detail: [entry.detail, `${labelOf(link, root)}: ${why}`].filter(Boolean).join('; '),
+    detail: [
+      entry.detail,
+      `${labelOf(link, root)}${link.member && link.role !== 'cluster' ? ` of ${link.member}` : ''}: ${why}`,
+    ]
+      .filter(Boolean)
+      .join('; '),
   };
 }
 

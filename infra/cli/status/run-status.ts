@@ -8,11 +8,12 @@ import {
   type Survey,
 } from '../../../shared/reporting/tree/survey.ts';
 import { flatten } from '../../../shared/reporting/tree/tree.ts';
-import { withContext, type Context } from '../../../shared/runtime/context.ts';
+import type { Context } from '../../../shared/runtime/context.ts';
 import { timerMs } from '../../../shared/runtime/delivery/timers.ts';
 import { withoutForbiddenSecrets } from '../caller.ts';
 import { namespaceOf, requireNamespace, type ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
+import { inChosenCluster } from '../members/in-member.ts';
 import { parseObjectArguments, PAUSABLE, selectObjects, type ObjectArgument } from '../object-argument.ts';
 import { paint, print, printData, progress, remark } from '../terminal.ts';
 import { drawMermaid, drawTrees } from './draw.ts';
@@ -83,12 +84,14 @@ async function firstSurvey(context: Context, named: ObjectArgument[], focus: Foc
   const namespaces = named.map(identityNamed).map(namespaceAround);
   for (const name of new Set([focus.namespace, ...namespaces]))
     if (name !== undefined) await requireNamespace(context, name);
-  const status = await surveyStatus(context, { ...focus, progress });
+  const status = await surveyStatus(context.remote?.hub ?? context, { ...focus, progress });
   const found = new Set(flatten(status.sources).map(idOf));
   const within = (namespace: string | undefined): string =>
     namespace === undefined ? '' : ` in namespace ${namespace}`;
   const objects = named.filter(({ resource }) => resource !== NAMESPACES);
-  for (const { key, label } of objects.filter((one) => !found.has(idOf(identityNamed(one))))) {
+  for (const { key, label } of objects.filter(
+    (one) => !found.has(idOf({ ...identityNamed(one), member: focus.member })),
+  )) {
     if (!(await context.cluster.getMetadata(key)))
       throw new InputError(`${label} not found${within(key.namespace)}`);
     remark(`${label}${within(key.namespace)} is in no chain: it is not a source, and follows none.`);
@@ -110,10 +113,13 @@ export async function runStatus(words: string[], flags: StatusFlags): Promise<vo
   const installed = await connectAsInstalled(flags, { dryRun: false });
   const namespace = namespaceOf(installed, flags);
   const runtime = await withoutForbiddenSecrets(installed, flags.allNamespaces ? undefined : namespace);
-  const { focus, first } = await withContext(runtime, async (context) => {
+  const { focus, first } = await inChosenCluster(runtime, flags, async (context) => {
     const targets = await targetsNamed(context, words, flags, namespace);
-    const chosen =
-      targets.length > 0 ? focusOn(targets) : { namespace: flags.allNamespaces ? undefined : namespace };
+    const isWide = flags.allNamespaces ?? (flags.member && !flags.namespace);
+    const chosen = {
+      member: flags.member,
+      ...(targets.length > 0 ? focusOn(targets) : { namespace: isWide ? undefined : namespace }),
+    };
     return {
       focus: chosen,
       first: await firstSurvey(context, flags.selector === undefined ? targets : [], chosen),

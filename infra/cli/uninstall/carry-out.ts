@@ -9,12 +9,12 @@ import type { Context } from '../../../shared/runtime/context.ts';
 import { mustWrite } from '../../../shared/runtime/loop/converge.ts';
 import { reconcile } from '../../../shared/runtime/loop/reconcile.ts';
 import { emptyReport, mergeReports, type Report } from '../../../shared/runtime/loop/task.ts';
-import type { Cleanup, Module, UninstallChoices } from '../../../shared/runtime/module.ts';
+import type { Cleanup, UninstallChoices } from '../../../shared/runtime/module.ts';
 import { PAUSE_SWITCH, UNINSTALLED, UNINSTALLED_ON } from '../../../shared/runtime/stops/pause-switch.ts';
 import { remark } from '../terminal.ts';
 
 /** An invocation remembers for two seconds that it is not paused. */
-const PAUSE_TAKES_MS = 3000;
+export const PAUSE_TAKES_MS = 3000;
 /** A write that was in flight at the pause, or an apply, may call for another pass. */
 const MOST_PASSES = 3;
 
@@ -39,12 +39,21 @@ export async function stopFunctions(context: Context): Promise<void> {
   await sleep(PAUSE_TAKES_MS, undefined, { signal: context.signal });
 }
 
-const STEPS = [...MODULES].reverse();
+/** Reads what is left to undo of one kind of work. */
+export type Step = (context: Context, choices: UninstallChoices) => Promise<Cleanup>;
+
+export const UNINSTALLING: Step[] = MODULES.toReversed().flatMap(
+  (module) => module.uninstall?.bind(module) ?? [],
+);
 
 /** All that is left to do, in the order that it is done. */
-export async function takeInventory(context: Context, choices: UninstallChoices): Promise<Cleanup[]> {
+export async function takeInventory(
+  context: Context,
+  steps: Step[],
+  choices: UninstallChoices,
+): Promise<Cleanup[]> {
   const cleanups: Cleanup[] = [];
-  for (const module of STEPS) if (module.uninstall) cleanups.push(await module.uninstall(context, choices));
+  for (const step of steps) cleanups.push(await step(context, choices));
   return cleanups;
 }
 
@@ -54,9 +63,8 @@ export const obstaclesOf = (cleanups: Cleanup[]): string[] =>
 export const blockersOf = (cleanups: Cleanup[]): string[] =>
   cleanups.flatMap(({ blockers = [] }) => blockers);
 
-async function cleanUp(context: Context, module: Module, choices: UninstallChoices): Promise<Report> {
-  const observe = async (): Promise<Cleanup> =>
-    (await module.uninstall?.(context, choices)) ?? { writes: [] };
+async function cleanUp(context: Context, step: Step, choices: UninstallChoices): Promise<Report> {
+  const observe = (): Promise<Cleanup> => step(context, choices);
   const cleanup = await observe();
   if (cleanup.writes.length === 0) return emptyReport();
   return (
@@ -66,9 +74,9 @@ async function cleanUp(context: Context, module: Module, choices: UninstallChoic
 }
 
 /** Does all that comes before the CRDs, and returns what failed. With no failure, a fresh read found nothing left. */
-export async function letGo(context: Context, choices: UninstallChoices): Promise<string[]> {
+export async function letGo(context: Context, steps: Step[], choices: UninstallChoices): Promise<string[]> {
   for (let passes = 0; ; passes++) {
-    const cleanups = await takeInventory(context, choices);
+    const cleanups = await takeInventory(context, steps, choices);
     if (blockersOf(cleanups).length > 0) return blockersOf(cleanups);
     const open = cleanups.flatMap(({ writes }) => writes);
     if (open.length === 0) return obstaclesOf(cleanups);
@@ -76,7 +84,7 @@ export async function letGo(context: Context, choices: UninstallChoices): Promis
       return open.map((write) => `${describeWrite(write)}: something keeps undoing it`);
     remark('Letting go of workloads and copies');
     const reports: Report[] = [];
-    for (const module of STEPS) reports.push(await cleanUp(context, module, choices));
+    for (const step of steps) reports.push(await cleanUp(context, step, choices));
     const { failures, problems } = mergeReports(reports);
     const refusals = problems.map(({ object, message }) => `${describeObject(object)}: ${message}`);
     if (failures.length + refusals.length > 0) return [...failures, ...refusals];

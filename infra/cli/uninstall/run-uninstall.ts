@@ -1,17 +1,21 @@
 import { existsSync } from 'node:fs';
+import pLimit from 'p-limit';
 import { planEveryNamespace } from '../../../shared/binding/uninstall/unbind.ts';
 import { timestamp } from '../../../shared/kube/objects/conditions.ts';
-import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { formatDuration } from '../../../shared/kube/values/duration.ts';
 import { InputError } from '../../../shared/kube/values/input-error.ts';
-import { counted, printable } from '../../../shared/kube/values/text.ts';
+import { counted } from '../../../shared/kube/values/text.ts';
+import { isMemberPaused, readFleet, type Joined } from '../../../shared/members/fleet.ts';
+import { MEMBERS_AT_ONCE } from '../../../shared/members/reach.ts';
 import { type Context, type Runtime, withContext } from '../../../shared/runtime/context.ts';
 import type { Cleanup, UninstallChoices } from '../../../shared/runtime/module.ts';
 import { PAUSE_SWITCH } from '../../../shared/runtime/stops/pause-switch.ts';
 import type { ClusterFlags } from '../cluster-command.ts';
 import { connectAsInstalled } from '../installation.ts';
-import { confirm, EXIT, paint, print, progress, remark, reportError } from '../terminal.ts';
-import { blockersOf, letGo, obstaclesOf, stopFunctions, takeInventory } from './carry-out.ts';
+import { prepareLeaving } from '../members/leave.ts';
+import { confirm, EXIT, print, progress, remark, reportError } from '../terminal.ts';
+import { blockersOf, letGo, obstaclesOf, stopFunctions, takeInventory, UNINSTALLING } from './carry-out.ts';
+import { describeInventory } from './inventory.ts';
 import { installedCrds, removeCrds, saveObjects } from './remove-crds.ts';
 
 export interface UninstallFlags extends ClusterFlags {
@@ -24,28 +28,6 @@ export interface UninstallFlags extends ClusterFlags {
   timeout: number;
 }
 
-/** Everything that uninstalling will do, and what the user must see to. */
-function describeInventory(cleanups: Cleanup[], crds: KubeObject[]): string {
-  const { 'Tidy up': leftovers = [], ...notes } = Object.fromEntries(
-    cleanups.flatMap((one) => Object.entries(one.notes ?? {})),
-  );
-  const tidied = cleanups.reduce((sum, { tidies = 0 }) => sum + tidies, 0);
-  const sections = {
-    ...notes,
-    'Tidy up': [...(tidied > 0 ? [`our marks on ${counted(tidied, 'more object')}`] : []), ...leftovers],
-    'Save the objects of these CRDs to a file, then delete the CRDs': crds.map(
-      ({ metadata }) => metadata.name,
-    ),
-    'Mend these first, or the CRDs stay': obstaclesOf(cleanups),
-  };
-  return Object.entries(sections)
-    .filter(([, lines]) => lines.length > 0)
-    .map(([title, lines]) =>
-      [paint.bold(`${title}:`), ...lines.map((line) => `  ${printable(line)}`)].join('\n'),
-    )
-    .join('\n\n');
-}
-
 /** The CRDs are the whole cluster's, so neither a pause nor the `namespaces` setting may hide anything. */
 function everywhere<Result>(runtime: Runtime, work: (context: Context) => Promise<Result>): Promise<Result> {
   return withContext(runtime, (context) =>
@@ -53,9 +35,37 @@ function everywhere<Result>(runtime: Runtime, work: (context: Context) => Promis
   );
 }
 
+/** One of another tool's that is paused has left already. */
+async function membersStillIn(context: Context): Promise<Joined[]> {
+  return (await readFleet(context)).filter((joined) => joined.format === 'join' || !isMemberPaused(joined));
+}
+
+async function leavingMembers(
+  context: Context,
+  choices: UninstallChoices,
+): Promise<(Awaited<ReturnType<typeof prepareLeaving>> & { name: string })[]> {
+  return pLimit(MEMBERS_AT_ONCE).map(await membersStillIn(context), async (joined) => ({
+    name: joined.name,
+    ...(await prepareLeaving(context, joined, choices)),
+  }));
+}
+
+/** With a line for each member. `leave --dry-run` has the details. */
+async function inventoryOf(context: Context, choices: UninstallChoices): Promise<Cleanup[]> {
+  const lines = (await leavingMembers(context, choices)).map(
+    ({ name, cleanups }) =>
+      `${name}: ${counted(cleanups.flatMap(({ writes }) => writes).length, 'write')}, which kube-ripple leave ${name} --dry-run lists`,
+  );
+  return [
+    { writes: [], notes: { 'Let these member clusters leave': lines } },
+    ...(await takeInventory(context, UNINSTALLING, choices)),
+  ];
+}
+
 async function uninstall(context: Context, choices: UninstallChoices, backup: string): Promise<void> {
   await stopFunctions(context);
-  const failures = await letGo(context, choices);
+  for (const { carryOut } of await leavingMembers(context, choices)) await carryOut();
+  const failures = await letGo(context, UNINSTALLING, choices);
   if (failures.length > 0)
     throw new Error(`the CRDs stay, because not all is done:\n  ${failures.join('\n  ')}`);
   const saved = await saveObjects(context, backup);
@@ -81,6 +91,7 @@ async function check(context: Context, choices: UninstallChoices): Promise<void>
   const lines = [
     ...plans.flatMap(({ shielded }) => shielded),
     ...plans.flatMap(({ repointed }) => repointed),
+    ...(await membersStillIn(context)).map(({ name }) => `those of the member cluster ${name}`),
   ];
   if (lines.length === 0) return print('No workload needs the functions.');
   refuse(
@@ -100,7 +111,7 @@ export async function runUninstall(flags: UninstallFlags): Promise<void> {
     progress,
   };
   if (flags.check) return withContext(runtime, (context) => check(context, choices));
-  const inventory = await everywhere(runtime, (context) => takeInventory(context, choices));
+  const inventory = await everywhere(runtime, (context) => inventoryOf(context, choices));
   if (blockersOf(inventory).length > 0)
     return refuse('leaving now would change what Pods run, so nothing was written:', blockersOf(inventory));
   const crds = await everywhere(runtime, installedCrds);

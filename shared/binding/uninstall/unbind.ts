@@ -97,10 +97,11 @@ export async function planEveryNamespace(
 export async function unbindWorkloads(context: Context, choices: UninstallChoices): Promise<Cleanup> {
   const limit = pLimit(context.config.concurrency);
   const plans = await planEveryNamespace(context, choices);
-  const hasAdmit = (await admitRegistrations(context.cluster)).length > 0;
-  const fixed = (
-    await Promise.all(FIXED_WORKLOADS.map((resource) => boundAtCreation(context, resource)))
-  ).flat();
+  // A member has none of ours.
+  const hasAdmit = !context.remote && (await admitRegistrations(context.cluster)).length > 0;
+  const fixed = (await Promise.all(FIXED_WORKLOADS.map((resource) => boundAtCreation(context, resource))))
+    .flat()
+    .filter(({ metadata }) => context.allows(metadata.namespace));
   return {
     writes: plans.flatMap(({ writes }) => writes),
     obstacles: plans.flatMap(({ obstacles }) => obstacles),

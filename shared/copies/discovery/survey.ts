@@ -26,7 +26,7 @@ export async function addListed(
     work.object(resource, object);
 }
 
-async function* knownSources({ cluster, config }: Context): AsyncGenerator<[Key, KubeObject]> {
+export async function* knownSources({ cluster, config }: Context): AsyncGenerator<[Key, KubeObject]> {
   for await (const source of cluster.scan(REPLICATED_CONFIG_MAPS))
     yield [keyOf(REPLICATED_CONFIG_MAPS, source.metadata), source];
   for (const resource of copiedResources(config))
@@ -57,7 +57,7 @@ export async function addNamespaces(context: Context, work: WorkList, names: str
       const namespace = live[index];
       const targeted = namespace !== undefined && !(targets instanceof InputError) && targets(namespace);
       // A source follows its own Namespace's pause, which may just have ended.
-      if (name === key.namespace) work.push(key);
+      if (name === key.namespace) work.source(key, source);
       else if (targeted || onRecord?.has(name) !== false) work.push(key, name);
     }
   }
@@ -71,7 +71,7 @@ export async function addNamespaces(context: Context, work: WorkList, names: str
 }
 
 async function addLabelled(context: Context, work: WorkList): Promise<void> {
-  for await (const [key] of knownSources(context)) work.push(key);
+  for await (const [key, source] of knownSources(context)) work.source(key, source);
   if (!honoursPeers(context.config.compat)) return;
   for (const resource of copiedResources(context.config))
     await addListed(context, work, resource, { labelSelector: PULLS });
@@ -84,8 +84,8 @@ export async function addEverything(context: Context, work: WorkList, namespace?
     if (namespace) await addListed(context, work, resource, { labelSelector: `${COPY_FROM}=${namespace}` });
   }
   if (namespace) return addNamespaces(context, work, [namespace]);
-  for (const { metadata } of await context.cluster.listMetadata(REPLICATED_CONFIG_MAPS))
-    work.push(keyOf(REPLICATED_CONFIG_MAPS, metadata));
+  for (const source of await context.cluster.listMetadata(REPLICATED_CONFIG_MAPS))
+    work.source(keyOf(REPLICATED_CONFIG_MAPS, source.metadata), source);
 }
 
 /** A new source or pull has none of our labels yet, so a list of one namespace would miss it. */

@@ -1,7 +1,7 @@
 import { asksToPull, foreignCopyKind, isForeignCopyOf } from '../../compat/replicators.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
-import { ADOPT_FROM, belongsElsewhere, COPY, homeOf, isReplicatedConfigMapReference } from '../marks.ts';
+import { ADOPT_FROM, belongsElsewhere, COPY, homeIn, isReplicatedConfigMapReference } from '../marks.ts';
 import type { ObservedSource, Occupant } from '../observation.ts';
 import type { Rule } from '../rule.ts';
 
@@ -19,8 +19,8 @@ export function mightBeAdopted(object: KubeObject): boolean {
 export function mayAdopt({ object, origin }: Occupant, { content }: Rule, observed: ObservedSource): boolean {
   const { key, source, policy, isOnlySource } = observed;
   if (belongsElsewhere(object) || asksToPull(object, policy.compat)) return false;
-  if (annotation(object, ADOPT_FROM) === homeOf(key)) return true;
-  if (origin !== undefined || annotation(object, COPY) !== undefined) return false;
+  if (annotation(object, ADOPT_FROM) === homeIn(observed)) return true;
+  if (observed.remote || origin !== undefined || annotation(object, COPY) !== undefined) return false;
   if (key.namespace === undefined)
     return (object.metadata.ownerReferences ?? []).some(
       (reference) =>

@@ -13,7 +13,7 @@ import {
   COPIED_LABELS,
   copyMarks,
   HAD_KEYS,
-  homeOf,
+  homeIn,
   isReplicatedConfigMapReference,
   ORPHANED_AT,
   SOURCE_UID,
@@ -54,7 +54,7 @@ function desiredCopy(
   rule: CopyRule,
   observed: ObservedSource,
 ): KubeObject {
-  const marks = copyMarks(observed.key, base.metadata.namespace ?? '');
+  const marks = copyMarks(observed.key, base.metadata.namespace ?? '', observed.remote);
   const copy = withMetadata(withData(base, rule.content), {
     labels: {
       ...carried(rule.labels, annotation(base, COPIED_LABELS)),
@@ -95,7 +95,7 @@ export function planCopy(
   const { key, resource } = observed;
   const namespace = place.metadata.name;
   const source = observed.source?.object;
-  const from = `${homeOf(key)}/${key.name}`;
+  const from = `${homeIn(observed)}/${key.name}`;
   const intent = { resource, onBehalfOf: source };
   if (!copy) {
     const { type } = rule.content;

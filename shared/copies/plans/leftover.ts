@@ -10,7 +10,8 @@ import { VERSION_FROM } from '../../sources/versions/version.ts';
 import {
   ADOPT_FROM,
   belongsElsewhere,
-  homeOf,
+  homeIn,
+  homeLabel,
   isOurOwner,
   ORPHANED_AT,
   released,
@@ -105,13 +106,15 @@ export function planUnaccepted(copy: KubeObject, namespace: KubeObject, observed
 }
 
 function mayBeSlip(observed: ObservedSource): boolean {
+  // One wrong label on a cluster's Secret would take all of its copies.
+  if (observed.remote) return true;
   const slips = observed.source ? slipsOn(observed.source.object) : [];
   return unmatchedTarget(observed) !== undefined || slips.some(({ mayLimitCopies }) => mayLimitCopies);
 }
 
 /** What becomes of our copy in a namespace that its source does not target. */
 export function planLeftover(copy: KubeObject, observed: ObservedSource): CopyPlan {
-  const { key, rule, occupants } = observed;
+  const { rule } = observed;
   const source = observed.source?.object;
   // Removing an annotation leaves our label. An object that was replaced whole, or made again, has neither: that is doubt.
   const isOnPurpose =
@@ -122,9 +125,18 @@ export function planLeftover(copy: KubeObject, observed: ObservedSource): CopyPl
       observed,
       'its namespace is no longer a target',
     );
+  return planOrphan(copy, observed);
+}
+
+function planOrphan(copy: KubeObject, observed: ObservedSource): CopyPlan {
+  const { key, occupants } = observed;
   const hasOwner = copy.metadata.ownerReferences?.some((owner) => isOurOwner(owner, copy));
   // A restore drops owners, and may bring the source at any time.
-  if (key.namespace !== undefined || (!hasOwner && occupants.get(copy.metadata.namespace ?? '')?.isRestored))
+  if (
+    observed.remote ||
+    key.namespace !== undefined ||
+    (!hasOwner && occupants.get(copy.metadata.namespace ?? '')?.isRestored)
+  )
     return withdrawAfterGrace(copy, observed, 'its source is gone');
   return hasOwner && !wasLetGo(observed)
     ? withdraw(copy, observed, 'its source is gone')
@@ -133,7 +145,7 @@ export function planLeftover(copy: KubeObject, observed: ObservedSource): CopyPl
 
 /** The copy and its versions go now. Only what came from this source goes, since the namespace may never have agreed. */
 export function planRevoked(namespace: string, observed: ObservedSource): CopyPlan | undefined {
-  const home = homeOf(observed.key);
+  const home = homeIn(observed);
   const { object, origin } = observed.occupants.get(namespace) ?? {};
   const isOurs =
     object &&
@@ -143,7 +155,7 @@ export function planRevoked(namespace: string, observed: ObservedSource): CopyPl
     versions.filter((one) => annotation(one, VERSION_FROM) === wanted);
   // Stored format: a version that does not say where it came from is known only while its copy is there.
   const unmarked = isOurs ? from(undefined).filter((one) => !isTerminating(one)) : [];
-  const due = unmarked.length > 0 ? unmarked : [...(isOurs ? [object] : []), ...from(home)];
+  const due = unmarked.length > 0 ? unmarked : [...(isOurs ? [object] : []), ...from(homeLabel(home))];
   const why = 'its source revokes it';
   const [write, ...moreWrites] = due
     .filter((one) => !isTerminating(one))

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { contentOf, hasContent } from '../../kube/objects/content.ts';
 import { identify, isTerminating, type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
+import { quote } from '../../kube/objects/name-patterns.ts';
 import type { Notice } from '../../kube/objects/notice.ts';
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import { firstNameOf } from '../../kube/objects/restore.ts';
@@ -10,8 +11,16 @@ import { lastWrittenAt } from '../../runtime/plan.ts';
 import { stopOn } from '../../runtime/stops/stop-plan.ts';
 import { contentFor, type Source } from '../../sources/source.ts';
 import { GROUP_VALUE } from '../../sources/stages/group.ts';
-import { NO_VERSION } from '../../sources/stages/staging.ts';
-import { ADOPT_FROM, belongsElsewhere, CLUSTER_HOME, HAD_KEYS, homeOf, wasCopyIn } from '../marks.ts';
+import { NO_VERSION, targetName } from '../../sources/stages/staging.ts';
+import {
+  ADOPT_FROM,
+  belongsElsewhere,
+  CLUSTER_HOME,
+  HAD_KEYS,
+  homeIn,
+  otherHubOf,
+  wasCopyIn,
+} from '../marks.ts';
 import type { ObservedSource, Occupant } from '../observation.ts';
 import { consentOf } from '../policy.ts';
 import type { CopyPlan, CopyStatus } from '../problems.ts';
@@ -67,7 +76,14 @@ export function planRepair(
     : outdated('the copy differs', { announce, ...write });
 }
 
-function conflict({ object, origin }: Occupant, home: string): CopyPlan {
+function conflict({ object, origin }: Occupant, observed: ObservedSource): CopyPlan {
+  const [home, otherHub] = [homeIn(observed), otherHubOf(object, observed.remote)];
+  if (otherHub !== undefined)
+    return blocked(
+      'Conflict',
+      'another hub keeps this copy',
+      `if this hub has taken its place, set hubId to ${quote(otherHub)}`,
+    );
   const holder =
     origin === undefined
       ? `${object.kind === ARTIFACTS.kind ? 'an' : 'a'} ${object.kind} that is not our copy`
@@ -81,14 +97,14 @@ function conflict({ object, origin }: Occupant, home: string): CopyPlan {
 function planAccepted(place: KubeObject, rule: Rule, observed: ObservedSource): CopyPlan {
   const namespace = place.metadata.name;
   const occupant = observed.occupants.get(namespace);
-  const home = homeOf(observed.key);
+  const home = homeIn(observed);
   if (
     occupant &&
     occupant.origin !== home &&
-    !wasCopyIn(firstNameOf(place), occupant.object, home) &&
+    (otherHubOf(occupant.object, observed.remote) ?? !wasCopyIn(firstNameOf(place), occupant.object, home)) &&
     !mayAdopt(occupant, rule, observed)
   )
-    return conflict(occupant, home);
+    return conflict(occupant, observed);
   if (occupant && isTerminating(occupant.object))
     return blocked('Conflict', 'the copy is being deleted', 'it comes back once its finalizers are gone');
   return planOffered(place, rule, observed);
@@ -110,7 +126,12 @@ function planOffered(place: KubeObject, rule: Rule, observed: ObservedSource): C
       : blocked('Waiting', 'its source has no image yet');
   const copy = ownCopy(namespace, observed);
   const isIntact = copy !== undefined && observed.occupants.get(namespace)?.editor === undefined;
-  const offer = contentFor(source, source.staging, namespace, isIntact);
+  const offer = contentFor(
+    source,
+    source.staging,
+    targetName(source.staging.spec, observed.remote, namespace),
+    isIntact,
+  );
   const { isRollback, lag, mark } = offer;
   const { content, hadKeys } = withoutWithdrawnKeys(source, offer, copy);
   const annotations = {
@@ -126,7 +147,7 @@ function planOffered(place: KubeObject, rule: Rule, observed: ObservedSource): C
 }
 
 function planContent(place: KubeObject, rule: CopyRule, observed: ObservedSource): CopyPlan {
-  const [occupant, home] = [observed.occupants.get(place.metadata.name), homeOf(observed.key)];
+  const [occupant, home] = [observed.occupants.get(place.metadata.name), homeIn(observed)];
   const write = planCopy(place, occupant?.object, rule, observed);
   if (!write) return { state: 'current', reason: 'InSync', message: 'the copy is up to date' };
   if (occupant && wasEdited(occupant, rule)) return planRepair(write, occupant, observed);
@@ -134,9 +155,11 @@ function planContent(place: KubeObject, rule: CopyRule, observed: ObservedSource
   return outdated(occupant ? 'the copy differs' : 'the copy is missing', write);
 }
 
-function ownCopy(namespace: string, { occupants, key }: ObservedSource): KubeObject | undefined {
-  const occupant = occupants.get(namespace);
-  return occupant?.origin === homeOf(key) && !isTerminating(occupant.object) ? occupant.object : undefined;
+function ownCopy(namespace: string, observed: ObservedSource): KubeObject | undefined {
+  const occupant = observed.occupants.get(namespace);
+  return occupant?.origin === homeIn(observed) && !isTerminating(occupant.object)
+    ? occupant.object
+    : undefined;
 }
 
 /** Those with a copy of ours that the source, or the namespace, no longer wants. */
@@ -187,8 +210,9 @@ function planRefusing(
       : '';
   const theirs =
     !copy && occupants.has(namespace.metadata.name) ? `, so its ${key.name} is not kept up to date` : '';
-  const message = `it does not accept copies from ${homeOf(key)}${stays}${theirs}`;
-  const fix = `add that to ${policy.consent} on the Namespace, or for all namespaces to the setting ${policy.trustSetting}`;
+  const message = `it does not accept copies from ${homeIn(observed)}${stays}${theirs}`;
+  const forAll = observed.remote ? '' : `, or for all namespaces to the setting ${policy.trustSetting}`;
+  const fix = `add that to ${policy.consent} on the Namespace${forAll}`;
   return { ...leaving, ...blocked('NotAccepted', message, fix) };
 }
 

@@ -121,8 +121,33 @@ export interface CopiesPlan extends Plan {
   copies: CopyStatus[];
 }
 
+/** The hub's own reconcile tells how the source stands. */
+function planInMember(observed: ObservedSource, copies: CopyStatus[]): CopiesPlan {
+  const source = observed.source?.object;
+  if (observed.pause) return { writes: [], statuses: copies, copies };
+  return {
+    writes: copyWrites(copies),
+    statuses: [
+      ...copies,
+      ...stillReadProblems(copies, observed),
+      ...(source ? problemsOf(source, copies, observed) : []),
+    ],
+    copies,
+    requeueAt: earliest(copies.map(({ requeueAt }) => requeueAt)),
+  };
+}
+
+const copyWrites = (copies: CopyStatus[]): Write[] =>
+  copies.flatMap(({ write, moreWrites = [] }) => (write ? [write, ...moreWrites] : []));
+
 /** Copies first. What the source says about them is written once they stand still, so it is never ahead. */
 export function planCopies(observed: ObservedSource, failedWrites: readonly FailedWrite[] = []): CopiesPlan {
+  return observed.remote
+    ? planInMember(observed, copyStatuses(observed, failedWrites))
+    : planInHub(observed, failedWrites);
+}
+
+function planInHub(observed: ObservedSource, failedWrites: readonly FailedWrite[]): CopiesPlan {
   const { key, scope, pause, now } = observed;
   const source = observed.source?.object;
   const forgotten = pause ? undefined : forgottenCompat(observed);
@@ -139,10 +164,7 @@ export function planCopies(observed: ObservedSource, failedWrites: readonly Fail
   if (pause) return { ...idle, requeueAt: isUnlisted ? nextRetry(now) : undefined };
   // The garbage collector is deleting or releasing the copies.
   if (source?.kind === CLUSTER_HOME && isTerminating(source)) return idle;
-  const writes = [
-    ...planAnchor(observed, copies.length > 0),
-    ...copies.flatMap(({ write, moreWrites = [] }) => (write ? [write, ...moreWrites] : [])),
-  ];
+  const writes = [...planAnchor(observed, copies.length > 0), ...copyWrites(copies)];
   const requeueAt = requeueTime(copies, observed);
   const statuses = [...idle.statuses, ...stillReadProblems(copies, observed)];
   if (!source) return { ...idle, writes, statuses, requeueAt };

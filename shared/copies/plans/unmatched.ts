@@ -1,6 +1,8 @@
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import {
   annotation,
   asksForCopies,
+  asksForMembers,
   REPLICATE_TO,
   REPLICATE_TO_MATCHING,
 } from '../../kube/objects/metadata.ts';
@@ -45,18 +47,29 @@ export function unmatchedTarget(observed: ObservedSource): Unmatched | undefined
 
 /** Namespaces may be listed before they exist. That is worth a Warning only if it reaches none, or has cost one its place. */
 export function unmatchedProblems(observed: ObservedSource, copies: CopyStatus[]): Problem[] {
-  const { source, rule, allNamespaces } = observed;
+  const { key, source, rule, allNamespaces } = observed;
   if (!source || !rule || rule instanceof InputError || !allNamespaces || !asksForCopies(source.object))
     return [];
+  const isTarget = (namespace: KubeObject): boolean =>
+    namespace.metadata.name !== key.namespace && rule.targets(namespace);
+  const reachesNone = !rule.revokes && !asksForMembers(source.object) && !allNamespaces.some(isTarget);
+  return warningsOf(observed, source.object, copies, reachesNone);
+}
+
+function warningsOf(
+  observed: ObservedSource,
+  source: KubeObject,
+  copies: CopyStatus[],
+  reachesNone: boolean,
+): Problem[] {
   const hasLost = copies.some(({ reason }) => reason === 'Orphaned' || reason === 'StillRead');
-  const reachesNone = !rule.revokes && !allNamespaces.some(rule.targets);
   const unmatched = hasLost || reachesNone ? unmatchedTarget(observed) : undefined;
   if (!unmatched && !reachesNone) return [];
   const fault = unmatched ?? {
     message: 'it asks for copies, but no other namespace matches',
     fix: `check ${REPLICATE_TO} and ${REPLICATE_TO_MATCHING}`,
   };
-  const warning = problem(source.object, 'NoSuchNamespace', fault);
+  const warning = problem(source, 'NoSuchNamespace', fault);
   return [
     unmatched && (unmatched.isName || hasLost)
       ? { ...warning, role: 'source' }

@@ -4,7 +4,7 @@ import { formatResource, sameResource, type Key, type ResourceId } from '../obje
 import type { KubeObject } from '../objects/kube-object.ts';
 import { NAMESPACES, type ApiResource, type KindId } from '../objects/resources.ts';
 import type { Outcome, Write } from '../objects/write.ts';
-import { ScanningCluster, type Cluster, type ScanQuery } from './cluster.ts';
+import { atMost, ScanningCluster, type Cluster, type ScanQuery } from './cluster.ts';
 import type { LiveCluster } from './live-cluster.ts';
 import { byNamespace, FEW_NAMESPACES, OBJECTS_PER_REQUEST } from './read-many.ts';
 
@@ -37,7 +37,7 @@ interface Question {
 
 /** The questions that the invocations of one instance are waiting with. */
 export class ReadBatcher {
-  private readonly questions = new LRUCache<string, Question>({ max: MOST_QUESTIONS });
+  private readonly questions = new LRUCache<string, Question>(atMost(MOST_QUESTIONS));
 
   constructor(private readonly live: LiveCluster) {}
 

@@ -1,6 +1,7 @@
 import type { Key, ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
+import { matchesSelector, parseSelector } from '../objects/selector.ts';
 import { patchIfChanged, type Outcome, type Patch, type Write } from '../objects/write.ts';
 
 export interface Query {
@@ -9,6 +10,18 @@ export interface Query {
   labelSelector?: string;
   /** Only objects of this name. */
   name?: string;
+}
+
+/** Whether the API server would list this object for the query. */
+export function isAskedFor(
+  { namespace, name, labelSelector }: Query,
+  { metadata }: Pick<KubeObject, 'metadata'>,
+): boolean {
+  return (
+    (namespace ?? metadata.namespace) === metadata.namespace &&
+    (name ?? metadata.name) === metadata.name &&
+    (!labelSelector || matchesSelector(parseSelector(labelSelector), metadata.labels))
+  );
 }
 
 export interface ScanQuery extends Query {
@@ -72,3 +85,9 @@ export async function patchEvery(
       patches.push(...patchIfChanged({ resource, object, desired: change(object), summary }));
   return patches;
 }
+
+/** For a cache that each cluster has. With `max`, lru-cache would reserve the room for all entries at once. */
+export const atMost = (entries: number): { maxSize: number; sizeCalculation: () => number } => ({
+  maxSize: entries,
+  sizeCalculation: () => 1,
+});

@@ -4,9 +4,8 @@ import { timestamp } from '../objects/conditions.ts';
 import { formatKey, keyOf, sameResource, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
-import { matchesSelector, parseSelector } from '../objects/selector.ts';
 import { operationsBetween, targetOf, type Outcome, type Write } from '../objects/write.ts';
-import { ScanningCluster, type Cluster, type ScanQuery } from './cluster.ts';
+import { isAskedFor, ScanningCluster, type Cluster, type ScanQuery } from './cluster.ts';
 
 /**
  * Sends no write, but shows each to later reads. So a dry run goes through the same rounds as a real one,
@@ -34,19 +33,8 @@ export class DryRunCluster extends ScanningCluster {
     for await (const object of this.live.scan(resource, query)) {
       if (!this.overlay.has(formatKey(keyOf(resource, object.metadata)))) yield object;
     }
-    const selector = parseSelector(query.labelSelector ?? '');
-    for (const { key, object } of [...this.overlay.values()]) {
-      const inScope =
-        (query.namespace ?? key.namespace) === key.namespace && (query.name ?? key.name) === key.name;
-      if (
-        object &&
-        inScope &&
-        sameResource(key, resource) &&
-        matchesSelector(selector, object.metadata.labels)
-      ) {
-        yield object;
-      }
-    }
+    for (const { key, object } of [...this.overlay.values()])
+      if (object && sameResource(key, resource) && isAskedFor(query, object)) yield object;
   }
 
   async write(write: Write): Promise<Outcome> {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Outcome, Patch } from '../objects/write.ts';
+import { atMost } from './cluster.ts';
 
 const REMEMBERED = 4000;
 const REMEMBER_MS = 30_000;
@@ -13,7 +14,10 @@ const PATIENCE_MS = 2000;
  */
 export class Guards {
   /** By uid and resourceVersion: whether a patch of ours has moved the object on from there. */
-  private readonly spent = new LRUCache<string, Promise<boolean>>({ max: REMEMBERED, ttl: REMEMBER_MS });
+  private readonly spent = new LRUCache<string, Promise<boolean>>({
+    ...atMost(REMEMBERED),
+    ttl: REMEMBER_MS,
+  });
 
   async send(write: Patch, send: () => Promise<Outcome>): Promise<Outcome> {
     const { uid, resourceVersion } = write.object.metadata;

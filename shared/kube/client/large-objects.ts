@@ -34,15 +34,17 @@ const revisionOf = ({ metadata }: KubeObject): string =>
 
 export const isLarge = (object: KubeObject): boolean => contentSize(object) >= LARGE;
 
+/** By their digest. They belong to no cluster, so a hundred members share them. */
+const bodies = new LRUCache<string, Body>({
+  maxSize: MOST_CHARACTERS,
+  sizeCalculation: (body) => METADATA_CHARACTERS + contentSize(body),
+});
+
 /**
  * Large ConfigMaps and Secrets as they were last read, so that their metadata is enough to tell that they are the same.
  * Equal contents are held once: memory is copies plus size, and not copies times size.
  */
 export class LargeObjects {
-  private readonly bodies = new LRUCache<string, Body>({
-    maxSize: MOST_CHARACTERS,
-    sizeCalculation: (body) => METADATA_CHARACTERS + contentSize(body),
-  });
   private readonly revisions = new LRUCache<string, Revision>({
     ttl: REMEMBER_MS,
     maxSize: MOST_CHARACTERS,
@@ -53,8 +55,8 @@ export class LargeObjects {
   remember(object: KubeObject): KubeObject {
     const { metadata, ...own } = object;
     const id = digest(own, 64);
-    const body = this.bodies.get(id) ?? own;
-    this.bodies.set(id, body);
+    const body = bodies.get(id) ?? own;
+    bodies.set(id, body);
     this.revisions.set(revisionOf(object), {
       metadata,
       body: id,
@@ -77,7 +79,7 @@ export class LargeObjects {
   /** The whole object that has this uid and resourceVersion. */
   recall(partial: KubeObject): KubeObject | undefined {
     const known = this.revisions.get(revisionOf(partial));
-    const body = known && this.bodies.get(known.body);
+    const body = known && bodies.get(known.body);
     return body && { ...body, metadata: known.metadata };
   }
 }

@@ -4,7 +4,7 @@ import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
 import { targetOf, type FailedWrite, type Outcome, type Write } from '../objects/write.ts';
 import { messageOf } from '../values/input-error.ts';
-import { ScanningCluster, type ScanQuery } from './cluster.ts';
+import { atMost, ScanningCluster, type ScanQuery } from './cluster.ts';
 import { Discovery } from './discovery.ts';
 import { Guards } from './guards.ts';
 import { ApiError, hasStatus } from './http/api-error.ts';
@@ -61,7 +61,7 @@ export class LiveCluster extends ScanningCluster {
     private readonly caches = {
       discovery: new Discovery(transport),
       /** For the lists whose objects are too large for a full page. */
-      pageSizes: new LRUCache<string, number>({ max: REMEMBERED_LISTS }),
+      pageSizes: new LRUCache<string, number>(atMost(REMEMBERED_LISTS)),
       large: new LargeObjects(),
       guards: new Guards(),
     },

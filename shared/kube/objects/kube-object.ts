@@ -77,6 +77,8 @@ export function editableCopy(object: KubeObject): KubeObject {
 
 /** An object as people name it. */
 export interface Identity {
+  /** The member cluster that it is in. */
+  member?: string;
   kind: string;
   namespace?: string;
   name: string;
@@ -86,6 +88,11 @@ export function identify({ kind, metadata: { namespace, name } }: KubeObject): I
   return { kind, namespace, name };
 }
 
-export function idOf({ kind, namespace = '', name }: Identity): string {
-  return `${namespace}/${kind}/${name}`;
+export function idOf({ member, kind, namespace = '', name }: Identity): string {
+  return `${placeName(member, namespace)}/${kind}/${name}`;
+}
+
+/** `shop`, or in a member cluster `eu/shop`. */
+export function placeName(member: string | undefined, namespace: string): string {
+  return member === undefined ? namespace : `${member}/${namespace}`;
 }

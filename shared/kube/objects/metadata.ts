@@ -15,6 +15,8 @@ export const ROLLOUT_GROUP = 'kube-ripple.dev/rollout-group';
 /** On a source: the namespaces that get a copy, by name and by label. */
 export const REPLICATE_TO = 'kube-ripple.dev/replicate-to';
 export const REPLICATE_TO_MATCHING = 'kube-ripple.dev/replicate-to-matching';
+/** On a source: a label selector for the member clusters in which those namespaces get a copy too. */
+export const REPLICATE_TO_CLUSTERS = 'kube-ripple.dev/replicate-to-clusters';
 /** On a source: the keys that its copies get. */
 export const REPLICATE_KEYS = 'kube-ripple.dev/replicate-keys';
 /** The label of a copy: the home of its source. */
@@ -48,6 +50,10 @@ export function policyNameOf(source: KubeObject | undefined): string | false | u
 
 export function asksForStages(source: KubeObject | undefined): boolean {
   return typeof policyNameOf(source) === 'string';
+}
+
+export function asksForMembers(source: KubeObject | undefined): boolean {
+  return source !== undefined && annotation(source, REPLICATE_TO_CLUSTERS) !== undefined;
 }
 
 export function asksForCopies(source: KubeObject): boolean {

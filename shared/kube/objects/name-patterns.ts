@@ -49,6 +49,21 @@ export function parseGlobs(text: string, { plain, example }: Alphabet = ALPHABET
   });
 }
 
+/** What members call the cluster that serves them. No member may have this name. */
+export const HUB = 'hub';
+/** The home of a source that has no namespace. */
+const CLUSTER_SCOPED = 'ReplicatedConfigMap';
+
+/** The homes that a Namespace accepts copies from: globs of namespaces, and `hub/GLOB` for the hub's. Neither means the other. */
+export function parseHomes(text: string): NameTest {
+  const [items, prefix] = [parseList(text), `${HUB}/`];
+  const ofHub = items.filter((item) => item.startsWith(prefix)).map((item) => item.slice(prefix.length));
+  const local = parseGlobs(items.filter((item) => !item.startsWith(prefix)).join());
+  const remote = parseGlobs(ofHub.filter((item) => item !== CLUSTER_SCOPED).join());
+  return (home) =>
+    home.startsWith(prefix) ? items.includes(home) || remote(home.slice(prefix.length)) : local(home);
+}
+
 /** A comma list of regexes, each anchored the way its tool does it. */
 export function parseRegexes(text: string, anchor: (pattern: string) => string): NameTest {
   let size = 0;

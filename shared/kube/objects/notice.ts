@@ -22,6 +22,7 @@ export const EVENT_REASONS = [
   ...(['TooManyReferences', 'LookUpFailed', 'NotHonoured'] as const),
   ...(['CopyDeleted', 'CopiesOrphaned', 'WriteUndone', 'Unreadable', 'Overridden', 'RolledTwice'] as const),
   ...(['Reinstated', 'CopyReleased', 'StillRead', 'NoSuchNamespace'] as const),
+  ...(['NoSuchMember', 'MemberUnreachable', 'MemberForbidden', 'MemberInvalid', 'MemberFailing'] as const),
   ...(['Deployed', 'DeployRefused', 'DeployFailed'] as const),
   ...(['ReconcileSlowed', 'InvalidReconcilePeriod', 'LeaseShared'] as const),
   ...(['PlaybookFailed', 'DependentNotWatched', 'StatusNotWritten'] as const),

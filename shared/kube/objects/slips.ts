@@ -4,8 +4,17 @@ import { nearestName } from '../values/nearest.ts';
 import { parseList } from '../values/text.ts';
 import { FIELD_MANAGER, managersOf } from './field-owners.ts';
 import type { KubeObject } from './kube-object.ts';
-import { annotation, OUR_PREFIX, readAnnotation, ROLLOUT, ROLLOUT_GROUP } from './metadata.ts';
-import { ALPHABETS, parseGlobs, quote } from './name-patterns.ts';
+import {
+  annotation,
+  asksForCopies,
+  OUR_PREFIX,
+  readAnnotation,
+  REPLICATE_TO,
+  REPLICATE_TO_CLUSTERS,
+  ROLLOUT,
+  ROLLOUT_GROUP,
+} from './metadata.ts';
+import { ALPHABETS, HUB, parseHomes, quote } from './name-patterns.ts';
 
 // An annotation that is misspelt, misplaced or written as a label does nothing, and nothing else would say so.
 
@@ -19,6 +28,7 @@ const WORKLOAD = 'workload';
 const WRITTEN = new Map<string, string[] | undefined>([
   ['replicate-to', [...CONFIG, 'Artifact']],
   ['replicate-to-matching', [...CONFIG, 'Artifact']],
+  ['replicate-to-clusters', SOURCES],
   ['replicate-keys', [...CONFIG, RCM]],
   ['replicate-labels', SOURCES],
   ['replicate-annotations', SOURCES],
@@ -44,8 +54,8 @@ const BORROWED = [
 
 /** What we write, and a restore or a clone brings back under another field manager. One that ends in a dash is a prefix. */
 const MARKS = parseList(`
-  actions, adopted, anchor, app, app-, awaits-admission, bound, bound-, copied-, copy, copy-from, copy-of, dirty, event,
-  explicit-versions, failures, first-uid, group-value, had-keys, has-versions, held, history, hold-copies, image-, kept, learned-kinds, lease,
+  actions, adopted, anchor, app, app-, awaits-admission, bound, bound-, cluster, copied-, copy, copy-from, copy-of, dirty, event,
+  explicit-versions, failures, first-uid, group-value, had-keys, has-versions, held, history, hold-copies, hub, image-, kept, learned-kinds, lease, member,
   notification, notification-state, numbered, offered, orphaned-at, probe, pulls, release, release-, released-sequence, replication-problems,
   replication-source, restarted-for, restarts, resumed-at, rolled-at, rolled-back, salt, seen-, sequence, source-uid,
   spec-digest, status, superseded-at, uninstalled, version-from, version-of, version-source, wake-record, withdrawn`);
@@ -97,14 +107,17 @@ function misspelt(name: string): Slip | undefined {
 function badValue(object: KubeObject, name: string): Slip | undefined {
   const text = annotation(object, name) ?? '';
   if (name.endsWith('/adopt-from'))
-    return text === RCM || ALPHABETS.namespace.plain.test(text)
+    return [RCM, `${HUB}/${RCM}`].includes(text) ||
+      ALPHABETS.namespace.plain.test(text.replace(`${HUB}/`, ''))
       ? undefined
       : { message: `${name} is ${quote(text)}`, fix: `write the source's namespace alone, or ${RCM}` };
   if (name === ROLLOUT_GROUP && !ALPHABETS.namespace.plain.test(text))
     return { message: `${name} is ${quote(text)}`, fix: 'write a name of lower-case letters, digits and -' };
   if (name === ROLLOUT_GROUP && annotation(object, ROLLOUT) === undefined)
     return { message: `${name} does nothing on a source that is not staged`, fix: `add ${ROLLOUT}` };
-  const parsed = name.includes('/accept-') && orFault(() => readAnnotation(object, name, parseGlobs));
+  if (name === REPLICATE_TO_CLUSTERS && object.kind !== RCM && !asksForCopies(object))
+    return { message: `${name} does nothing, since no namespace is named`, fix: `add ${REPLICATE_TO}` };
+  const parsed = name.includes('/accept-') && orFault(() => readAnnotation(object, name, parseHomes));
   return parsed instanceof InputError ? parsed.fault : undefined;
 }
 

@@ -2,23 +2,24 @@ import pLimit from 'p-limit';
 import { surveyReplication } from '../../copies/discovery/survey.ts';
 import { pulling, pushing } from '../../copies/observe.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
-import { SnapshotCluster } from '../../kube/client/snapshot-cluster.ts';
-import { keyOf } from '../../kube/objects/key.ts';
-import { idOf, isTerminating, type Identity } from '../../kube/objects/kube-object.ts';
+import { keyOf, type Key } from '../../kube/objects/key.ts';
+import { idOf, type Identity } from '../../kube/objects/kube-object.ts';
 import { EVENTS, NAMESPACES } from '../../kube/objects/resources.ts';
 import { stringAt } from '../../kube/values/fields.ts';
+import { MEMBERS_LEFT_OUT } from '../../members/fleet.ts';
 import { rollingOut } from '../../rollouts/observe.ts';
 import type { Context } from '../../runtime/context.ts';
 import { EVENT_LABEL } from '../../runtime/loop/notices.ts';
-import { artifactStatus } from '../../sources/artifacts/observe.ts';
 import { STAGEABLE } from '../../sources/stages/record.ts';
-import { VERSION_OF } from '../../sources/versions/scheme.ts';
-import { addDeployed, addPlanned, addVersions } from './sources.ts';
+import { addMembers, identityOfSource } from './members.ts';
+import { addChainsIn } from './namespaces.ts';
+import { addPlanned } from './sources.ts';
 import { flatten, Forest, through, type Link } from './tree.ts';
-import { addWorkloads } from './workloads.ts';
 
 /** With neither, the whole cluster. */
 export interface Focus {
+  /** The member cluster that the namespace and the objects are in. */
+  member?: string;
   namespace?: string;
   /** A Namespace among them stands for all that is in it. */
   objects?: Identity[];
@@ -32,29 +33,30 @@ export interface Survey {
   notes: string[];
 }
 
-function focused(roots: Link[], { namespace, objects }: Focus): Link[] {
-  const ids = new Set(objects?.map(idOf));
-  if (objects)
-    return through(
-      roots,
-      (link) => ids.has(idOf(link)) || ids.has(idOf({ kind: NAMESPACES.kind, name: link.namespace ?? '' })),
-    );
-  return namespace === undefined ? roots : through(roots, (link) => link.namespace === namespace);
+function focused(roots: Link[], { member, namespace, objects }: Focus): Link[] {
+  const ids = new Set(objects?.map((object) => idOf({ ...object, member })));
+  const isNamed = (link: Link): boolean =>
+    ids.has(idOf(link)) ||
+    ids.has(idOf({ member: link.member, kind: NAMESPACES.kind, name: link.namespace ?? '' }));
+  if (objects) return through(roots, isNamed);
+  if ((namespace ?? member) === undefined) return roots;
+  return through(roots, (link) => link.member === member && (namespace ?? link.namespace) === link.namespace);
 }
 
 export function namespaceAround({ kind, namespace, name }: Identity): string | undefined {
   return kind === NAMESPACES.kind ? name : namespace;
 }
 
-async function readCopies(context: Context, forest: Forest, { namespace, progress }: Focus): Promise<true> {
-  const { pushes, pulls } = await surveyReplication(context, namespace);
+/** Returns the sources that ask for member clusters. */
+async function readCopies(context: Context, forest: Forest, { namespace, progress }: Focus): Promise<Key[]> {
+  const { pushes, pulls, toMembers } = await surveyReplication(context, namespace);
   const [limit, done] = [
     pLimit(context.config.concurrency),
     progress?.('Reading sources', pushes.length + pulls.length),
   ];
   await limit.map(pushes, (scope) => addPlanned(context, forest, pushing, scope).finally(done));
   await limit.map(pulls, (key) => addPlanned(context, forest, pulling, key).finally(done));
-  return true;
+  return toMembers;
 }
 
 /** A change in one namespace ripples on in each that has a copy. */
@@ -64,28 +66,6 @@ async function namespacesFor({ cluster }: Context, forest: Forest, focus: Focus)
   const copies = flatten(focused(forest.roots, focus)).filter(({ role }) => role === 'copy');
   const names = [focus.namespace, ...[...(focus.objects ?? []), ...copies].map(namespaceAround)];
   return [...new Set(names.filter((name) => name !== undefined))];
-}
-
-async function addNamespaces(
-  live: Context,
-  forest: Forest,
-  names: string[],
-  { progress }: Focus,
-): Promise<void> {
-  const context = { ...live, cluster: new SnapshotCluster(live.cluster, VERSION_OF, names) };
-  const done = progress?.('Reading namespaces', names.length);
-  await pLimit(live.config.concurrency).map(names, async (name) => {
-    const namespace = await context.cluster.getMetadata(keyOf(NAMESPACES, { name }));
-    if (namespace && !isTerminating(namespace)) {
-      await Promise.all([
-        addVersions(context, forest, namespace),
-        addPlanned(context, forest, artifactStatus, name),
-      ]);
-      await addWorkloads(context, forest, name);
-      await addDeployed(context, forest, name);
-    }
-    done?.();
-  });
 }
 
 async function addRollouts(context: Context, forest: Forest, sources: Link[]): Promise<true> {
@@ -125,22 +105,27 @@ async function explainRefusals({ cluster }: Context, behind: Link[], namespace?:
  * Reads in the order that a change ripples: copies, versions, workloads. So a change that was made before the
  * survey began is always caught at some link, and the whole chain never looks current too early.
  */
-export async function surveyStatus(context: Context, focus: Focus): Promise<Survey> {
+export async function surveyStatus(context: Context, asked: Focus): Promise<Survey> {
+  const { member } = asked;
+  // Any source may have a copy in a member.
+  const focus = member === undefined ? asked : { progress: asked.progress };
   const forest = new Forest();
   const notes: string[] = [];
   const reading = readCopies(context, forest, focus);
-  if (!(await (focus.namespace ? reading.catch(unlessForbidden) : reading)))
-    notes.push('Copies are left out: you may not list their sources across the cluster.');
-  await addNamespaces(
-    context,
-    forest,
-    (await namespacesFor(context, forest, focus)).filter(context.allows),
-    focus,
-  );
-  const staged = flatten(focused(forest.roots, focus)).filter((link) => link.staged);
+  const toMembers = await (focus.namespace ? reading.catch(unlessForbidden) : reading);
+  if (!toMembers) notes.push('Copies are left out: you may not list their sources across the cluster.');
+  const names = (await namespacesFor(context, forest, focus)).filter(context.allows);
+  await addChainsIn(context, forest, names, focus.progress);
+  const inFocus = new Set(flatten(focused(forest.roots, focus)).map(idOf));
+  const sent = (toMembers ?? []).filter((key) => inFocus.has(idOf(identityOfSource(key))));
+  const seesFleet = sent.length === 0 || (await addMembers(context, forest, sent, member));
+  if (!seesFleet) notes.push(MEMBERS_LEFT_OUT);
+  const isKnown = (link: Link): boolean =>
+    seesFleet || !sent.some((key) => idOf(identityOfSource(key)) === idOf(link));
+  const staged = flatten(focused(forest.roots, focus)).filter((link) => link.staged && isKnown(link));
   if (!(await addRollouts(context, forest, staged).catch(unlessForbidden)))
     notes.push('Rollouts are left out: you may not read all of their targets.');
-  const sources = focused(forest.roots, focus);
+  const sources = focused(forest.roots, asked);
   for (const link of flatten(sources)) noteIdleHold(link);
   const behind = flatten(sources).filter(({ state }) => state === 'behind');
   if (await context.paused().catch(unlessForbidden)) {

@@ -13,7 +13,7 @@ export interface Shown {
 
 /** A status with all that follows it. It holds names and never content, so all of it may be printed. */
 export interface Link extends Identity, Shown {
-  role: NonNullable<Status['role']>;
+  role: NonNullable<Status['role']> | 'cluster';
   /** An Artifact's image, or what a workload names now. */
   value?: string;
   /** Of a workload: how its pods are doing. `state` says only what its template names. */
@@ -53,9 +53,9 @@ export function through(links: Link[], matches: (link: Link) => boolean): Link[]
 }
 
 /** What looks current below a link that is behind has yet to hear of the change. */
-function finished(links: Link[], parent?: Link): Link[] {
+function finished(links: Link[], parent?: Link, above?: Link): Link[] {
   const rank = (link: Link): string =>
-    `${link.role === 'rollout' ? 0 : 1 + Number(link.role === 'copy')}  ${link.namespace ?? ''} ${idOf(link)}`;
+    `${link.role === 'rollout' ? 0 : 1 + Number(link.role === 'copy') + 2 * Number(link.role === 'cluster')}  ${link.namespace ?? ''} ${idOf(link)}`;
   return [...links]
     .sort((one, other) => (rank(one) < rank(other) ? -1 : 1))
     .map((link) => {
@@ -64,10 +64,13 @@ function finished(links: Link[], parent?: Link): Link[] {
         ? { ...link, state: 'behind', reason: `it waits for its ${parent.role}` }
         : link;
       // A copy that simply follows has its source's current version.
-      const version = parent?.children.find(({ role }) => role === 'version');
+      const version = parent?.children.find(({ role }) => role === 'version') ?? above;
       if (own.role === 'copy' && own.state === 'current' && version?.state === 'current')
         own.value ??= version.name;
-      return { ...own, children: finished(children, { ...own, children }) };
+      return {
+        ...own,
+        children: finished(children, { ...own, children }, own.role === 'cluster' ? version : undefined),
+      };
     });
 }
 

@@ -4,8 +4,9 @@ import { digest } from '../../kube/values/digest.ts';
 import { globMatcher } from '../../kube/values/globs.ts';
 import { earliest } from '../../runtime/plan.ts';
 import type { CheckResult } from '../../sources/stages/spec.ts';
+import { isWorkloadTarget } from '../../sources/stages/staging.ts';
 import type { ObservedStaged } from '../observation.ts';
-import type { Reader } from '../targets/target.ts';
+import { placeOf, type Reader } from '../targets/target.ts';
 import type { AlertSeries, Series } from './answers.ts';
 import { anyOf } from './query-plan.ts';
 import type { Reading } from './reading.ts';
@@ -45,7 +46,9 @@ export function alertsQuery(
   unchanged: string[],
   now: number,
 ): string {
-  const namespaces = [...subjects.map(({ target }) => target.namespace.metadata.name), ...unchanged];
+  const namespaces = [...subjects.map(({ target }) => placeOf(target)), ...unchanged].map((name) =>
+    name.slice(name.indexOf('/') + 1),
+  );
   const matchers = `{${labels.namespace}=~"${anyOf(namespaces)}",severity!~"(?i)info|none",alertname!~"${OF_ANY_ROLLOUT}"}`;
   const secondsSince = (some: Subject[]): number =>
     Math.ceil((now + 1 - (earliest(some.map(({ changedAt }) => changedAt)) ?? now)) / 1000);
@@ -149,7 +152,9 @@ function amongUnchanged(alerts: Alert[], unchanged: string[], { observed, rules 
   const { targets, staging } = observed;
   const namespaces = new Set(unchanged);
   const readers = targets
-    .filter(({ name }) => name.includes('/') && !staging.admitted.has(name) && !staging.superseded.has(name))
+    .filter(
+      ({ name }) => isWorkloadTarget(name) && !staging.admitted.has(name) && !staging.superseded.has(name),
+    )
     .flatMap((target) => target.readers);
   const isTheirs = (alert: Alert): boolean =>
     alert.namespace === observed.source.metadata.namespace &&
@@ -174,7 +179,7 @@ function suspectsOf(subject: Subject, alerts: Alert[], { observed, rules, known 
   const { target, readers, changedAt } = subject;
   const related = alerts
     .map((alert) => ({ ...alert, subject, is: about(alert, readers, rules) }))
-    .filter(({ is }) => is !== 'another' || !target.name.includes('/'));
+    .filter(({ is }) => is !== 'another' || !isWorkloadTarget(target.name));
   const old = new Set(
     related.flatMap(({ id, firstAt, activeAt }) => (isAfter(firstAt ?? activeAt, changedAt) ? [] : id)),
   );
@@ -226,7 +231,7 @@ function excuseFor(suspect: Suspect, suspects: Suspect[], elsewhere: Alert[]): s
 
 /** A target that has no workload on the candidate has changed nothing that could set an alert off. */
 export function readAlerts(
-  { series, unchanged }: AlertSeries,
+  { series, unchanged, gap }: AlertSeries,
   subjects: Subject[],
   trial: AlertTrial,
 ): Reading[] {
@@ -237,11 +242,12 @@ export function readAlerts(
     byNamespace.set(alert.namespace, [...(byNamespace.get(alert.namespace) ?? []), alert]);
   const suspects = subjects
     .filter(({ readers }) => readers.length > 0)
-    .flatMap((subject) =>
-      suspectsOf(subject, byNamespace.get(subject.target.namespace.metadata.name) ?? [], trial),
-    );
-  if (suspects.length === 0) return [{ state: 'passed', describe: () => 'no new alert' }];
-  return suspects.map((suspect): Reading => {
+    .flatMap((subject) => suspectsOf(subject, byNamespace.get(placeOf(subject.target)) ?? [], trial));
+  const unknown: Reading[] = gap
+    ? [{ state: 'unknown', describe: () => `the alerts are not known: ${gap}` }]
+    : [];
+  if (suspects.length === 0 && !gap) return [{ state: 'passed', describe: () => 'no new alert' }];
+  const readings = suspects.map((suspect): Reading => {
     const { id, name, state = '', activeAt, is, subject } = suspect;
     const words = (since: number): string =>
       `the alert ${name.slice(0, 100)} is ${state} (since ${timestamp(since)})`;
@@ -257,4 +263,5 @@ export function readAlerts(
     const doubt = is.startsWith('another') ? 'it is about something else in that namespace' : undefined;
     return { ...reading, state: state === 'firing' ? 'breached' : 'pending', doubt, describe: words };
   });
+  return [...readings, ...unknown];
 }

@@ -12,11 +12,15 @@ export interface AlertSeries {
   series: Series[];
   /** The namespaces that have a copy, and not the change. */
   unchanged: string[];
+  /** Why the alerts of some targets are not among them. */
+  gap?: string;
 }
 
 export interface QueryValues {
   /** By target. One that was not asked about is missing. */
   values: Map<string, number[]>;
+  /** Why one was not. */
+  gap?: string;
 }
 
 export interface HookResult {

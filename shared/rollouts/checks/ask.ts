@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
-import pLimit from 'p-limit';
 import { COPY_OF, homeOf } from '../../copies/marks.ts';
 import { copiedResource } from '../../copies/observe.ts';
 import { COPY_FROM } from '../../kube/objects/metadata.ts';
@@ -10,11 +9,9 @@ import type { Context } from '../../runtime/context.ts';
 import type { CheckResult } from '../../sources/stages/spec.ts';
 import type { ObservedStaged } from '../observation.ts';
 import type { RolloutPolicy } from '../policy.ts';
-import { alertsQuery } from './alerts-plan.ts';
 import type { AlertSeries, Answer, Answers, HookResult, QueryValues } from './answers.ts';
-import { queryPrometheus } from './prometheus.ts';
-import { requestsFor, valuesByTarget } from './query-plan.ts';
 import { checkResults, hookHasDecided } from './results-plan.ts';
+import { askAlerts, askQuery } from './servers.ts';
 import { checksFor, type Subject, subjectsOf } from './subjects-plan.ts';
 
 // A reconcile never waits long for an answer, so a slow Prometheus or hook delays no rollback and no other rollout. The
@@ -23,7 +20,6 @@ import { checksFor, type Subject, subjectsOf } from './subjects-plan.ts';
 const PATIENCE_MS = 250;
 /** An older answer says too little about now. */
 const OLDEST_MS = 90_000;
-const REQUESTS_AT_ONCE = 4;
 
 interface Question<Value> {
   /** Set while a call is on its way. */
@@ -85,13 +81,6 @@ async function unchangedNamespaces(
     .filter((name) => !changed.has(name) && !staging.superseded.has(name));
 }
 
-async function askQuery({ config }: Context, query: string, subjects: Subject[]): Promise<QueryValues> {
-  const values = await pLimit(REQUESTS_AT_ONCE).map(requestsFor(query, subjects), async (request) =>
-    valuesByTarget(request, await queryPrometheus(config.prometheus, request.query)),
-  );
-  return { values: new Map(values.flat()) };
-}
-
 /** Hooks are called last, once all else has passed, since a test costs more than a query. */
 export async function askChecks(
   context: Context,
@@ -125,18 +114,14 @@ export async function askChecks(
     answers.isAwaited ||= !answer;
     return answer;
   };
-  const unchanged = rules ? await unchangedNamespaces(context, observed, subjects) : [];
+  const inHub = rules ? await unchangedNamespaces(context, observed, subjects) : [];
   [answers.alerts] = await Promise.all([
-    rules &&
-      ask(alertQuestions, '', async () => ({
-        unchanged,
-        series: await queryPrometheus(config.prometheus, alertsQuery(rules, subjects, unchanged, now)),
-      })),
+    rules && ask(alertQuestions, '', () => askAlerts(config, observed, { rules, subjects, inHub })),
     ...checks.map(async ({ name, query }) => {
       const answer =
         query === undefined
           ? undefined
-          : await ask(queryQuestions, name, () => askQuery(context, query, subjects));
+          : await ask(queryQuestions, name, () => askQuery(config, query, subjects));
       if (answer) answers.queries.set(name, answer);
     }),
   ]);

@@ -59,7 +59,7 @@ async function tokenOf({ google, tokenFile }: Endpoint, setting: string): Promis
 }
 
 /** Throws an InputError that names the setting. */
-export async function reach(
+export async function addressOfEndpoint(
   endpoint: Endpoint,
   setting: string,
 ): Promise<{ url: URL; headers: Record<string, string> }> {

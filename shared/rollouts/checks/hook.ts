@@ -12,7 +12,7 @@ import { kindAndName } from '../../sources/stages/staging.ts';
 import type { ObservedStaged } from '../observation.ts';
 import { policyOf } from '../plans/batches.ts';
 import type { HookResult } from './answers.ts';
-import { reach } from './endpoint.ts';
+import { addressOfEndpoint } from './endpoint.ts';
 import type { Check } from './schema.ts';
 import type { Subject } from './subjects-plan.ts';
 
@@ -31,6 +31,7 @@ function eventFor(
   const { run, admitted, candidate = {}, progress } = spec;
   const targets = batch.map(({ target, readers, pods }) => ({
     name: target.name,
+    cluster: target.member?.name,
     namespace: target.namespace.metadata.name,
     workloads: readers.map(({ object }) => kindAndName(object)),
     pods,
@@ -62,7 +63,7 @@ export async function callHook(
   const { hook = '' } = check;
   const endpoint = Object.hasOwn(hooks, hook) ? hooks[hook] : undefined;
   if (!endpoint) throw new InputError(`the setting hooks has no ${hook}`);
-  const { url, headers } = await reach(endpoint, `hooks.${hook}`);
+  const { url, headers } = await addressOfEndpoint(endpoint, `hooks.${hook}`);
   const event = eventFor(observed, check, batch);
   const { ok, status, body } = await new Exchange({ timeoutMs: TIMEOUT_MS, maxBytes: MAX_BYTES })
     .send({ url, body: event.body, headers: { ...headers, ...event.headers } })

@@ -3,7 +3,7 @@ import { InputError } from '../../kube/values/input-error.ts';
 import { parseJson } from '../../kube/values/text.ts';
 import { Exchange, NoAnswer } from '../../outbound/exchange.ts';
 import type { Series } from './answers.ts';
-import { type Endpoint, reach } from './endpoint.ts';
+import { type Endpoint, addressOfEndpoint } from './endpoint.ts';
 
 const TIMEOUT_MS = 20_000;
 const MAX_BYTES = 8 * 2 ** 20;
@@ -53,7 +53,7 @@ function seriesIn(status: number, text: string): Series[] {
 export async function queryPrometheus(endpoint: Endpoint | undefined, query: string): Promise<Series[]> {
   if (!endpoint) throw new QueryFailed('the setting prometheus is missing');
   try {
-    const { url, headers } = await reach(endpoint, 'prometheus');
+    const { url, headers } = await addressOfEndpoint(endpoint, 'prometheus');
     url.pathname = `${url.pathname.replace(/(\/api\/v1(\/query)?)?\/*$/, '')}/api/v1/query`;
     const { status, body } = await new Exchange({ timeoutMs: TIMEOUT_MS, maxBytes: MAX_BYTES }).send({
       url,

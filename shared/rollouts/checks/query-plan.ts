@@ -20,7 +20,7 @@ export function anyOf(names: string[]): string {
 
 export function filledIn(
   query: string,
-  values: Record<'namespace' | 'pods' | 'workloads', string[]>,
+  values: Record<'cluster' | 'namespace' | 'pods' | 'workloads', string[]>,
 ): string {
   const lists = new Map(Object.entries(values));
   return query.replace(VARIABLE, (whole, braced?: string, bare?: string) => {
@@ -42,11 +42,12 @@ export interface Request {
 }
 
 /** As few as will hold every target that has a ready new Pod. */
-export function requestsFor(query: string, subjects: Subject[]): Request[] {
+export function requestsFor(query: string, subjects: Subject[], hubName = ''): Request[] {
   const parts = new Map<string, string[]>();
   for (const { target, readers, pods } of subjects.filter((one) => one.pods.length > 0)) {
     const workloads = readers.map(({ object }) => object.metadata.name);
-    const part = filledIn(query, { namespace: [target.namespace.metadata.name], pods, workloads });
+    const cluster = [target.member?.name ?? hubName];
+    const part = filledIn(query, { cluster, namespace: [target.namespace.metadata.name], pods, workloads });
     parts.set(part, [...(parts.get(part) ?? []), target.name]);
   }
   const groups: string[][] = [];
@@ -73,7 +74,7 @@ export function valuesByTarget({ targets }: Request, series: Series[]): [string,
 const shown = (value: number): string => String(Number(value.toPrecision(4)));
 
 /** Every series counts. A target that has no number yet is waited for, unless its batch has passed. */
-export function readQuery(check: Check, { values }: QueryValues, subjects: Subject[]): Reading[] {
+export function readQuery(check: Check, { values, gap }: QueryValues, subjects: Subject[]): Reading[] {
   const { name, min = -Infinity, max = Infinity, noData } = check;
   const limits = describeLimits(check);
   const breaches = subjects.flatMap(({ target }): Reading[] => {
@@ -94,7 +95,10 @@ export function readQuery(check: Check, { values }: QueryValues, subjects: Subje
     const why = lacking.some((target) => values.get(target)?.length) ? 'gives NaN' : 'has no data';
     return [
       ...breaches,
-      { state: 'unknown', describe: () => `the query ${name} ${why} for ${listed(lacking.sort())}` },
+      {
+        state: 'unknown',
+        describe: () => `the query ${name} ${why} for ${listed(lacking.sort())}${gap ? `: ${gap}` : ''}`,
+      },
     ];
   }
   const numbers = [...values.values()].flat().filter((value) => !Number.isNaN(value));

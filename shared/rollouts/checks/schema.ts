@@ -5,7 +5,7 @@ import { validations } from '../../kube/objects/crd.ts';
 
 /** `$1` is PromQL's own, in `label_replace`. */
 export const VARIABLE = /\$(?:\{([a-z]\w*)\}|([a-z_]\w*))/gi;
-const VARIABLES = ['namespace', 'pods', 'workloads'];
+const VARIABLES = ['cluster', 'namespace', 'pods', 'workloads'];
 
 const labelName = z.string().regex(/^[a-zA-Z_]\w*$/, 'must be the name of a label');
 
@@ -48,7 +48,7 @@ export const checkSchema = z
     name: z.string().trim().min(1).meta({ maxLength: 63, description: 'What messages call it.' }),
     query: z.string().trim().min(1).optional().meta({
       maxLength: 4096,
-      description: 'PromQL for an instant vector. It may use $namespace, $pods and $workloads.',
+      description: 'PromQL for an instant vector. It may use $cluster, $namespace, $pods and $workloads.',
     }),
     min: z.number().optional().describe('No series may be lower.'),
     max: z.number().optional().describe('No series may be higher.'),
@@ -74,6 +74,9 @@ export type Check = z.output<typeof checkSchema>;
 /** The name under which the alerts' results are kept and shown. */
 export const ALERTS = 'alerts';
 
+export const variablesIn = (query: string): string[] =>
+  [...query.matchAll(VARIABLE)].map(([, braced, bare]) => braced ?? bare ?? '');
+
 /** What would make a check judge the wrong thing, or nothing. */
 export function slipIn({
   name,
@@ -81,15 +84,16 @@ export function slipIn({
   min = -Infinity,
   max = Infinity,
 }: Check): [field: string, message: string] | undefined {
-  const used = [...query.matchAll(VARIABLE)].map(([, braced, bare]) => braced ?? bare ?? '');
+  const used = variablesIn(query);
   const unknown = used.find((variable) => !VARIABLES.includes(variable));
   if (name === ALERTS) return ['name', 'is taken by the alerts; choose another'];
   if (min > max) return ['min', 'must not be above max'];
-  if (unknown) return ['query', `has $${unknown}; the variables are $namespace, $pods and $workloads`];
+  if (unknown)
+    return ['query', `has $${unknown}; the variables are $cluster, $namespace, $pods and $workloads`];
   if (/=\s*["'`]\$\{?(pods|workloads)/.test(query))
     return ['query', 'must match $pods and $workloads with =~, since they are lists'];
   // Else a tenant could read another's series by naming a Pod after theirs.
-  return used.length > 0 && !used.includes('namespace')
+  return used.some((variable) => variable !== 'cluster') && !used.includes('namespace')
     ? ['query', 'must also select by $namespace, since Pods of other namespaces may have the same names']
     : undefined;
 }

@@ -5,6 +5,7 @@ import {
   annotation,
   HOLD,
   REPLICATE_TO,
+  REPLICATE_TO_CLUSTERS,
   REPLICATE_TO_MATCHING,
   ROLLOUT,
 } from '../../kube/objects/metadata.ts';
@@ -79,7 +80,7 @@ function disagreement(group: string, objects: KubeObject[]): RolloutStep | undef
     return text === undefined ? 'none' : `"${parseList(text).sort().join().slice(0, 80)}"`;
   };
   const [first, ...others] = objects;
-  for (const name of [ROLLOUT, REPLICATE_TO, REPLICATE_TO_MATCHING]) {
+  for (const name of [ROLLOUT, REPLICATE_TO, REPLICATE_TO_MATCHING, REPLICATE_TO_CLUSTERS]) {
     const other = first && others.find((one) => said(one, name) !== said(first, name));
     if (other)
       return notStaged(

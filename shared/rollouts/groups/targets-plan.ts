@@ -4,7 +4,7 @@ import type { Value } from '../../sources/stages/spec.ts';
 import type { Reader, Target } from '../targets/target.ts';
 
 /** One member's view of a target or a reader. */
-type Seen<One> = One & { member: string };
+type Seen<One> = One & { id: string };
 
 function byKey<One>(all: One[], keyOf: (one: One) => string): [One, ...One[]][] {
   const groups = new Map<string, [One, ...One[]]>();
@@ -15,7 +15,7 @@ function byKey<One>(all: One[], keyOf: (one: One) => string): [One, ...One[]][] 
 const holdsAll =
   (views: Seen<Pick<Reader, 'holds'>>[]) =>
   (value: Value): boolean =>
-    views.every(({ holds, member }) => holds(value.sources?.[member] ?? {}));
+    views.every(({ holds, id }) => holds(value.sources?.[id] ?? {}));
 
 function asOneReader(views: [Seen<Reader>, ...Seen<Reader>[]]): Reader {
   const affected = views.filter(({ isAffected }) => isAffected);
@@ -39,10 +39,10 @@ function asOneReader(views: [Seen<Reader>, ...Seen<Reader>[]]): Reader {
 }
 
 /** A target has the group's value once it has each member's part. */
-export function mergeTargets(byMember: [member: string, Target[]][]): Target[] {
-  const all = byMember.flatMap(([member, targets]) => targets.map((target) => ({ ...target, member })));
+export function mergeTargets(byMember: [id: string, Target[]][]): Target[] {
+  const all = byMember.flatMap(([id, targets]) => targets.map((target) => ({ ...target, id })));
   return byKey(all, ({ name }) => name).map((views) => {
-    const readers = views.flatMap(({ readers: own, member }) => own.map((reader) => ({ ...reader, member })));
+    const readers = views.flatMap(({ readers: own, id }) => own.map((reader) => ({ ...reader, id })));
     return {
       ...views[0],
       readers: byKey(readers, ({ object }) => idOf(identify(object))).map(asOneReader),

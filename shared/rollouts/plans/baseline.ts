@@ -1,4 +1,4 @@
-import { placeholder } from '../../kube/objects/kube-object.ts';
+import { placeholder, placeName } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
 import { CONFIG_MAPS, SECRETS } from '../../kube/objects/resources.ts';
 import { digest } from '../../kube/values/digest.ts';
@@ -32,7 +32,8 @@ export interface Baseline {
   hourly: number;
 }
 
-const idOf = ({ object }: Reader): string => digest([object.metadata.namespace, kindAndName(object)], 8);
+const idOf = ({ object, member }: Reader): string =>
+  digest([placeName(member, object.metadata.namespace ?? ''), kindAndName(object)], 8);
 
 export const lastRollOf = ({ object }: Reader): string => digest(annotation(object, ROLLED_AT), 4);
 

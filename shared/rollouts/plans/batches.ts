@@ -1,6 +1,9 @@
+import { HUB } from '../../kube/objects/name-patterns.ts';
 import { matchesSelector } from '../../kube/objects/selector.ts';
 import { InputError, orFault } from '../../kube/values/input-error.ts';
 import { listed } from '../../kube/values/text.ts';
+import { CLUSTER_LABEL } from '../../members/record.ts';
+import type { Remote } from '../../runtime/context.ts';
 import type { RolloutSpec } from '../../sources/stages/spec.ts';
 import type { Staging } from '../../sources/stages/staging.ts';
 import { obstacleOf } from '../../workloads/health.ts';
@@ -30,8 +33,15 @@ export function policyOf({ policy }: RolloutSpec): RolloutPolicy | undefined {
   return parsed instanceof InputError ? undefined : parsed;
 }
 
-function isIn({ namespaceSelector, workloadSelector }: Stage, { namespace, readers }: Target): boolean {
+/** The hub has only the label with its name. */
+export function selectsCluster({ clusterSelector = {} }: Stage, member?: Pick<Remote, 'labels'>): boolean {
+  return matchesSelector(clusterSelector, member?.labels ?? { [CLUSTER_LABEL]: HUB });
+}
+
+function isIn(stage: Stage, { member, namespace, readers }: Target): boolean {
+  const { namespaceSelector, workloadSelector } = stage;
   return (
+    selectsCluster(stage, member) &&
     matchesSelector(namespaceSelector ?? {}, namespace.metadata.labels) &&
     (!workloadSelector ||
       readers.some(({ object }) => matchesSelector(workloadSelector, object.metadata.labels)))

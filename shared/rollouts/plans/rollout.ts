@@ -23,6 +23,7 @@ import { completed, ended, heldAt } from '../../sources/stages/transitions.ts';
 import { healthOfReplicas } from '../../workloads/health.ts';
 import type { ObservedRollout, ObservedStaged } from '../observation.ts';
 import type { Target } from '../targets/target.ts';
+import { awaitAnswers } from './absence.ts';
 import { policyOf } from './batches.ts';
 import { type Expiry, expiryOf, isOver, planOrphan } from './expiry.ts';
 import { rolloutNews, TOLD_AS_ROLLOUT } from './news.ts';
@@ -82,8 +83,8 @@ function adopt({
   const unbound = targets
     .flatMap(({ readers }) => readers)
     .filter(
-      ({ object, restarts, isBound }) =>
-        !restarts && !isBound && object.metadata.namespace === source.metadata.namespace,
+      ({ object, member, restarts, isBound }) =>
+        !member && !restarts && !isBound && object.metadata.namespace === source.metadata.namespace,
     )
     .map(({ object }) => kindAndName(object));
   return {
@@ -94,7 +95,7 @@ function adopt({
 
 /** A newer edit starts again at the first stage. Targets on the earlier candidate stay there until their turn. */
 function begin(
-  { staging: { spec }, targets, change, now }: ObservedStaged,
+  { staging: { spec }, targets, members, change, now }: ObservedStaged,
   candidate: Value,
   policy: RolloutSpec['policy'],
 ): RolloutStep {
@@ -102,6 +103,7 @@ function begin(
   // As after a restore of an older record. A workload that reads the source by its own name proves nothing.
   if (
     !spec.candidate &&
+    !members?.absent.length &&
     targets.length > 0 &&
     !targets.some(({ readers }) => readers.some(({ isReleased }) => isReleased)) &&
     targets.every((target) => target.isGated && target.holds(candidate) && !target.holds(spec.stable ?? {}))
@@ -118,6 +120,7 @@ function begin(
       ...before,
       candidate,
       superseded,
+      members: spec.members,
       baselines: spec.baselines,
       returning: undefined,
       policy,
@@ -208,7 +211,7 @@ function planStep(observed: ObservedStaged, pause: Stop | undefined): RolloutSte
     };
   if (hold) return onTheWayBack(observed, underHold(observed, hold.value));
   const obstacle = obstacleTo(observed);
-  if (!spec.stable) return obstacle ?? adopt(observed);
+  if (!spec.stable) return obstacle ?? awaitAnswers(observed) ?? adopt(observed);
   if (candidate && (sourceIs === 'stable' || sourceIs === 'rejected')) {
     const cause = { reason: 'Reverted', message: 'the source was edited back' };
     return {
@@ -284,7 +287,7 @@ function planStaged(
     announce,
     onBehalfOf: source,
   });
-  const isAsking = observed.answers?.isAwaited;
+  const isAsking = [observed.answers, observed.members].some((asked) => asked?.isAwaited) || undefined;
   return {
     step,
     writes: writes.length > 0 || !record ? writes : planRecordStatus(record, step, now),

@@ -1,5 +1,6 @@
 import { revertAdvice } from '../../binding/mode.ts';
 import { timestamp } from '../../kube/objects/conditions.ts';
+import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { SECRETS } from '../../kube/objects/resources.ts';
 import { listed } from '../../kube/values/text.ts';
 import { commandFor, earliest, nextRetry, resumeCommand } from '../../runtime/plan.ts';
@@ -11,6 +12,7 @@ import { toStore } from '../checks/results-plan.ts';
 import type { ObservedStaged } from '../observation.ts';
 import type { RolloutPolicy } from '../policy.ts';
 import { asideOf, type Reader, type Target } from '../targets/target.ts';
+import { awaitAdmitted, awaitStage, withoutRemade } from './absence.ts';
 import { baselineOf, withBaselines } from './baseline.ts';
 import { type Batch, namesOf, nextBatch, planStages, type StagePlan } from './batches.ts';
 import { judge } from './checks.ts';
@@ -107,17 +109,23 @@ function isUntested(stages: StagePlan[], spec: RolloutSpec): boolean {
   );
 }
 
-function complete({ targets, now }: ObservedStaged, spec: RolloutSpec, candidate: Value): RolloutStep {
+function complete(
+  { targets, members, now }: ObservedStaged,
+  spec: RolloutSpec,
+  candidate: Value,
+): RolloutStep {
   const aside = targets.filter(
     (target) =>
       target.aside ?? target.readers.some((reader) => !reader.hasCandidate && asideOf(target, reader)),
   );
   const but = aside.length > 0 ? ` but ${namesOf(aside)}, which will catch up after a pause or hold` : '';
+  const absent = members?.absent.map(({ name }) => name) ?? [];
+  const away = absent.length > 0 ? `; not those in ${listed(absent)}, which will catch up` : '';
   const untested =
     spec.progress?.testedStage === undefined ? '; not tested, since no Pod reads what has changed' : '';
   const cause = {
     reason: 'Complete',
-    message: `${describeValue(candidate)} has reached every target${but}${untested}`,
+    message: `${describeValue(candidate)} has reached every target${but}${away}${untested}`,
   };
   return {
     ...progressing(cause.reason, cause.message),
@@ -127,7 +135,7 @@ function complete({ targets, now }: ObservedStaged, spec: RolloutSpec, candidate
 }
 
 function admit(
-  { source, now }: ObservedStaged,
+  { source, members, now }: ObservedStaged,
   spec: RolloutSpec,
   candidate: Value,
   batch: Batch,
@@ -135,18 +143,21 @@ function admit(
   const names = new Set(batch.targets.map(({ name }) => name));
   const inBatch = new Set(
     batch.targets.flatMap(({ readers }) =>
-      readers.map(({ object }) =>
-        object.metadata.namespace === source.metadata.namespace ? kindAndName(object) : '',
+      readers.map(({ object, member }) =>
+        !member && object.metadata.namespace === source.metadata.namespace ? kindAndName(object) : '',
       ),
     ),
   );
+  const uids = batch.targets.flatMap(({ member }) => (member ? [[member.name, member.uid] as const] : []));
   const next = {
     ...withProgress(spec, {
       stage: batch.of.index,
-      isLastBatch: batch.isLast,
+      // A member that answers again may have targets that are still to be tried.
+      isLastBatch: batch.isLast && !members?.absent.length,
       admittedAt: new Date(now).toISOString(),
     }),
     admitted: [...spec.admitted, ...names],
+    members: uids.length > 0 ? { ...spec.members, ...Object.fromEntries(uids) } : spec.members,
     superseded: spec.superseded.filter((name) => !names.has(name)),
     unbound: spec.unbound.filter((name) => !inBatch.has(name)),
     baselines: withBaselines(spec, batch.targets, now),
@@ -180,6 +191,19 @@ const AWAITING_CHECKS = progressing(
   'it is healthy, and waits for the answers of its checks',
 );
 
+const noEvidence = (
+  source: KubeObject,
+  candidate: Value,
+  { evidence }: Verdict,
+  stage = '',
+): RolloutStep => ({
+  phase: 'Halted',
+  reason: 'NoEvidence',
+  event: 'RolloutHalted',
+  message: `no Pod in the stage ${stage} vouches for ${describeValue(candidate)}: ${listed(evidence.why)}`,
+  fix: `get one of them to run it, or skip the stages: ${resumeCommand(source)} --now`,
+});
+
 /** All that is admitted has passed. */
 function goOn(
   observed: ObservedStaged,
@@ -196,11 +220,11 @@ function goOn(
     ...(last?.targets.some(({ name }) => verdict.witnesses.has(name)) && { testedStage: last.index }),
   });
   const batch = nextBatch(stages, { ...staging, spec }, now);
+  const absence = awaitStage(observed, policy, verdict, { spec, next: batch });
+  if (absence) return { spec, ...absence };
   if (batch?.of !== last && isUntested(stages, spec)) {
     if (verdict.failures.length > 0) return onFailure(observed, candidate, policy, verdict);
-    const message = `no Pod in the stage ${last?.stage.name ?? ''} vouches for ${describeValue(candidate)}: ${listed(verdict.evidence.why)}`;
-    const fix = `get one of them to run it, or skip the stages: ${resumeCommand(source)} --now`;
-    return { phase: 'Halted', reason: 'NoEvidence', event: 'RolloutHalted', message, fix, spec };
+    return { ...noEvidence(source, candidate, verdict, last?.stage.name), spec };
   }
   const asking = observed.answers?.isAwaited ? AWAITING_CHECKS : undefined;
   if (!batch) return asking ?? complete(observed, spec, candidate);
@@ -294,14 +318,18 @@ export function planRun(
         withProgress(staging.spec, { paused: undefined, resumedAt: new Date(now).toISOString() }),
       )
     : seen;
-  const released = admitReleased(resumed, candidate, policy);
+  const released = withoutRemade(resumed) ?? admitReleased(resumed, candidate, policy);
   if (released) return released;
   const verdict = judge(resumed, policy);
   const observed = withSpec(resumed, { checks: toStore(verdict.results, resumed) });
   const { spec } = observed.staging;
   if (spec.halted) return { spec, ...whileHalted(observed, spec.halted, verdict) };
   if (hasFailed(verdict, policy, spec)) return onFailure(observed, candidate, policy, verdict);
-  const own = awaitVerdict(observed, verdict) ?? obstacle ?? goOn(observed, candidate, policy, verdict);
+  const own =
+    awaitAdmitted(observed, policy, verdict) ??
+    awaitVerdict(observed, verdict) ??
+    obstacle ??
+    goOn(observed, candidate, policy, verdict);
   const step =
     ['BatchPassed', 'BatchAdmitted'].includes(own.reason) || (own.spec && !own.spec.candidate)
       ? own

@@ -9,7 +9,7 @@ import { isStranded, type PodHealth } from '../../workloads/pods.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import type { ObservedStaged } from '../observation.ts';
 import { countOf, type RolloutPolicy } from '../policy.ts';
-import { asideOf, type Reader, type Target } from '../targets/target.ts';
+import { asideOf, placeOf, type Reader, type Target } from '../targets/target.ts';
 import { type Baseline, baselineOf, lastRollOf, templateOf } from './baseline.ts';
 import { type Finding, findingOf } from './finding.ts';
 import { progressing, type RolloutStep, waiting } from './step.ts';
@@ -108,7 +108,7 @@ function judgePods(
     writtenAt: touchedAt(reader.runner ?? reader.object),
     deadline: policy.deadline,
     soak: policy.stages[spec.progress?.stage ?? -1]?.soak ?? 0,
-    now,
+    now: Math.min(now, reader.seenAt ?? now),
   });
   if (finding.is !== 'failure') return finding;
   // It can show that the change mends it, and no more.
@@ -165,7 +165,7 @@ function judgeReader(
 
 /** Whoever may read the record need not be allowed to see into other namespaces. */
 function isHome({ target }: Found, { source }: ObservedStaged): boolean {
-  return target.namespace.metadata.name === source.metadata.namespace;
+  return placeOf(target) === source.metadata.namespace;
 }
 
 function subjectOf(found: Found, observed: ObservedStaged): string {

@@ -1,6 +1,7 @@
 import { listed } from '../../kube/values/text.ts';
 import { commandFor, earliest, nextRetry } from '../../runtime/plan.ts';
 import { describeValue } from '../../sources/stages/spec.ts';
+import { namespacesIn } from '../../sources/stages/staging.ts';
 import { healthOfReplicas, obstacleOf } from '../../workloads/health.ts';
 import { isPodReady, isStranded } from '../../workloads/pods.ts';
 import type { ObservedStaged } from '../observation.ts';
@@ -32,12 +33,28 @@ function lagOf(target: Target, reader: Reader, { staging, now }: ObservedStaged)
   return state === 'healthy' || isAsGoodAsItGets ? undefined : reason;
 }
 
+function whoIsBehind(observed: ObservedStaged, returning: Set<string>): { name: string; lag: string }[] {
+  const seen = observed.targets
+    .filter(({ name }) => returning.has(name))
+    .flatMap((target) => {
+      const lag = target.readers.map((reader) => lagOf(target, reader, observed)).find(Boolean);
+      return lag ? { name: target.name, lag } : [];
+    });
+  // What runs in an absent member is not known, so it is not back.
+  const unseen = (observed.members?.absent ?? [])
+    .filter(({ name }) => namespacesIn(name, [...returning]).length > 0)
+    .map(({ name, fault, isPaused }) => ({
+      name: `the cluster ${name}`,
+      lag: isPaused ? 'Paused' : (fault?.reason ?? 'AwaitingCluster'),
+    }));
+  return [...seen, ...unseen];
+}
+
 /** A rollback is under way until the pods are back. `after` is how the source stands then. */
 export function onTheWayBack(observed: ObservedStaged, after: RolloutStep): RolloutStep {
   const {
     source,
     staging: { spec },
-    targets,
     now,
   } = observed;
   const [last] = spec.history;
@@ -55,12 +72,7 @@ export function onTheWayBack(observed: ObservedStaged, after: RolloutStep): Roll
   if (!spec.returning || !last || after.spec)
     return restsOnAdmit ? { ...after, requeueAt: earliest([after.requeueAt, nextRetry(now)]) } : after;
   const returning = new Set(spec.returning);
-  const behind = targets
-    .filter(({ name }) => returning.has(name))
-    .flatMap((target) => {
-      const lag = target.readers.map((reader) => lagOf(target, reader, observed)).find(Boolean);
-      return lag ? { name: target.name, lag } : [];
-    });
+  const behind = whoIsBehind(observed, returning);
   if (behind.length === 0) return { ...after, spec: { ...spec, returning: undefined, baselines: {} } };
   const stable = describeValue(spec.stable ?? {});
   if (now < Date.parse(last.endedAt) + WAY_BACK_MS) {

@@ -149,7 +149,7 @@ function configReader(
 
 /** With the content of those that a workload names. Of the versions of copies, no others. */
 async function readNamedVersions(
-  { cluster, config }: Context,
+  { cluster, config, remote }: Context,
   key: Key,
   { object, versions }: Source,
   workloads: Map<string | undefined, KubeObject[]>,
@@ -158,16 +158,17 @@ async function readNamedVersions(
   const id = sourceId(resource.kind, key.name);
   const isNamed = (namespace: string | undefined, name: string): boolean =>
     workloads.get(namespace)?.some((workload) => readStamp(workload)[id] === name) === true;
-  const at = familyKey(config, key);
-  const own = await withContents(cluster, { key: at, source: asFamilySource(at, object), versions }, (name) =>
-    isNamed(key.namespace, name),
-  );
-  const namespaces = [...workloads.keys()].filter((namespace) => namespace !== key.namespace);
+  const namespaces = [...workloads.keys()].filter((namespace) => remote ?? namespace !== key.namespace);
   const found = await readByNamespace(
     cluster,
     { resource, namespaces, labelSelector: `${VERSION_OF}=${labelValue(key.name)}` },
     (version) =>
       isNamed(version.metadata.namespace, version.metadata.name) ? versionsAmong([version])[0] : undefined,
+  );
+  if (remote) return found;
+  const at = familyKey(config, key);
+  const own = await withContents(cluster, { key: at, source: asFamilySource(at, object), versions }, (name) =>
+    isNamed(key.namespace, name),
   );
   return found.set(key.namespace, own.versions);
 }

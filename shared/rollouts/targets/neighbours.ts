@@ -5,7 +5,8 @@ import { unlessForbidden } from '../../kube/client/http/api-error.ts';
 import { readByNamespace } from '../../kube/client/read-many.ts';
 import { contentWrittenAt } from '../../kube/objects/field-owners.ts';
 import { type Key, keyOf } from '../../kube/objects/key.ts';
-import { placeholder } from '../../kube/objects/kube-object.ts';
+import { placeholder, placeName } from '../../kube/objects/kube-object.ts';
+import { asksForMembers } from '../../kube/objects/metadata.ts';
 import { configKind, configResources, NODES, STAGED_ROLLOUTS } from '../../kube/objects/resources.ts';
 import { stringAt } from '../../kube/values/fields.ts';
 import type { Context } from '../../runtime/context.ts';
@@ -103,7 +104,10 @@ function claimOf({ object, spec }: RolloutRecord, own: RolloutRecord): 'all' | R
 }
 
 /** Of those that name the source, the ones that have it or a copy of it beside them. */
-async function markRivalled(cluster: Cluster, source: Key, readers: Reader[]): Promise<void> {
+async function markRivalled(cluster: Cluster, source: Key, all: Reader[]): Promise<void> {
+  const [readers, remote] = [all.filter(({ member }) => !member), all.filter(({ member }) => member)];
+  if (remote.length > 0 && asksForMembers(await cluster.getMetadata(source)))
+    for (const reader of remote) reader.rival = source;
   const namespaces = readers.map(({ object }) => object.metadata.namespace);
   const query = { resource: copiedResource(source), name: source.name, namespaces, metadataOnly: true };
   const holders = await readByNamespace(cluster, query, (holder) =>
@@ -120,8 +124,10 @@ export async function readRivals({ cluster }: Context, own: RolloutRecord, reade
     const record = toRolloutRecord(object);
     const claim = claimOf(record, own);
     if (object.metadata.uid === own.object.metadata.uid || (claim !== 'all' && claim.size === 0)) continue;
-    const isClaimed = ({ object: one }: Reader): boolean =>
-      claim === 'all' || claim.has(one.metadata.namespace ?? '') || claim.has(kindAndName(one));
+    const isClaimed = ({ object: one, member }: Reader): boolean =>
+      claim === 'all' ||
+      claim.has(placeName(member, one.metadata.namespace ?? '')) ||
+      (!member && claim.has(kindAndName(one)));
     for (const source of sourcesOfRecord(record)) {
       const spec =
         membersOf(record.spec).length > 0 ? specOfMember(record.spec, memberId(source)) : record.spec;

@@ -1,6 +1,6 @@
 import { restartFieldOf } from '../../binding/plans/rewrite.ts';
 import { honoursPeers } from '../../compat/replicators.ts';
-import { homeOf, originOf, pullLabel, PULLS, WITHDRAWN } from '../../copies/marks.ts';
+import { homeIn, homeLabel, originOf, pullLabel, PULLS, WITHDRAWN } from '../../copies/marks.ts';
 import { copiedResource, readNamespaces, readOccupants } from '../../copies/observe.ts';
 import { asksToPush } from '../../copies/rule.ts';
 import type { Cluster } from '../../kube/client/cluster.ts';
@@ -14,13 +14,15 @@ import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Source } from '../../sources/source.ts';
 import type { Value } from '../../sources/stages/spec.ts';
-import { kindAndName, type Staging } from '../../sources/stages/staging.ts';
+import { isWorkloadTarget, kindAndName, type Staging } from '../../sources/stages/staging.ts';
 import { KNATIVE_SERVICES, replicasOf, WORKLOADS } from '../../workloads/kinds.ts';
 import { runnerOf } from '../../workloads/replicas.ts';
 import { readRunningIn } from '../../workloads/running.ts';
 import { configReading } from './config.ts';
 import { imageReading } from './images.ts';
 import type { Holder, Reader, SourceReading, Target } from './target.ts';
+
+type Holding = Partial<Holder> & Pick<Holder, 'object'>;
 
 /** Each reader of the source's own namespace as a target of its own. */
 function workloadTargets(namespace: KubeObject, readers: Reader[]): Target[] {
@@ -87,14 +89,14 @@ function joined(one: Target | undefined, other: Target): Target {
 
 /** Our copies, and the objects that have been filled from the source. */
 async function readCopies(context: Context, key: Key, source: Source): Promise<Holder[]> {
-  const { cluster, config, allows } = context;
-  const home = homeOf(key);
+  const { cluster, config, allows, remote } = context;
+  const home = homeIn({ key, remote });
   const occupants = await readOccupants(context, key, {
-    labelSelector: `${COPY_FROM}=${home},!${WITHDRAWN}`,
+    labelSelector: `${COPY_FROM}=${homeLabel(home)},!${WITHDRAWN}`,
   });
   const copies = [...occupants.values()].filter(({ origin }) => origin === home);
   const pullers =
-    honoursPeers(config.compat) && !sameResource(key, ARTIFACTS)
+    !remote && honoursPeers(config.compat) && !sameResource(key, ARTIFACTS)
       ? await cluster.list(copiedResource(key), { labelSelector: `${PULLS}=${pullLabel(key)}` })
       : [];
   const holderOf = (object: KubeObject, writtenAt: number | undefined): Holder => ({
@@ -121,7 +123,17 @@ function isCopiedTo(copies: Holder[], key: Key, source: Source, { compat }: Cont
   return copies.length > 0 || key.namespace === undefined || asksToPush(source.object, compat);
 }
 
-/** The targets with these names, or all: namespaces if the source is copied, and else its workloads. */
+/** The source and its copies, in the namespaces of these targets. A record may also name workloads that were released with it. */
+function holdersAmong(all: Holding[], key: Key, names: ReadonlySet<string> | undefined): Holding[] {
+  const wanted = names && new Set([...names].map((name) => (isWorkloadTarget(name) ? key.namespace : name)));
+  return all.filter(({ object }) => wanted?.has(object.metadata.namespace) ?? true);
+}
+
+/** A source is read in its own namespace too, which only the hub has. */
+const ownHolder = ({ remote }: Context, key: Key, { object }: Source): Holding[] =>
+  key.namespace && !remote ? [{ object }] : [];
+
+/** The targets in one cluster with these names, or all: namespaces if the source is copied, and else its workloads. */
 export async function readTargets(
   context: Context,
   key: Key,
@@ -131,12 +143,11 @@ export async function readTargets(
   const { config } = context;
   const copies = await readCopies(context, key, source);
   const isCopied = isCopiedTo(copies, key, source, config);
-  // Beside its namespaces, a record may name workloads that were released with the source.
-  const wanted = names && new Set([...names].map((name) => (name.includes('/') ? key.namespace : name)));
-  const holders: (Partial<Holder> & Pick<Holder, 'object'>)[] = [
-    ...copies,
-    ...(key.namespace ? [{ object: source.object }] : []),
-  ].filter(({ object }) => !wanted || !isCopied || wanted.has(object.metadata.namespace));
+  const holders = holdersAmong(
+    [...copies, ...ownHolder(context, key, source)],
+    key,
+    isCopied ? names : undefined,
+  );
   const places = new Set(holders.map(({ object }) => object.metadata.namespace));
   const reading = sameResource(key, ARTIFACTS)
     ? await imageReading(context, source.staging, places)

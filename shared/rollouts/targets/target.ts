@@ -1,12 +1,17 @@
 import type { Key } from '../../kube/objects/key.ts';
-import type { KubeObject } from '../../kube/objects/kube-object.ts';
+import { placeName, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { isPaused } from '../../kube/objects/metadata.ts';
+import type { MemberFault } from '../../members/record.ts';
+import type { Remote } from '../../runtime/context.ts';
 import type { Value } from '../../sources/stages/spec.ts';
 import type { Replicas } from '../../workloads/health.ts';
 
 /** One workload that reads the source. What it says of the candidate is about the one in the record. */
 export interface Reader {
   object: KubeObject;
+  /** In a member cluster: its name, and when that was asked. A slow one's answer may be some seconds old. */
+  member?: string;
+  seenAt?: number;
   /** Whether its pods get other content from the candidate than from stable. Only then does it give evidence. */
   isAffected: boolean;
   /** Whether its template has the candidate, or it has been restarted for it. */
@@ -43,6 +48,8 @@ export interface Reader {
 export interface Target {
   /** As the record names it. */
   name: string;
+  /** Set if it is in a member cluster. */
+  member?: Pick<Remote, 'name' | 'labels' | 'uid'>;
   namespace: KubeObject;
   readers: Reader[];
   /** False while its copy lacks the candidate. */
@@ -53,6 +60,17 @@ export interface Target {
   isGated: boolean;
   /** Set if its tenant has taken it out of the run. */
   aside?: 'Paused' | 'Held';
+}
+
+/** `shop`, or `eu/shop`. */
+export const placeOf = ({ member, namespace }: Target): string =>
+  placeName(member?.name, namespace.metadata.name);
+
+/** A member cluster that the source asks for, and whose targets are not known. */
+export interface Absent extends Pick<Remote, 'name' | 'labels'> {
+  /** With neither of these, its answer is on its way. */
+  fault?: MemberFault;
+  isPaused?: boolean;
 }
 
 /** The source itself, or a copy, and what that holds. */

@@ -6,7 +6,7 @@ import { formatKey, sameResource } from '../../kube/objects/key.ts';
 import { groupOf } from '../../kube/objects/kube-object.ts';
 import { NAMESPACES } from '../../kube/objects/resources.ts';
 import { messageOf } from '../../kube/values/input-error.ts';
-import { type Context, isClusterState } from '../context.ts';
+import { isOurState, type Context } from '../context.ts';
 import { emptyReport, mergeReports, type Progress, runSweep, runTasks, type Task } from '../loop/task.ts';
 import type { Controller } from '../module.ts';
 import { PAUSE_SWITCH } from '../stops/pause-switch.ts';
@@ -26,7 +26,7 @@ export async function concerning(
   const allowed = changes.filter(
     (change) =>
       context.allows(sameResource(change, NAMESPACES) ? change.name : change.namespace) ||
-      isClusterState(context.config, change),
+      isOurState(context.config, change),
   );
   const groups = new Set(allowed.map(({ group }) => group));
   // A kind whose CRD is missing is looked up anew each time, so only when a change could be about it.

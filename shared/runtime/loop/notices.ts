@@ -61,12 +61,19 @@ function eventFor({ object, reason, message, action }: Notice, type: string, occ
   };
 }
 
+/** What happens to a source in a member cluster is told where the source is. */
+function addressed(context: Context, notice: Notice): [Context, Notice] {
+  const { remote } = context;
+  return remote?.sourceUids.has(notice.object.metadata.uid)
+    ? [remote.hub, { ...notice, message: inMember(remote.name, notice.message) }]
+    : [context, notice];
+}
+
+export const inMember = (name: string, message: string): string => `in the cluster ${name}: ${message}`;
+
 /** Tells of a write that has happened. Losing this must not make the event come again. */
-export async function announce(
-  context: Context,
-  notice: Notice,
-  occasion: string | undefined,
-): Promise<void> {
+export async function announce(from: Context, said: Notice, occasion: string | undefined): Promise<void> {
+  const [context, notice] = addressed(from, said);
   if (context.config.dryRun) return;
   const object = eventFor(notice, notice.warning ? 'Warning' : 'Normal', occasion);
   const outcome = await context.cluster.write({
@@ -80,8 +87,8 @@ export async function announce(
 }
 
 /** One Warning Event for a problem, however often it is met. Throws on a transient failure. */
-export async function warn(context: Context, problem: Notice): Promise<void> {
-  const { cluster, config, log } = context;
+export async function warn(context: Context, found: Notice): Promise<void> {
+  const [{ cluster, config, log }, problem] = addressed(context, found);
   const object = eventFor(problem, 'Warning');
   const told = !config.dryRun && (await cluster.getMetadata(keyOf(EVENTS, object.metadata)));
   const write = { verb: 'create', resource: EVENTS, object, summary: problem.reason } as const;

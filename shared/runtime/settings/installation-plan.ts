@@ -30,6 +30,9 @@ const DECIDING = [
   'templateRules',
   'stateNamespace',
   'judgeByAlerts',
+  'clusterSecrets',
+  'secretsToMembers',
+  'hubId',
 ] satisfies (keyof Config)[];
 
 /** The settings that decide what a plan says. Addresses, paths and tokens are never taken from a cluster. */

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
+import { atMost } from '../../kube/client/cluster.ts';
 import { sameContent } from '../../kube/objects/content.ts';
 import { formatKey } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
@@ -57,7 +58,7 @@ function weightOf(write: Write, stored: KubeObject | undefined): number {
  * is then held back for a minute, and for twice as long each time. Each instance counts for itself.
  */
 export class Repeats {
-  private readonly counts = new LRUCache<string, Count>({ max: MOST_COUNTED });
+  private readonly counts = new LRUCache<string, Count>(atMost(MOST_COUNTED));
   private lastUntil = 0;
 
   /** Undefined if it may be made. */

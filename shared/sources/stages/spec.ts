@@ -107,7 +107,16 @@ export const rolloutSpecSchema = z.object({
     .array(valueSchema)
     .default([])
     .describe('The last ten values that failed. They are not tried again unasked.'),
-  admitted: names.describe('The targets that get the candidate: namespaces, or workloads as Kind/name.'),
+  admitted: names.describe(
+    'The targets that get the candidate: namespaces, as CLUSTER/NAMESPACE in a member, or workloads as Kind/name.',
+  ),
+  members: z
+    .record(z.string(), z.string())
+    .optional()
+    .meta({
+      description: 'For each member cluster with such a target, the uid of its kube-system.',
+      ...ATOMIC,
+    }),
   superseded: names.describe('The targets that keep an earlier candidate until they are admitted.'),
   unbound: names.describe(
     'The workloads that read the source by its own name when it opted in. They are bound once admitted.',

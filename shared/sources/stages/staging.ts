@@ -1,7 +1,8 @@
-import type { KubeObject } from '../../kube/objects/kube-object.ts';
+import { placeName, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { asksForStages, policyNameOf } from '../../kube/objects/metadata.ts';
 import { digest } from '../../kube/values/digest.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
+import type { Remote } from '../../runtime/context.ts';
 import { type Assessment, resumeCommand } from '../../runtime/plan.ts';
 import type { Version } from '../versions/version.ts';
 import { groupMark } from './group.ts';
@@ -163,6 +164,28 @@ export function offerTo(staging: Staging, names: string[]): Offer {
 /** `Deployment/web`: how a record names a workload. */
 export function kindAndName({ kind, metadata }: KubeObject): string {
   return `${kind}/${metadata.name}`;
+}
+
+/** Kinds begin with a capital, and the names of clusters do not. */
+export const isWorkloadTarget = (name: string): boolean => /^[A-Z]/.test(name);
+
+/** The member cluster that a target is in. */
+export function memberOfTarget(name: string): string | undefined {
+  return name.includes('/') && !isWorkloadTarget(name) ? name.slice(0, name.indexOf('/')) : undefined;
+}
+
+/** The names of one member's namespaces among these targets. */
+export function namespacesIn(member: string, targets: string[]): string[] {
+  return targets.flatMap((name) => (memberOfTarget(name) === member ? name.slice(member.length + 1) : []));
+}
+
+/** What the record calls a namespace. A cluster that was made again is not the one that it has admitted. */
+export function targetName(
+  { members }: RolloutSpec,
+  remote: Pick<Remote, 'name' | 'uid'> | undefined,
+  namespace: string,
+): string {
+  return remote && members?.[remote.name] !== remote.uid ? '' : placeName(remote?.name, namespace);
 }
 
 export const NO_VERSION = {

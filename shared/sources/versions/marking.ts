@@ -3,13 +3,14 @@ import type { LimitFunction } from 'p-limit';
 import pLimit from 'p-limit';
 import { keyOf } from '../../kube/objects/key.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { COPY_FROM, label, withMetadata } from '../../kube/objects/metadata.ts';
+import { annotation, COPY_FROM, label, withMetadata } from '../../kube/objects/metadata.ts';
 import { NAMESPACES } from '../../kube/objects/resources.ts';
-import { graceAfterCreation, isRestored, withRestoreMark } from '../../kube/objects/restore.ts';
+import { FIRST_UID, graceAfterCreation, isRestored, withRestoreMark } from '../../kube/objects/restore.ts';
 import { patchIfChanged } from '../../kube/objects/write.ts';
 import type { Context } from '../../runtime/context.ts';
 import { writeOnce } from '../../runtime/loop/converge.ts';
 import { emptyReport, type Report } from '../../runtime/loop/task.ts';
+import { GROUP_VALUE } from '../stages/group.ts';
 import { currentVersion, type Family, heldAt } from './family.ts';
 import {
   followsGap,
@@ -68,9 +69,14 @@ async function markSource(
   if ((await context.cluster.write(write)).result === 'written') counts.set(id, (counts.get(id) ?? 0) + 1);
 }
 
-/** A copy is gated as it is written, so its readers need no `admit` until it is held. */
+/** A copy is gated as it is written, so its readers need no `admit` until it is held. Those of a group are written one by one. */
 function withAdmitLabel(namespace: KubeObject, family: Family): KubeObject {
-  const isGate = family.source && label(family.source, COPY_FROM) !== undefined && !heldAt(family);
+  const { source } = family;
+  const isGate =
+    source &&
+    label(source, COPY_FROM) !== undefined &&
+    !heldAt(family) &&
+    annotation(source, GROUP_VALUE) === undefined;
   return isGate || label(namespace, HAS_VERSIONS) === 'true'
     ? namespace
     : withMetadata(namespace, { labels: { [HAS_VERSIONS]: 'true' } });
@@ -87,4 +93,11 @@ export async function markFamily(context: Context, family: ObservedFamily | unde
     withAdmitLabel(reservingOnNamespace(withRestoreMark(one), key, suffix, isNew), family);
   await Promise.all([markNamespace(context, namespace, edit), markSource(context, family, current)]);
   return emptyReport();
+}
+
+export function withoutVersionMarks(object: KubeObject): KubeObject {
+  return withMetadata(object, {
+    labels: { [HAS_VERSIONS]: undefined },
+    annotations: { [FIRST_UID]: undefined, [NUMBERED]: undefined },
+  });
 }

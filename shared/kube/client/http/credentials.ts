@@ -97,7 +97,7 @@ function fromKubeConfig(choice: ClusterChoice): Credentials {
 }
 
 /** GKE with the process's own Google identity. A DNS endpoint has a public certificate, so no CA. */
-function fromGoogleIdentity(endpoint: string, ca: string | undefined): Credentials {
+export function fromGoogleIdentity(endpoint: string, ca?: string): Credentials {
   const pem = ca && !ca.includes('-----BEGIN') ? Buffer.from(ca, 'base64').toString() : ca;
   return {
     server: endpoint.includes('://') ? endpoint : `https://${endpoint}`,
