@@ -13,6 +13,7 @@ locals {
   check_settings = {
     prometheus = var.prometheus == null ? null : jsonencode(merge(
       { url = local.prometheus_url, headers = var.prometheus.headers, delay = var.prometheus.delay, google = local.asks_google },
+      { clusterLabel = var.prometheus.cluster_label, members = var.prometheus.members },
       lookup(local.token_files, "prometheus", {}),
     ))
     hooks = length(var.hooks) == 0 ? null : jsonencode({

@@ -28,12 +28,24 @@ locals {
     ["logging", "monitoring", "pubsub", "run", "storage"],
     local.github_token_secret == null && length(local.notify_secrets) + length(local.mounted_secrets.rollout) == 0 ? [] : ["secretmanager"],
     var.timers == null ? [] : ["cloudtasks"],
+    anytrue(values(local.uses_gateway)) ? ["connectgateway"] : [],
   )
 
   # Only the DNS endpoint has a public certificate.
   dns_endpoint     = try(data.google_container_cluster.this.control_plane_endpoints_config[0].dns_endpoint_config[0], null)
   cluster_endpoint = var.cluster.endpoint == "dns" ? try(local.dns_endpoint.endpoint, "") : data.google_container_cluster.this.endpoint
   cluster_ca       = var.cluster.endpoint == "dns" ? "" : data.google_container_cluster.this.master_auth[0].cluster_ca_certificate
+
+  # GKE knows an account by its number if the token lacks the e-mail scope.
+  users = { for name in local.accounts : name => [
+    google_service_account.function[name].email,
+    google_service_account.function[name].unique_id,
+  ] }
+
+  # With these, the kube-ripple command reaches the cluster as whoever runs Terraform.
+  command_environment = { for name, value in local.environment.replicate : name => value if contains([
+    "GOOGLE_CLOUD_PROJECT", "RIPPLE_CLUSTER_ENDPOINT", "RIPPLE_CLUSTER_CA", "RIPPLE_MANAGED_BY", "RIPPLE_NAMESPACES", "RIPPLE_STATE_NAMESPACE",
+  ], name) }
 }
 
 data "google_project" "this" {
@@ -97,12 +109,7 @@ module "cluster" {
   state_namespace   = local.state_namespace
   notifies          = length(var.notify) > 0
   deploy_namespaces = try(var.deploy.namespaces, [])
-
-  # GKE knows an account by its number if the token lacks the e-mail scope.
-  users = { for name in local.accounts : name => [
-    google_service_account.function[name].email,
-    google_service_account.function[name].unique_id,
-  ] }
+  users             = local.users
 
   crds = var.install_crds ? { endpoint = local.cluster_endpoint, ca = local.cluster_ca, project = var.project_id, revision = local.source_hash } : null
 }
@@ -116,9 +123,7 @@ resource "terraform_data" "state" {
   provisioner "local-exec" {
     interpreter = ["node", abspath("${path.module}/../dist/cli.js")]
     command     = "move-state"
-    environment = { for name, value in local.environment.replicate : name => value if contains([
-      "GOOGLE_CLOUD_PROJECT", "RIPPLE_CLUSTER_ENDPOINT", "RIPPLE_CLUSTER_CA", "RIPPLE_MANAGED_BY", "RIPPLE_NAMESPACES", "RIPPLE_STATE_NAMESPACE",
-    ], name) }
+    environment = local.command_environment
   }
 
   depends_on = [google_cloudfunctions2_function.this, google_cloud_run_v2_service.playbook]

@@ -118,12 +118,15 @@ variable "prometheus" {
   description = <<-TEXT
     With this, every rollout is also judged by your alerts. {} is Google's managed service in this project. For another, give
     url, and perhaps headers and token_secret, the ID of a Secret Manager secret in this project that holds a bearer token.
+    cluster_label holds a member cluster's name; members gives the URL for each that has a Prometheus of its own.
   TEXT
   type = object({
-    url          = optional(string)
-    headers      = optional(map(string), {})
-    token_secret = optional(string)
-    delay        = optional(string, "2m")
+    url           = optional(string)
+    headers       = optional(map(string), {})
+    token_secret  = optional(string)
+    delay         = optional(string, "2m")
+    cluster_label = optional(string, "cluster")
+    members       = optional(map(string), {})
   })
   default = null
 

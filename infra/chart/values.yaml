@@ -80,8 +80,9 @@ operator:
 # `format` (cloudevents or slack) and `namespaces` (globs): [{secret: slack, format: slack, namespaces: ["shop-*"]}]
 notify: []
 
-# With a url, every rollout is also judged by your alerts. Optionally `headers`, `google`, `delay`, and `tokenSecret`, a
-# Secret whose key `token` holds a bearer token: {url: "http://prometheus-operated.monitoring:9090"}
+# With a url, every rollout is also judged by your alerts. Optionally `headers`, `google`, `delay`, `clusterLabel`,
+# `members`, and `tokenSecret`, a Secret whose key `token` holds a bearer token:
+# {url: "http://prometheus-operated.monitoring:9090"}
 prometheus: {}
 
 # The hooks that a RolloutPolicy may name, each with `url`, and optionally `headers` and `tokenSecret`.

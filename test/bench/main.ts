@@ -16,6 +16,7 @@ import {
 import { tenThousandNamespaces, thousandCopies } from './fan-out.ts';
 import { hangs, largeObjects } from './isolation.ts';
 import { latency } from './latency.ts';
+import { manyMembers } from './members.ts';
 import { rollbackTime, stagedCost, watching } from './rollout.ts';
 import { unrelatedSecrets } from './unrelated-secrets.ts';
 
@@ -28,6 +29,7 @@ const BENCHMARKS = {
   rollback: rollbackTime,
   staged: stagedCost,
   watching,
+  members: manyMembers,
   status: statusOfAll,
   'new-apps': newApps,
   crowd: crowdedNamespace,

@@ -1,10 +1,15 @@
 import { expect, test } from 'vitest';
 import { configOf } from '../support/bindings.ts';
+import { startGroup } from '../support/groups.ts';
 import { configMap, deployment } from '../support/objects.ts';
 import { RECORDS, ROLLOUT, rolloutPolicy } from '../support/rollouts.ts';
 import { useWorld } from '../support/world.ts';
 
-const { cluster, ripple } = useWorld({ node: true, args: ['--admit'], config: { healthInterval: '200ms' } });
+const { cluster, ripple } = useWorld({
+  node: true,
+  args: ['--admit'],
+  config: { healthInterval: '200ms', groupSettle: '1s' },
+});
 
 test('admit binds a first install at once, and during a rollout gives each workload what it is admitted to', async () => {
   await expect
@@ -37,4 +42,21 @@ test('admit binds a first install at once, and during a rollout gives each workl
     'conf-ver-1',
     'conf-ver-1',
   ]);
+});
+
+test('in the first release of a copied group, a Pod that starts while only one copy is new gets the old pair', async () => {
+  const rig = await startGroup(cluster, { isCopied: true, policy: { stages: [] }, workloadsFirst: true });
+  const [shop] = rig.places;
+  expect(configOf(await cluster.get('deployments.apps', shop, 'web'))).toEqual(['conf']);
+  await cluster.cli(`pause artifact/web -n ${shop}`);
+  await rig.release('2');
+  await expect.poll(() => cluster.get('configmaps', shop, 'conf-ver-2')).toBeDefined();
+  const startsIn = () => cluster.node.starts.filter(({ namespace }) => namespace === shop).length;
+  const before = startsIn();
+  await cluster.kubectl(`delete pods --all -n ${shop} --wait=false`);
+  await expect.poll(startsIn).toBeGreaterThan(before);
+  await cluster.cli(`resume artifact/web -n ${shop}`);
+  await expect.poll(rig.running).toEqual(['2+2', '2+2']);
+  expect(await rig.settled()).toMatchObject({ code: 0 });
+  expect([...new Set(rig.pairs())].sort()).toEqual(['1+1', '2+2']);
 });

@@ -6,7 +6,10 @@ import { RECORDS, ROLLOUT, rolloutPolicy } from './rollouts.ts';
 export const GROUP = 'kube-ripple.dev/rollout-group';
 const IMAGE = 'example.com/web';
 
-export async function startGroup(cluster, { isCopied = false, policy = {}, isGrouped = true } = {}) {
+export async function startGroup(
+  cluster,
+  { isCopied = false, policy = {}, isGrouped = true, workloadsFirst = false } = {},
+) {
   const hub = await cluster.namespace('hub');
   const places = isCopied ? [`${hub}-0`, `${hub}-1`] : [hub];
   const consent = { 'kube-ripple.dev/accept-from': hub, 'kube-ripple.dev/accept-images-from': hub };
@@ -18,13 +21,16 @@ export async function startGroup(cluster, { isCopied = false, policy = {}, isGro
     ...(isGrouped && { [GROUP]: 'web' }),
     ...(isCopied && { 'kube-ripple.dev/replicate-to': `${hub}-*` }),
   };
+  const settled = () => cluster.cli(`status -n ${hub} --wait --healthy --timeout 2m`);
+  const workloads = isCopied ? places.map((place) => [place, 'web']) : ['a', 'b'].map((name) => [hub, name]);
+  const makeWorkloads = async () => {
+    for (const [place, name] of workloads)
+      await cluster.create(deployment(place, name, ['conf'], { container: { image: `${IMAGE}:1` } }));
+  };
+  if (workloadsFirst) await makeWorkloads();
   await cluster.create(configMap(hub, 'conf', { mode: '1' }, marks));
   await cluster.create(artifact(hub, 'web', { name: IMAGE, reference: `${IMAGE}:1` }, marks));
-  const settled = () => cluster.cli(`status -n ${hub} --wait --healthy --timeout 2m`);
-  await settled();
-  const workloads = isCopied ? places.map((place) => [place, 'web']) : ['a', 'b'].map((name) => [hub, name]);
-  for (const [place, name] of workloads)
-    await cluster.create(deployment(place, name, ['conf'], { container: { image: `${IMAGE}:1` } }));
+  if (!workloadsFirst) await settled().then(makeWorkloads);
   await settled();
   const record = () => cluster.get(RECORDS, hub, 'group-web');
   const starts = () => cluster.node.starts.filter(({ namespace }) => places.includes(namespace));

@@ -38,11 +38,19 @@ export class Shop {
   luck = () => ({});
   pods = [];
   made = 0;
+  /** The member cluster that it is in, and since when that has not answered. */
+  member;
+  downSince;
 
   constructor(
-    readonly name,
+    public name,
     readonly fleet,
   ) {}
+
+  moveTo(name) {
+    this.member = { name, labels: { 'kube-ripple.dev/cluster': name }, uid: name };
+    this.name = `${name}/${this.name}`;
+  }
 
   get revision() {
     return `${this.value}/${this.image}/${this.checksum}`;
@@ -174,6 +182,7 @@ export class Shop {
     const namespace = { metadata: { name: this.name, labels: { name: this.name } } };
     return {
       name: this.name,
+      member: this.member,
       namespace,
       readers: [reader],
       isWritten: true,
@@ -226,6 +235,14 @@ export class SimulatedFleet {
     return stagingOf(SOURCE, { spec: this.spec }, { isCurrent: ({ version }) => version === this.value });
   }
 
+  get members() {
+    const names = this.shops.flatMap(({ member }) => member?.name ?? []);
+    const absent = this.shops.flatMap(({ member, downSince: since }) =>
+      since ? { ...member, fault: { reason: 'MemberUnreachable', message: 'no answer', since } } : [],
+    );
+    return names.length > 0 ? { fleet: names, chosen: names, uids: new Map(), absent } : undefined;
+  }
+
   edit(value) {
     [this.value, this.lookAt] = [value, 0];
     return this;
@@ -250,7 +267,8 @@ export class SimulatedFleet {
         latest: { version: this.value },
         earlier: [{ version: 'one' }],
         policy: { name: 'p', spec: this.policy },
-        targets: this.shops.map((shop) => shop.target(spec)),
+        targets: this.shops.filter(({ downSince }) => !downSince).map((shop) => shop.target(spec)),
+        members: this.members,
         hasAllTargets: true,
         settings: { grace: MINUTE, healthInterval: STEP, ...(this.monitor && WITH_PROMETHEUS) },
         answers: this.monitor?.answers(),
@@ -274,7 +292,7 @@ export class SimulatedFleet {
     if (this.now >= this.awayUntil) {
       if (this.now >= this.lookAt) this.look();
       const { staging } = this;
-      for (const shop of this.shops.filter(({ aside }) => !aside)) {
+      for (const shop of this.shops.filter(({ aside, downSince }) => !aside && !downSince)) {
         const value = offerTo(staging, [shop.name]).value?.version ?? shop.value;
         if (value !== shop.value) [shop.value, shop.rolledAt] = [value, this.now];
       }

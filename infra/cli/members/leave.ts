@@ -81,7 +81,9 @@ export async function runLeave(name: string, flags: LeaveFlags): Promise<void> {
     progress,
   };
   await withContext(runtime, async (hub) => {
-    const joined = memberNamed(await readFleet(hub), name);
+    const fleet = await readFleet(hub);
+    if (flags.force && !fleet.some((one) => one.name === name)) return remark(`${name} is not a member.`);
+    const joined = memberNamed(fleet, name);
     const isGone = flags.force && isFault(await reach(hub, joined));
     const { cleanups, carryOut } = isGone
       ? { cleanups: [], carryOut: () => stopServing(hub, joined).then(() => forget(hub, joined)) }
