@@ -13,10 +13,10 @@ import type { RolloutStep } from './plans/step.ts';
 import type { Absent, Target } from './targets/target.ts';
 
 export interface ObservedRollout extends Partial<Pick<Source, 'staging' | 'latest' | 'fault' | 'earlier'>> {
-  /** Of a group, that of its first member, which also stands as `source`. */
+  /** Of a group, that of its first source, which also stands as `source`. */
   key: Key;
-  /** Of a group: the members that exist, and the one that was asked about. */
-  group?: { name: string; members: KubeObject[]; asked: KubeObject; obstacle?: RolloutStep };
+  /** Of a group: the sources that exist, and the one that was asked about. */
+  group?: { name: string; sources: KubeObject[]; asked: KubeObject; obstacle?: RolloutStep };
   /** The next write by which the source joins or leaves a group. Nothing else is done until there is none. */
   regrouping?: Write[];
   /** Which keys or image `latest` changes, and who did that. */

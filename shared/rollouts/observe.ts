@@ -15,7 +15,7 @@ import { readSource } from '../sources/read.ts';
 import {
   decidingRecord,
   groupKey,
-  memberId,
+  idInGroup,
   readRecords,
   rolloutKey,
   type RolloutRecord,
@@ -23,9 +23,9 @@ import {
 import type { RolloutSpec, Value } from '../sources/stages/spec.ts';
 import { isStaged, namespacesIn, type Staging } from '../sources/stages/staging.ts';
 import { askChecks } from './checks/ask.ts';
-import { asOneSource, groupObstacle, type Member } from './groups/group-plan.ts';
+import { asOneSource, groupObstacle, type Grouped } from './groups/group-plan.ts';
 import { membershipOf, planDrop, planMembership } from './groups/membership-plan.ts';
-import { readJoining, readMembers } from './groups/read.ts';
+import { readJoining, readGrouped } from './groups/read.ts';
 import { mergeTargets } from './groups/targets-plan.ts';
 import type { ObservedRollout, ObservedStaged } from './observation.ts';
 import { policyOf } from './plans/batches.ts';
@@ -120,8 +120,8 @@ async function readAround(
 /** How much is read. Only the function asks for `checks`. */
 type Depth = 'record' | 'targets' | 'checks';
 
-/** The sources that move as one: a group's members, or a lone source. */
-type Moving = (Member & { key: Key })[];
+/** The sources that move as one: those of a group, or a lone one. */
+type Moving = (Grouped & { key: Key })[];
 
 async function readAllTargets(
   context: Context,
@@ -132,7 +132,7 @@ async function readAllTargets(
   const names = needed === 'all' ? undefined : new Set(needed);
   const own = await Promise.all(
     sources.map(async (source): Promise<[string, Target[]]> => [
-      memberId(source.key),
+      idInGroup(source.key),
       await readTargets(context, source.key, source, names),
     ]),
   );
@@ -222,7 +222,7 @@ async function observeGroup(
     present,
     missing,
     strays: [stray],
-  } = await readMembers(context, name, record, asked);
+  } = await readGrouped(context, name, record, asked);
   const { key, object: source } = present[0] ?? asked;
   const one = asOneSource(source, present, record);
   const isEdited = one.staging.sourceIs === 'unknown';
@@ -230,14 +230,14 @@ async function observeGroup(
   const settleMs = context.config.dryRun ? 0 : context.config.groupSettle;
   const obstacle = groupObstacle({
     name,
-    members: present,
+    sources: present,
     missing,
     joining,
     isEdited,
     settleMs,
     now: observed.now,
   });
-  const group = { name, members: present.map(({ object }) => object), asked: asked.object, obstacle };
+  const group = { name, sources: present.map(({ object }) => object), asked: asked.object, obstacle };
   const regrouping = stray === undefined ? observed.regrouping : planDrop(record, stray);
   return withSurroundings(
     context,
@@ -247,7 +247,7 @@ async function observeGroup(
   );
 }
 
-/** The records first, so that a write to one is never based on anything older. For a member, it is its group's rollout. */
+/** The records first, so that a write to one is never based on anything older. For a source in a group, it is the group's rollout. */
 export async function observeRollout(
   context: Context,
   key: Key,
@@ -255,7 +255,7 @@ export async function observeRollout(
 ): Promise<ObservedRollout> {
   const { config } = context;
   const { own, group } = await readRecords(context, key);
-  const deciding = decidingRecord(memberId(key), own, group);
+  const deciding = decidingRecord(idInGroup(key), own, group);
   const source = await readSource(context, key, Promise.resolve(deciding));
   const lone = {
     key,
@@ -268,7 +268,7 @@ export async function observeRollout(
     now: Date.now(),
   };
   const observed = { ...lone, regrouping: planMembership(membershipOf(lone, group)) };
-  // A member whose annotation is lost has only its own record to expire. The others carry the group's run.
+  // A source whose annotation is lost has only its own record to expire. The others carry the group's run.
   if (!source?.staging || !isStaged(source.object, deciding?.group ? undefined : own)) return observed;
   const { staging, latest, fault, earlier, object } = source;
   const staged = { ...source, staging, key };

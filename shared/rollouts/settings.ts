@@ -13,7 +13,7 @@ export const rolloutSettings = {
     ),
   groupSettle: durationSchema
     .prefault('10s')
-    .describe('Edits of the members of a rollout group that are this close together make one run.'),
+    .describe('Edits of the sources of a rollout group that are this close together make one run.'),
   prometheus: endpointSetting({
     ...endpointFields,
     google: googleField,

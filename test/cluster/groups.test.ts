@@ -58,7 +58,7 @@ describe.each([
   });
 });
 
-test("a workload gets no part of a release while one member's copy lags", async () => {
+test("a workload gets no part of a release while one source's copy lags", async () => {
   const rig = await start({ isCopied: true, policy: { stages: [] } });
   const [shop] = rig.places;
   await cluster.cli(`pause artifact/web -n ${shop}`);
@@ -72,18 +72,18 @@ test("a workload gets no part of a release while one member's copy lags", async 
   expect([...new Set(rig.pairs())].sort()).toEqual(['1+1', '2+2']);
 });
 
-test('adding or removing a member rolls nothing, and what was rejected stays so', async () => {
+test('adding or removing a source rolls nothing, and what was rejected stays so', async () => {
   const rig = await start({ isGrouped: false });
   const { hub, annotate, running } = rig;
   const own = async () => (await cluster.get(RECORDS, hub, 'configmap-conf')).status;
-  const members = async () => Object.keys((await rig.record())?.spec.stable.sources ?? {}).sort();
+  const sources = async () => Object.keys((await rig.record())?.spec.stable.sources ?? {}).sort();
   await rig.setConfig('crash');
   await expect.poll(own).toMatchObject({ phase: 'RolledBack' });
   const before = rig.pairs().length;
   await cluster.create(secret(hub, 'login', { a: 'b' }, { [ROLLOUT]: hub, [GROUP]: 'web' }));
   await annotate('configmaps', 'conf', { [GROUP]: 'web' });
   await annotate(ARTIFACTS, 'web', { [GROUP]: 'web' });
-  await expect.poll(members).toEqual(['Artifact/web', 'ConfigMap/conf', 'Secret/login']);
+  await expect.poll(sources).toEqual(['Artifact/web', 'ConfigMap/conf', 'Secret/login']);
   await expect.poll(rig.phase).toBe('RolledBack Rejected');
   await expect.poll(own).toEqual({ reason: 'InGroup', message: expect.stringContaining('group-web') });
 
@@ -98,7 +98,7 @@ test('adding or removing a member rolls nothing, and what was rejected stays so'
 test.each([
   [ROLLOUT, 'canary', 'policy'],
   ['kube-ripple.dev/replicate-to', 'elsewhere-*', 'targets'],
-])('members that differ in %s get an error, and nothing moves', async (name, value, what) => {
+])('sources that differ in %s get an error, and nothing moves', async (name, value, what) => {
   const rig = await start();
   await rig.annotate('configmaps', 'conf', { [name]: value });
   await rig.release('2');

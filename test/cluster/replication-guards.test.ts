@@ -68,6 +68,11 @@ describe('tenants', () => {
   ])('the Secret %s of type %s is refused', async (name, type) => {
     const [hub, shop] = await hubAnd(1);
     await cluster.create({
+      apiVersion: 'v1',
+      kind: 'ServiceAccount',
+      metadata: { namespace: hub, name: 'x' },
+    });
+    await cluster.create({
       ...secret(hub, name, A, { [TO]: shop, 'kubernetes.io/service-account.name': 'x' }),
       type,
     });

@@ -102,11 +102,13 @@ describe('making versions', () => {
     ['kubernetes.io/ssh-auth', { 'ssh-privatekey': 'k' }],
     ['kubernetes.io/dockercfg', { '.dockercfg': '{}' }],
     ['kubernetes.io/dockerconfigjson', { '.dockerconfigjson': '{}' }],
-    ['kubernetes.io/service-account-token', { token: 't' }],
+    ['kubernetes.io/service-account-token', { token: 't', namespace: 'n' }],
     ['bootstrap.kubernetes.io/token', { 'token-id': 'abcdef' }],
     ['example.com/custom', { key: 'x' }],
   ])('a Secret of type %s is versioned with its type', async (type, values) => {
     const namespace = await cluster.namespace();
+    // Kubernetes deletes a token whose account does not exist.
+    await cluster.create({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace, name: 'web' } });
     await cluster.create({
       ...secret(namespace, 'login', values, { ...VERSIONED, 'kubernetes.io/service-account.name': 'web' }),
       type,

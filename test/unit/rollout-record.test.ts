@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import { CONFIG_MAPS, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
 import { planMembership } from '../../shared/rollouts/groups/membership-plan.ts';
-import { specOfMember } from '../../shared/sources/stages/group.ts';
+import { specOfPart } from '../../shared/sources/stages/group.ts';
 import { decidingRecord, toRolloutRecord } from '../../shared/sources/stages/record.ts';
 import { describeValue, versionsNamedBy } from '../../shared/sources/stages/spec.ts';
 import { offerTo, stagingOf } from '../../shared/sources/stages/staging.ts';
@@ -34,7 +34,7 @@ test.each(['conf-ver-1', 'conf-ver-2', 'conf-ver-3'])(
 );
 
 test("a group keeps each member's versions from being pruned, and goes back as one", () => {
-  expect(versionsNamedBy(specOfMember(group.spec, 'ConfigMap/conf'))).toEqual(['conf-ver-1', 'conf-ver-2']);
+  expect(versionsNamedBy(specOfPart(group.spec, 'ConfigMap/conf'))).toEqual(['conf-ver-1', 'conf-ver-2']);
   const after = rejecting(group.spec, group.spec.candidate, { reason: 'Failed', message: '' }, 0);
   expect([after.stable, after.rejected.map(describeValue)]).toEqual([
     group.spec.stable,

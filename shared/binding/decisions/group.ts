@@ -4,7 +4,7 @@ import { annotation, HOLD } from '../../kube/objects/metadata.ts';
 import { ARTIFACTS, configKind } from '../../kube/objects/resources.ts';
 import { listed } from '../../kube/values/text.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
-import { GROUP_VALUE, membersInMark } from '../../sources/stages/group.ts';
+import { GROUP_VALUE, sourcesInMark } from '../../sources/stages/group.ts';
 import { versionOfValue } from '../../sources/stages/staging.ts';
 import { currentVersion, type Family } from '../../sources/versions/family.ts';
 import { readStamp } from '../../workloads/marks.ts';
@@ -56,7 +56,7 @@ function followedBy(decision: Decision, inputs: BindingInputs): Followed | undef
   );
 }
 
-/** Undefined if the workload does not follow it, or it is a tenant's own object with a member's name. */
+/** Undefined if the workload does not follow it, or it is a tenant's own object with a source's name. */
 function partFor(workload: KubeObject, decision: Decision, inputs: BindingInputs): Part | undefined {
   const followed = decision.state === 'pinned' ? undefined : followedBy(decision, inputs);
   if (!followed) return undefined;
@@ -99,9 +99,9 @@ export function inGroups(workload: KubeObject, decisions: Decision[], inputs: Bi
   return decisions.map((decision) => {
     const part = parts.find((one) => one.decision === decision);
     if (!part?.mark || part.isHeld || !(moves(decision) || decision.seen?.changed)) return decision;
-    const members = membersInMark(part.mark);
+    const sources = sourcesInMark(part.mark);
     const lagging = parts.filter(
-      ({ id, mark, isReady }) => members.includes(id) && (!isReady || mark !== part.mark),
+      ({ id, mark, isReady }) => sources.includes(id) && (!isReady || mark !== part.mark),
     );
     return lagging.length > 0 ? waiting(workload, decision, lagging) : decision;
   });

@@ -44,7 +44,9 @@ const entrySchema = z
       sink: addressSchema.optional().describe('A URL or Pub/Sub topic that gets the reconcile requests.'),
       vars: vars.default({}).describe('Extra variables for every run.'),
       reconcilePeriod: durationSchema.optional().describe('The time between reconciles. 0s: the default.'),
-      manageStatus: flagSetting.default(true).describe("Whether runs are shown in the owner's conditions."),
+      manageStatus: flagSetting
+        .default(true)
+        .describe("Whether runs are shown in the owner's conditions: Running, Successful and Failure."),
       watchDependentResources: flagSetting.default(true).describe('Whether dependents wake their owner.'),
       watchClusterScopedResources: flagSetting
         .default(false)
@@ -67,7 +69,9 @@ const entrySchema = z
         .default([])
         .describe('Fields of dependents whose changes wake nobody. * stands for any text.'),
       selector: labelSelectorSchema.optional().describe('Only owners with these labels are reconciled.'),
-      finalizer: finalizerSchema.optional().describe('What runs before an owner may go.'),
+      finalizer: finalizerSchema
+        .optional()
+        .describe('What runs before an owner may go. With only vars, that is the main playbook.'),
     },
     { error: 'must be a map with group, version and kind' },
   )

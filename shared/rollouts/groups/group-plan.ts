@@ -15,21 +15,21 @@ import { listed, parseList } from '../../kube/values/text.ts';
 import { commandFor, nextRetry } from '../../runtime/plan.ts';
 import { readArtifact } from '../../sources/artifacts/artifact.ts';
 import type { Source } from '../../sources/source.ts';
-import { specOfMember } from '../../sources/stages/group.ts';
+import { specOfPart } from '../../sources/stages/group.ts';
 import type { RolloutRecord } from '../../sources/stages/record.ts';
 import type { RolloutSpec, Value } from '../../sources/stages/spec.ts';
 import { kindAndName, type Staging, stagingOf } from '../../sources/stages/staging.ts';
 import { progressing, type RolloutStep, waiting } from '../plans/step.ts';
 
-// A group as one source, whose values are those of all members together.
+// A group as one source, whose values are those of all sources together.
 
-export type Member = Source & { staging: Staging };
+export type Grouped = Source & { staging: Staging };
 
-const partIn = (value: Value | undefined, { object }: Member): Value | undefined =>
+const partIn = (value: Value | undefined, { object }: Grouped): Value | undefined =>
   value?.sources?.[kindAndName(object)];
 
 /** An Artifact's status follows its spec a moment later. */
-function hasCaughtUp({ object, latest, staging }: Member): boolean {
+function hasCaughtUp({ object, latest, staging }: Grouped): boolean {
   if (object.kind !== ARTIFACTS.kind) return latest !== undefined || staging.sourceIs !== 'unknown';
   return (
     valueAt(object, ['status', 'observedGeneration']) === object.metadata.generation &&
@@ -39,20 +39,20 @@ function hasCaughtUp({ object, latest, staging }: Member): boolean {
 
 export function asOneSource(
   lead: KubeObject,
-  members: Member[],
+  sources: Grouped[],
   record: RolloutRecord,
-): Pick<Member, 'staging' | 'latest' | 'fault'> {
+): Pick<Grouped, 'staging' | 'latest' | 'fault'> {
   const { spec } = record;
   const isCurrent = (value: Value): boolean =>
-    members.every((member) => member.isCurrent(partIn(value, member) ?? {}));
+    sources.every((source) => source.isCurrent(partIn(value, source) ?? {}));
   const withDigests = (next: RolloutSpec): RolloutSpec => {
-    const own = members.map(
-      ({ object, withDigests: of }) => of?.(specOfMember(next, kindAndName(object))).digests,
+    const own = sources.map(
+      ({ object, withDigests: of }) => of?.(specOfPart(next, kindAndName(object))).digests,
     );
     return { ...next, digests: Object.fromEntries(own.flatMap((digests) => Object.entries(digests ?? {}))) };
   };
   // What has not changed keeps its name, so that it rolls nothing.
-  const parts = members.map(({ object, latest, staging }): [string, Value] => [
+  const parts = sources.map(({ object, latest, staging }): [string, Value] => [
     kindAndName(object),
     staging.sourceValue ?? latest ?? {},
   ]);
@@ -62,10 +62,10 @@ export function asOneSource(
       withDigests,
       hold: spec.held ? { value: spec.stable } : undefined,
     }),
-    latest: members.every(hasCaughtUp)
+    latest: sources.every(hasCaughtUp)
       ? { sources: { ...spec.stable?.sources, ...Object.fromEntries(parts) } }
       : undefined,
-    fault: members.find(({ fault }) => fault)?.fault,
+    fault: sources.find(({ fault }) => fault)?.fault,
   };
 }
 
@@ -84,7 +84,7 @@ function disagreement(group: string, objects: KubeObject[]): RolloutStep | undef
     const other = first && others.find((one) => said(one, name) !== said(first, name));
     if (other)
       return notStaged(
-        `the members of the group ${group} differ in ${name}: ${kindAndName(first)} has ${said(first, name)}, and ${kindAndName(other)} has ${said(other, name)}`,
+        `the sources of the group ${group} differ in ${name}: ${kindAndName(first)} has ${said(first, name)}, and ${kindAndName(other)} has ${said(other, name)}`,
         `give them the same ${name === ROLLOUT ? 'policy' : 'targets'}`,
       );
   }
@@ -98,14 +98,14 @@ function disagreement(group: string, objects: KubeObject[]): RolloutStep | undef
   );
 }
 
-function editedAt({ object }: Member): number {
+function editedAt({ object }: Grouped): number {
   if (object.kind !== ARTIFACTS.kind) return contentWrittenAt(object);
   return Date.parse(readArtifact(object).status.history[0]?.since ?? '') || 0;
 }
 
 export interface GroupFacts {
   name: string;
-  members: Member[];
+  sources: Grouped[];
   /** Those whose source, or its annotation, is gone for less than `grace`. */
   missing: string[];
   /** The sources that name the group and are not in it yet. Read only after an edit. */
@@ -118,7 +118,7 @@ export interface GroupFacts {
 /** Why no run of the group may begin or go further. */
 export function groupObstacle({
   name,
-  members,
+  sources,
   missing,
   joining,
   isEdited,
@@ -133,13 +133,13 @@ export function groupObstacle({
       ),
       requeueAt: nextRetry(now),
     };
-  const fault = disagreement(name, [...members.map(({ object }) => object), ...joining]);
+  const fault = disagreement(name, [...sources.map(({ object }) => object), ...joining]);
   if (fault || !isEdited) return fault && { ...fault, requeueAt: nextRetry(now) };
   const [late] = joining;
   if (late) {
     const message = `${kindAndName(late)} has yet to join the group ${name}`;
     return {
-      ...waiting('AwaitingMember', {
+      ...waiting('AwaitingSource', {
         message,
         fix: `its own rollout must end first: ${commandFor('status', late)}`,
       }),
@@ -147,12 +147,12 @@ export function groupObstacle({
     };
   }
   // Times are cut to whole seconds.
-  const settledAt = settleMs > 0 ? Math.max(...members.map(editedAt)) + 1000 + settleMs : 0;
+  const settledAt = settleMs > 0 ? Math.max(...sources.map(editedAt)) + 1000 + settleMs : 0;
   return settledAt > now
     ? {
         ...progressing(
           'AwaitingValue',
-          `edits of its other members go with it until ${timestamp(settledAt)}`,
+          `edits of its other sources go with it until ${timestamp(settledAt)}`,
         ),
         requeueAt: settledAt,
       }

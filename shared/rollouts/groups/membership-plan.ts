@@ -5,14 +5,14 @@ import { patchIfChanged, type Write } from '../../kube/objects/write.ts';
 import {
   groupAskedBy,
   groupRecordName,
-  membersOf,
-  specOfMember,
-  withMember,
-  withoutMember,
+  sourcesInGroup,
+  specOfPart,
+  withPart,
+  withoutPart,
 } from '../../sources/stages/group.ts';
 import {
   groupKey,
-  memberId,
+  idInGroup,
   type Records,
   type RolloutRecord,
   storeSpec,
@@ -70,25 +70,25 @@ function pointingStatus(
   });
 }
 
-/** Takes a member's part out of the group's record, and with the last the record itself. */
+/** Takes a source's part out of the group's record, and with the last the record itself. */
 export function planDrop(group: RolloutRecord, id: string): Write[] {
   const { object, spec } = group;
   const summary = `${id} leaves the group`;
-  return membersOf(spec).length > 1
-    ? storeSpec(keyOf(STAGED_ROLLOUTS, object.metadata), group, withoutMember(spec, id), { summary })
+  return sourcesInGroup(spec).length > 1
+    ? storeSpec(keyOf(STAGED_ROLLOUTS, object.metadata), group, withoutPart(spec, id), { summary })
     : [{ verb: 'delete', resource: STAGED_ROLLOUTS, object, summary }];
 }
 
-/** First the group's record takes the member's values, and then its own record gives them up. */
+/** First the group's record takes the source's values, and then its own record gives them up. */
 function planJoining(
   { key, recordKey, group, orphanedAt }: Membership,
   own: RolloutRecord,
   name: string,
 ): Write[] {
-  const [id, { spec }] = [memberId(key), own];
-  if (!group || !membersOf(group.spec).includes(id))
+  const [id, { spec }] = [idInGroup(key), own];
+  if (!group || !sourcesInGroup(group.spec).includes(id))
     return spec.stable
-      ? storeSpec(groupKey(key, name), group, withMember(group?.spec ?? EMPTY_SPEC, id, spec), {
+      ? storeSpec(groupKey(key, name), group, withPart(group?.spec ?? EMPTY_SPEC, id, spec), {
           summary: `${id} joins the group`,
         })
       : [];
@@ -107,17 +107,17 @@ function planJoining(
 export function planMembership(membership: Membership): Write[] {
   const { key, recordKey, own, group, wanted, isHeld, hasEnded } = membership;
   if (!own) return [];
-  const [id, { spec }] = [memberId(key), own];
+  const [id, { spec }] = [idInGroup(key), own];
   const store = (next: RolloutSpec, summary: string): Write[] => storeSpec(recordKey, own, next, { summary });
   if (spec.group === undefined)
     return wanted && spec.stable && isAtRest(spec) && !isHeld
       ? store({ ...spec, group: wanted }, `it joins the group ${wanted}`)
       : [];
-  const isMember = group !== undefined && membersOf(group.spec).includes(id);
+  const isInGroup = group !== undefined && sourcesInGroup(group.spec).includes(id);
   if (wanted === spec.group) return planJoining(membership, own, wanted);
-  if (!isMember) return store({ ...spec, group: undefined }, `it has left the group ${spec.group}`);
+  if (!isInGroup) return store({ ...spec, group: undefined }, `it has left the group ${spec.group}`);
   if (!isAtRest(group.spec) && !hasEnded) return [];
-  const { stable, previous, rejected, unbound, bindsMounts, digests, run } = specOfMember(group.spec, id);
+  const { stable, previous, rejected, unbound, bindsMounts, digests, run } = specOfPart(group.spec, id);
   const taken = store(
     { ...spec, stable, previous, rejected, unbound, bindsMounts, digests, run },
     'it takes its values back from its group',

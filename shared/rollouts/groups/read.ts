@@ -5,9 +5,9 @@ import { asksForStages, label } from '../../kube/objects/metadata.ts';
 import { ARTIFACTS, configResources } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import { readSource } from '../../sources/read.ts';
-import { groupAskedBy, membersOf, specOfMember } from '../../sources/stages/group.ts';
+import { groupAskedBy, sourcesInGroup, specOfPart } from '../../sources/stages/group.ts';
 import {
-  memberId,
+  idInGroup,
   readRecord,
   rolloutKey,
   type RolloutRecord,
@@ -15,29 +15,29 @@ import {
 } from '../../sources/stages/record.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import { VERSION_OF } from '../../sources/versions/scheme.ts';
-import type { Member } from './group-plan.ts';
+import type { Grouped } from './group-plan.ts';
 
-export interface Members {
+export interface GroupSources {
   /** In the order of their names. */
-  present: (Member & { key: Key })[];
+  present: (Grouped & { key: Key })[];
   missing: string[];
   /** Those that have a part, and whose own record no longer says so. */
   strays: string[];
 }
 
 /** `known` has been read already. */
-export async function readMembers(
+export async function readGrouped(
   context: Context,
   name: string,
   record: RolloutRecord,
-  known: Member & { key: Key },
-): Promise<Members> {
-  const members: Members = { present: [], missing: [], strays: [] };
+  known: Grouped & { key: Key },
+): Promise<GroupSources> {
+  const sources: GroupSources = { present: [], missing: [], strays: [] };
   const read = sourcesOfRecord(record).map(async (key) => {
     if (formatKey(key) === formatKey(known.key)) return { key, source: known, isStray: false };
     const view = {
       ...record,
-      spec: specOfMember(record.spec, memberId(key)),
+      spec: specOfPart(record.spec, idInGroup(key)),
       group: { name, spec: record.spec },
     };
     const source = await readSource(context, key, Promise.resolve(view));
@@ -50,12 +50,12 @@ export async function readMembers(
     };
   });
   for (const { key, source, isStray } of await Promise.all(read)) {
-    if (isStray) members.strays.push(memberId(key));
+    if (isStray) sources.strays.push(idInGroup(key));
     else if (source?.staging && asksForStages(source.object))
-      members.present.push({ ...source, staging: source.staging, key });
-    else members.missing.push(memberId(key));
+      sources.present.push({ ...source, staging: source.staging, key });
+    else sources.missing.push(idInGroup(key));
   }
-  return members;
+  return sources;
 }
 
 /** A run that began without them would release a part of what was applied together. */
@@ -68,13 +68,13 @@ export async function readJoining(
   const lists = [...configResources(config), ARTIFACTS].map(
     async (resource) => (await cluster.listMetadata(resource, { namespace }).catch(unlessForbidden)) ?? [],
   );
-  const members = membersOf(spec);
+  const sources = sourcesInGroup(spec);
   return (await Promise.all(lists))
     .flat()
     .filter(
       (one) =>
         groupAskedBy(one) === name &&
         label(one, VERSION_OF) === undefined &&
-        !members.includes(kindAndName(one)),
+        !sources.includes(kindAndName(one)),
     );
 }

@@ -3,7 +3,7 @@ import { lastOf } from '../../runtime/plan.ts';
 import type { Value } from '../../sources/stages/spec.ts';
 import type { Reader, Target } from '../targets/target.ts';
 
-/** One member's view of a target or a reader. */
+/** One source's view of a target or a reader. */
 type Seen<One> = One & { id: string };
 
 function byKey<One>(all: One[], keyOf: (one: One) => string): [One, ...One[]][] {
@@ -38,9 +38,9 @@ function asOneReader(views: [Seen<Reader>, ...Seen<Reader>[]]): Reader {
   };
 }
 
-/** A target has the group's value once it has each member's part. */
-export function mergeTargets(byMember: [id: string, Target[]][]): Target[] {
-  const all = byMember.flatMap(([id, targets]) => targets.map((target) => ({ ...target, id })));
+/** A target has the group's value once it has each source's part. */
+export function mergeTargets(bySource: [id: string, Target[]][]): Target[] {
+  const all = bySource.flatMap(([id, targets]) => targets.map((target) => ({ ...target, id })));
   return byKey(all, ({ name }) => name).map((views) => {
     const readers = views.flatMap(({ readers: own, id }) => own.map((reader) => ({ ...reader, id })));
     return {

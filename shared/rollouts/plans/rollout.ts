@@ -244,7 +244,7 @@ export function planRollout(observed: ObservedRollout): RolloutPlan {
   if (!source || !staging || isOver(observed, expiry)) return planOrphan(observed, expiry);
   const stop =
     stopOn({
-      objects: observed.group?.members ?? [source],
+      objects: observed.group?.sources ?? [source],
       namespace: observed.namespace,
       graceMs: observed.settings.grace,
       now,

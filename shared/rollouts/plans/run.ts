@@ -35,7 +35,7 @@ const goesBack = (
 ): boolean =>
   (failure.onFailure ??
     policy.onFailure ??
-    ((group?.members ?? [source]).some(({ kind }) => kind === SECRETS.kind) ? 'halt' : 'rollback')) ===
+    ((group?.sources ?? [source]).some(({ kind }) => kind === SECRETS.kind) ? 'halt' : 'rollback')) ===
   'rollback';
 
 function onFailure(

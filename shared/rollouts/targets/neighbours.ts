@@ -11,9 +11,9 @@ import { configKind, configResources, NODES, STAGED_ROLLOUTS } from '../../kube/
 import { stringAt } from '../../kube/values/fields.ts';
 import type { Context } from '../../runtime/context.ts';
 import { isImageOf } from '../../sources/artifacts/artifact.ts';
-import { membersOf, specOfMember } from '../../sources/stages/group.ts';
+import { sourcesInGroup, specOfPart } from '../../sources/stages/group.ts';
 import {
-  memberId,
+  idInGroup,
   type RolloutRecord,
   sourcesOfRecord,
   toRolloutRecord,
@@ -130,7 +130,7 @@ export async function readRivals({ cluster }: Context, own: RolloutRecord, reade
       (!member && claim.has(kindAndName(one)));
     for (const source of sourcesOfRecord(record)) {
       const spec =
-        membersOf(record.spec).length > 0 ? specOfMember(record.spec, memberId(source)) : record.spec;
+        sourcesInGroup(record.spec).length > 0 ? specOfPart(record.spec, idInGroup(source)) : record.spec;
       await markRivalled(
         cluster,
         source,

@@ -4,10 +4,10 @@ import { ALPHABETS } from '../../kube/objects/name-patterns.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { previousOf, type RolloutSpec, type Value } from './spec.ts';
 
-// Sources that move as one share a record, whose values have a part for each. Each member keeps a record of its own,
-// which only names the group. It is a member from the one write that gives it a part.
+// Sources that move as one share a record, whose values have a part for each. Each source keeps a record of its own,
+// which only names the group. It is in the group from the one write that gives it a part.
 
-/** On a copy: `GROUP VALUE MEMBER,MEMBER`. A workload moves once all of the group's copies that it reads have the same. */
+/** On a copy: `GROUP VALUE SOURCE,SOURCE`. A workload moves once all of the group's copies that it reads have the same. */
 export const GROUP_VALUE = 'kube-ripple.dev/group-value';
 
 export const groupRecordName = (group: string): string => `group-${group}`;
@@ -19,7 +19,7 @@ export function groupAskedBy(source: KubeObject | undefined): string | undefined
 }
 
 /** Each as `Kind/name`. None in the record of a lone source. */
-export function membersOf({ stable }: RolloutSpec): string[] {
+export function sourcesInGroup({ stable }: RolloutSpec): string[] {
   return Object.keys(stable?.sources ?? {}).sort();
 }
 
@@ -33,12 +33,12 @@ export function groupMark(group: string, value: Value | undefined): string {
   ].join(' ');
 }
 
-export function membersInMark(mark: string): string[] {
+export function sourcesInMark(mark: string): string[] {
   return mark.split(' ')[2]?.split(',') ?? [];
 }
 
-/** The group's record as if it were about this member alone. */
-export function specOfMember(spec: RolloutSpec, id: string): RolloutSpec {
+/** The group's record as if it were about this source alone. */
+export function specOfPart(spec: RolloutSpec, id: string): RolloutSpec {
   const partOf = (value: Value | undefined): Value | undefined => value?.sources?.[id];
   return {
     ...spec,
@@ -67,8 +67,8 @@ function withEachValue(
   };
 }
 
-/** Every value of the group gets what the new member's targets have already, so nothing rolls. */
-export function withMember(group: RolloutSpec, id: string, own: RolloutSpec): RolloutSpec {
+/** Every value of the group gets what the new source's targets have already, so nothing rolls. */
+export function withPart(group: RolloutSpec, id: string, own: RolloutSpec): RolloutSpec {
   const spec = withEachValue(group, (parts) => ({ ...parts, [id]: own.stable ?? {} }));
   const rejected = own.rejected.map((part) => ({ sources: { ...spec.stable?.sources, [id]: part } }));
   return {
@@ -82,7 +82,7 @@ export function withMember(group: RolloutSpec, id: string, own: RolloutSpec): Ro
   };
 }
 
-export function withoutMember(group: RolloutSpec, id: string): RolloutSpec {
+export function withoutPart(group: RolloutSpec, id: string): RolloutSpec {
   return withEachValue(group, (parts) =>
     Object.fromEntries(Object.entries(parts).filter(([name]) => name !== id)),
   );

@@ -14,7 +14,7 @@ import { digest } from '../../kube/values/digest.ts';
 import { stringAt } from '../../kube/values/fields.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Config } from '../../runtime/settings/config.ts';
-import { groupRecordName, membersOf, specOfMember } from './group.ts';
+import { groupRecordName, sourcesInGroup, specOfPart } from './group.ts';
 import { EMPTY_SPEC, type RolloutSpec, rolloutSpecSchema } from './spec.ts';
 
 export interface RolloutRecord {
@@ -67,7 +67,7 @@ export function toRolloutRecord(object: KubeObject): RolloutRecord {
 
 /** The sources that a record decides about. */
 export function sourcesOfRecord({ object: { metadata }, spec }: RolloutRecord): Key[] {
-  const members = membersOf(spec).map((id) => rolloutName(...splitMember(id)));
+  const members = sourcesInGroup(spec).map((id) => rolloutName(...splitMember(id)));
   return [metadata.name, ...members].flatMap(
     (name) => sourceOfRollout({ namespace: metadata.namespace, name }) ?? [],
   );
@@ -79,7 +79,7 @@ function splitMember(id: string): [kind: string, name: string] {
 }
 
 /** `Kind/name` */
-export function memberId(source: Key): string {
+export function idInGroup(source: Key): string {
   return `${STAGEABLE.find((resource) => sameResource(resource, source))?.kind ?? ''}/${source.name}`;
 }
 
@@ -90,8 +90,8 @@ export function decidingRecord(
   group: RolloutRecord | undefined,
 ): RolloutRecord | undefined {
   const name = own?.spec.group;
-  if (!name || !group || !membersOf(group.spec).includes(id)) return own;
-  return { object: group.object, spec: specOfMember(group.spec, id), group: { name, spec: group.spec } };
+  if (!name || !group || !sourcesInGroup(group.spec).includes(id)) return own;
+  return { object: group.object, spec: specOfPart(group.spec, id), group: { name, spec: group.spec } };
 }
 
 export async function readRecord(cluster: Cluster, key: Key): Promise<RolloutRecord | undefined> {
@@ -124,7 +124,7 @@ export async function readRolloutRecord(
   source: Key,
 ): Promise<RolloutRecord | undefined> {
   const { own, group } = await readRecords(context, source);
-  return decidingRecord(memberId(source), own, group);
+  return decidingRecord(idInGroup(source), own, group);
 }
 
 /** The sources that a change of this record concerns. */

@@ -44,7 +44,7 @@ export interface Offer {
   /** For a target that is to stay, but has nothing of ours: a new or damaged one. */
   stable?: Value;
   isRollback: boolean;
-  /** Of a member of a group: what tells the copies that belong together. */
+  /** Of a source in a group: what tells the copies that belong together. */
   mark?: string;
   /** Why that is not what the source has. Undefined if it is. */
   lag?: Assessment & Fault;
@@ -116,8 +116,8 @@ const heldLag = (source: KubeObject): Offer['lag'] => ({
   fix: resumeCommand(source),
 });
 
-/** By the record alone. If a member's own edit counted too, its targets would get it beside the others' old values. */
-function offerToMember(
+/** By the record alone. If a source's own edit counted too, its targets would get it beside the others' old values. */
+function offerInGroup(
   staging: Staging,
   group: NonNullable<Staging['group']>,
   isIn: (set: ReadonlySet<string>) => boolean,
@@ -149,7 +149,7 @@ export function offerTo(staging: Staging, names: string[]): Offer {
     locate = (value?: Value): Value | undefined => value,
   } = staging;
   const isIn = (set: ReadonlySet<string>): boolean => names.some((name) => set.has(name));
-  if (group) return offerToMember(staging, group, isIn);
+  if (group) return offerInGroup(staging, group, isIn);
   const [stable, candidate] = [locate(spec.stable), locate(spec.candidate)];
   if (hold) return { value: hold.value, stable, isRollback: true, lag: heldLag(source) };
   const isRollback = wasRolledBack(spec);
