@@ -1,14 +1,13 @@
-// The tables of docs/reference.md that follow from the source. Each stands between two comments that name it.
-import { readdirSync, readFileSync } from 'node:fs';
+// The table of settings in docs/reference.md follows from the source.
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { Command } from 'commander';
 import { format, resolveConfig } from 'prettier';
 import * as z from 'zod';
 import { isPlainObject } from '../../shared/kube/values/fields.ts';
 import { jsonSchemas } from './json-schemas.ts';
 
 const PAGE = fileURLToPath(new URL('../../docs/reference.md', import.meta.url));
-const COMMANDS = new URL('../cli/commands/', import.meta.url);
+const [START, END] = ['<!-- generated:settings -->', '<!-- /generated:settings -->'];
 
 const settingsSchema = z.object({
   properties: z.record(z.string(), z.object({ description: z.string(), default: z.unknown().optional() })),
@@ -39,24 +38,10 @@ function settings(): string {
   return table(['Key', 'Default', 'Meaning'], rows);
 }
 
-/** The command's own main.ts runs when it is imported, so the program is put together again here. */
-async function commands(): Promise<string> {
-  const program = new Command();
-  for (const file of readdirSync(COMMANDS).sort()) {
-    const exported = (await import(new URL(file, COMMANDS).href)) as Record<string, (to: Command) => void>;
-    for (const [name, add] of Object.entries(exported)) if (/^add[A-Z]/.test(name)) add(program);
-  }
-  const rows = program.commands.map((command) => [code(command.name()), command.description()]);
-  return table(['Command', 'What it does'], rows);
-}
-
 export async function referencePage(): Promise<string> {
-  let page = readFileSync(PAGE, 'utf8');
-  for (const [name, text] of Object.entries({ commands: await commands(), settings: settings() })) {
-    const [start, end] = [`<!-- generated:${name} -->`, `<!-- /generated:${name} -->`];
-    const [from, to] = [page.indexOf(start), page.indexOf(end)];
-    if (from < 0 || to < from) throw new Error(`docs/reference.md needs ${start} and then ${end}`);
-    page = `${page.slice(0, from)}${start}\n\n${text}\n\n${page.slice(to)}`;
-  }
-  return format(page, { ...(await resolveConfig(PAGE)), filepath: PAGE });
+  const page = readFileSync(PAGE, 'utf8');
+  const [from, to] = [page.indexOf(START), page.indexOf(END)];
+  if (from < 0 || to < from) throw new Error(`docs/reference.md needs ${START} and then ${END}`);
+  const text = `${page.slice(0, from)}${START}\n\n${settings()}\n\n${page.slice(to)}`;
+  return format(text, { ...(await resolveConfig(PAGE)), filepath: PAGE });
 }

@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './commands.ts';
 
-/** The code blocks of one language in the README or a page of docs/. */
+/** The code blocks of one language in a page of docs/, or in one such as `terraform/README`. */
 export function blocksOf(page, language) {
-  const text = readFileSync(join(ROOT, page === 'README' ? 'README.md' : `docs/${page}.md`), 'utf8');
+  const text = readFileSync(join(ROOT, /[A-Z]/.test(page) ? `${page}.md` : `docs/${page}.md`), 'utf8');
   return [...text.matchAll(/```(\w+)\n(.*?)```/gs)].flatMap(([, its, block]) =>
     its === language ? block : [],
   );

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import ts from 'typescript';
 import { expect, test } from 'vitest';
 import { ROOT } from '../support/commands.ts';
@@ -7,7 +7,7 @@ import { commandsOf, example } from '../support/manual.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 const pages = [
-  'README.md',
+  ...['README.md', 'CONTRIBUTING.md', 'terraform/README.md', 'test/README.md'],
   ...readdirSync(join(ROOT, 'docs')).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
 ];
 const anchorsOf = (path) =>
@@ -50,7 +50,7 @@ function titlesOf(path) {
   return titles;
 }
 
-const promises = read('docs/guarantees.md')
+const promises = read('test/README.md')
   .split('\n## ')[1]
   .split('\n')
   .filter((line) => line.startsWith('|'))
@@ -82,7 +82,7 @@ const NOT_TYPED = [
   ['README', 'npm test'],
   // They need a Docker engine and a Google Cloud project.
   ['install', 'docker build'],
-  ['install', 'terraform apply'],
+  ['terraform/README', 'terraform apply'],
   // Part of a command. The audit feed's tests start the API server with these flags.
   ['install', 'kube-apiserver ...'],
 ];
@@ -93,7 +93,7 @@ test('every block of commands in the manual is typed by a test', () => {
     .flatMap((path) => [...read(`test/${path}`).matchAll(/\bexample\('([\w-]+)', '([^']+)'\)/g)])
     .map(([, page, words]) => [page, words]);
   const covered = new Set([...calls, ...NOT_TYPED].map(([page, words]) => example(page, words)));
-  const blocks = pages.flatMap((page) => commandsOf(basename(page, '.md')));
+  const blocks = pages.flatMap((page) => commandsOf(page.replace(/^docs\/|\.md$/g, '')));
   expect(blocks.length).toBeGreaterThan(20);
   expect(blocks.filter((block) => !covered.has(block))).toEqual([]);
 });
