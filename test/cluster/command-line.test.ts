@@ -14,6 +14,8 @@ const ARGUMENTS = {
   completion: ['bash'],
   deploy: ['-a', 'shop', '--delete', '-y'],
   forward: ['--deliver-to', 'http://127.0.0.1:9/{function}'],
+  join: ['eu', '--member-context', 'eu'],
+  leave: ['eu'],
   pause: ['cm/conf'],
   promote: ['artifact/web', '--to', 'prod'],
   resume: ['cm/conf'],

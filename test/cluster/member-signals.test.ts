@@ -37,7 +37,7 @@ test.each([
   ['by a label in one Prometheus', 'eu', BY_REGION],
   ['by a Prometheus of its own', 'us', BY_REGION.toReversed()],
 ])('an alert in a member takes a change back, %s', async (_, first, stages) => {
-  const rig = await world.start({ policy: { stages } });
+  const rig = await world.start({ policy: { stages, deadline: '12s' } });
   await rig.edit('wrong');
   await expect.poll(rig.phase).toBe('RolledBack AlertFiring');
   expect(rig.startsWith('wrong')).toEqual([`${first}/0`]);
@@ -48,7 +48,7 @@ test('a member that no Prometheus scrapes passes nothing, and a query judges it 
   const query = 'app_seconds{cluster=~"$cluster|",namespace="$namespace",pod=~"$pods"}';
   const checks = [{ name: 'latency', query, max: 1 }];
   scrapedAs = 'another';
-  const rig = await world.start({ policy: { checks } });
+  const rig = await world.start({ policy: { checks, deadline: '12s' } });
   await rig.edit('slow');
   await expect
     .poll(async () => (await rig.record()).status.message)

@@ -45,7 +45,7 @@ test('admit binds a first install at once, and during a rollout gives each workl
 });
 
 test('in the first release of a copied group, a Pod that starts while only one copy is new gets the old pair', async () => {
-  const rig = await startGroup(cluster, { isCopied: true, policy: { stages: [] }, workloadsFirst: true });
+  const rig = await startGroup(cluster, { isCopied: true, policy: { stages: [] }, optsInLast: true });
   const [shop] = rig.places;
   expect(configOf(await cluster.get('deployments.apps', shop, 'web'))).toEqual(['conf']);
   await cluster.cli(`pause artifact/web -n ${shop}`);

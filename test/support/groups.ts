@@ -8,7 +8,7 @@ const IMAGE = 'example.com/web';
 
 export async function startGroup(
   cluster,
-  { isCopied = false, policy = {}, isGrouped = true, workloadsFirst = false } = {},
+  { isCopied = false, policy = {}, isGrouped = true, optsInLast = false } = {},
 ) {
   const hub = await cluster.namespace('hub');
   const places = isCopied ? [`${hub}-0`, `${hub}-1`] : [hub];
@@ -21,17 +21,20 @@ export async function startGroup(
     ...(isGrouped && { [GROUP]: 'web' }),
     ...(isCopied && { 'kube-ripple.dev/replicate-to': `${hub}-*` }),
   };
+  const first = optsInLast ? { ...marks, [ROLLOUT]: undefined, [GROUP]: undefined } : marks;
+  await cluster.create(configMap(hub, 'conf', { mode: '1' }, first));
+  await cluster.create(artifact(hub, 'web', { name: IMAGE, reference: `${IMAGE}:1` }, first));
   const settled = () => cluster.cli(`status -n ${hub} --wait --healthy --timeout 2m`);
-  const workloads = isCopied ? places.map((place) => [place, 'web']) : ['a', 'b'].map((name) => [hub, name]);
-  const makeWorkloads = async () => {
-    for (const [place, name] of workloads)
-      await cluster.create(deployment(place, name, ['conf'], { container: { image: `${IMAGE}:1` } }));
-  };
-  if (workloadsFirst) await makeWorkloads();
-  await cluster.create(configMap(hub, 'conf', { mode: '1' }, marks));
-  await cluster.create(artifact(hub, 'web', { name: IMAGE, reference: `${IMAGE}:1` }, marks));
-  if (!workloadsFirst) await settled().then(makeWorkloads);
   await settled();
+  const workloads = isCopied ? places.map((place) => [place, 'web']) : ['a', 'b'].map((name) => [hub, name]);
+  for (const [place, name] of workloads)
+    await cluster.create(deployment(place, name, ['conf'], { container: { image: `${IMAGE}:1` } }));
+  await settled();
+  if (optsInLast) {
+    await cluster.patch('configmaps', hub, 'conf', { metadata: { annotations: marks } });
+    await cluster.patch(ARTIFACTS, hub, 'web', { metadata: { annotations: marks } });
+    await settled();
+  }
   const record = () => cluster.get(RECORDS, hub, 'group-web');
   const starts = () => cluster.node.starts.filter(({ namespace }) => places.includes(namespace));
   const setConfig = (mode) => cluster.patch('configmaps', hub, 'conf', { data: { mode } });
