@@ -78,9 +78,3 @@ export function isDue(
     chosenBy(source.object, [joined], config).length > 0
   );
 }
-
-/** Whether its Pods are being judged, or taken back. */
-export function isUnderWayIn(member: string, { staging }: Source): boolean {
-  const { admitted = [], progress, returning = [] } = staging?.spec ?? {};
-  return namespacesIn(member, [...admitted.slice(progress?.passed), ...returning]).length > 0;
-}

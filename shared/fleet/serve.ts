@@ -27,7 +27,8 @@ import { emptyReport, mergeReports, type Report, type Task } from '../runtime/lo
 import { earliest, nextRetry, type Plan } from '../runtime/plan.ts';
 import type { Config } from '../runtime/settings/config.ts';
 import type { Source } from '../sources/source.ts';
-import { dueDigest, isDue, isUnderWayIn, type Given } from './due-plan.ts';
+import { isUnderWayIn } from '../sources/stages/staging.ts';
+import { dueDigest, isDue, type Given } from './due-plan.ts';
 import { planMember, planRequest, type ObservedMember, type ObservedRequest } from './member-plan.ts';
 import { visit, type Visited } from './visit.ts';
 
@@ -110,7 +111,7 @@ function remember(hub: Context, { joined, sources }: Errand, { report, served }:
 function asTheHubs(hub: Context, { joined, sources }: Errand, report: Report): Report {
   const { name } = joined;
   // Nothing tells of an apply there that undoes a binding, and a verdict waits for that to be mended.
-  const isWatched = [...sources.values()].some((source) => isUnderWayIn(name, source));
+  const isWatched = [...sources.values()].some((source) => isUnderWayIn(name, source.staging?.spec));
   const at = earliest([
     ...report.requeues.map((one) => one.at),
     isWatched ? nextRetry(Date.now()) : undefined,
@@ -163,7 +164,7 @@ async function runErrand(
 /** Members in which Pods are waiting go first. */
 async function runErrands(hub: Context, errands: Errand[], fleet: Joined[]): Promise<Report> {
   const isUrgent = ({ joined, sources }: Errand): boolean =>
-    [...sources.values()].some((one) => isUnderWayIn(joined.name, one));
+    [...sources.values()].some((one) => isUnderWayIn(joined.name, one.staging?.spec));
   const limit = pLimit(MEMBERS_AT_ONCE * 2);
   const inOrder = errands
     .filter(({ joined }) => !isMemberPaused(joined))

@@ -21,7 +21,7 @@ import {
   type RolloutRecord,
 } from '../sources/stages/record.ts';
 import type { RolloutSpec, Value } from '../sources/stages/spec.ts';
-import { isStaged, namespacesIn, type Staging } from '../sources/stages/staging.ts';
+import { isStaged, isUnderWayIn, namespacesIn, type Staging } from '../sources/stages/staging.ts';
 import { askChecks } from './checks/ask.ts';
 import { asOneSource, groupObstacle, type Grouped } from './groups/group-plan.ts';
 import { membershipOf, planDrop, planMembership } from './groups/membership-plan.ts';
@@ -151,10 +151,13 @@ async function readMemberTargets(
   const chosen = chosenBy(source, fleet, context.config);
   const namesIn = (member: string): 'all' | string[] =>
     needed === 'all' ? needed : namespacesIn(member, needed);
+  const names = chosen.map(({ name }) => name);
   const { askMembers } = await import('./targets/members.ts');
   const answers = await askMembers(context, {
     id: formatKey(recordKey),
-    revision: digest([needed, spec.run, spec.stable, spec.candidate, spec.admitted.length, spec.approvals]),
+    revisionIn: (name) =>
+      digest([namesIn(name), namespacesIn(name, spec.admitted), spec.run, spec.stable, spec.candidate]),
+    urgent: (spec.candidate ?? spec.returning) && names.filter((name) => isUnderWayIn(name, spec)),
     members: chosen.filter(({ name }) => namesIn(name).length > 0),
     fleet,
     waitsForAll: depth !== 'checks',
@@ -164,7 +167,7 @@ async function readMemberTargets(
       return targets;
     },
   });
-  return { ...answers, fleet: fleet.map(({ name }) => name), chosen: chosen.map(({ name }) => name) };
+  return { ...answers, fleet: fleet.map(({ name }) => name), chosen: names };
 }
 
 async function readExposures(context: Context, sources: Moving): Promise<Exposure | undefined> {

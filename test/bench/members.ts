@@ -115,12 +115,12 @@ async function mostCalls(doors, work) {
 async function timeOfEdits({ hub, meters, doors, marks, edit, quiet }) {
   const [frozen, times] = [doors.filter((_, index) => index % 10 === 0), [[], []]];
   const isOfTheRest = ({ method, path, status }) =>
-    method === 'PATCH' &&
+    method !== 'GET' &&
     status === 200 &&
     path.endsWith('/plain') &&
     !frozen.some(({ name }) => path.includes(name));
   await hub.create(configMap('platform', 'plain', { mode: '0' }, marks));
-  for (let run = 0; run < 10; run++) {
+  for (let run = 0; run < 6; run++) {
     await quiet();
     for (const door of frozen) door.isFrozen = run % 2 === 1;
     const { calls } = meters[1].proxy;
@@ -128,7 +128,7 @@ async function timeOfEdits({ hub, meters, doors, marks, edit, quiet }) {
     const arrived = () => calls.slice(from).filter(isOfTheRest).length >= COUNT - frozen.length;
     times[run % 2].push(await timed(() => edit(`edit ${run}`, 'plain').then(() => until(arrived, 10))));
     for (const door of frozen) door.isFrozen = false;
-    await until(() => calls.slice(from).filter(({ method }) => method === 'PATCH').length >= COUNT);
+    await until(() => calls.slice(from).filter(({ method }) => method !== 'GET').length >= COUNT);
   }
   return times.map((some) => Math.round(median(some)));
 }

@@ -21,14 +21,17 @@ import type { Absent, Target } from './target.ts';
 const PATIENCE_MS = 2000;
 const OLDEST_MS = 90_000;
 const MOST_READINGS = 20_000;
+/** Each write to the record brings another reconcile, so without a pace a large fleet would be read without a pause. */
+const MEMBERS_A_SECOND = 10;
 
 interface Heard {
   context: MemberContext;
   targets: Target[];
+  at: number;
   tookMs: number;
 }
 
-/** A read of one member that the reconcile did not wait for. A later one takes it, if the record is still the same. */
+/** The last read of one member. A later reconcile takes it, if it asks the same. */
 interface Pending {
   revision: string;
   askedAt: number;
@@ -44,9 +47,12 @@ const pendingReads = (): LRUCache<string, Pending> =>
 const lateMembers = (): Set<string> => new Set();
 
 export interface MemberQuestion {
-  /** The same for each reconcile of one rollout, and the same while its answers would be. */
+  /** The same for each reconcile of one rollout. */
   id: string;
-  revision: string;
+  /** The same while that member is asked the same. */
+  revisionIn(member: string): string;
+  /** Those in which Pods are changing. Undefined if no run is under way, so that no timer would ask again. */
+  urgent?: string[];
   members: Joined[];
   fleet: Joined[];
   /** A command asks once, and so waits for all. */
@@ -77,7 +83,7 @@ async function readOne(hub: Context, joined: Joined, question: MemberQuestion): 
   try {
     const seenAt = Date.now();
     const targets = (await question.read(context)).map((target) => placed(context.remote, target, seenAt));
-    return { context, targets, tookMs: Date.now() - askedAt };
+    return { context, targets, at: Date.now(), tookMs: Date.now() - askedAt };
   } catch (error) {
     return memberFault(joined, error);
   }
@@ -97,17 +103,26 @@ function lastHeard({ heard, call, askedAt }: Pending): Heard | undefined {
   return heard && (!call || Date.now() - askedAt <= 2 * heard.tookMs) ? heard : undefined;
 }
 
+/** For how long an answer is taken again. Those in which nothing is changing slow down no others. */
+function freshFor({ urgent, members }: MemberQuestion, name: string, { config }: Context): number {
+  const count = urgent?.includes(name) ? urgent.length : members.length;
+  return urgent ? Math.min(config.healthInterval, (1000 * (count - 1)) / MEMBERS_A_SECOND) : 0;
+}
+
 export async function askMembers(hub: Context, question: MemberQuestion): Promise<MemberAnswers> {
-  const { id, revision, members, waitsForAll } = question;
+  const { id, members, waitsForAll } = question;
   const [reads, late] = [hub.member.cache(pendingReads), hub.member.cache(lateMembers)];
   const limit = pLimit(MEMBERS_AT_ONCE * 2);
   const awaited: Promise<void>[] = [];
   const ask = (joined: Joined): Pending => {
     const known = waitsForAll ? undefined : reads.get(`${id} ${joined.name}`);
-    const pending = known?.revision === revision ? known : { revision, askedAt: 0, fault: known?.fault };
-    // With no timer, the invocation stays until each late member has answered once.
-    if (pending.call || (!hub.timer && pending.askedBy === hub.signal)) return pending;
+    const revision = question.revisionIn(joined.name);
+    const pending: Pending =
+      known?.revision === revision ? known : { revision, askedAt: 0, fault: known?.fault };
     const isLate = !waitsForAll && late.has(joined.name);
+    // With no timer, the invocation stays until each late member has answered once.
+    if (pending.call || (isLate && !hub.timer && pending.askedBy === hub.signal)) return pending;
+    if (pending.heard && Date.now() < pending.heard.at + freshFor(question, joined.name, hub)) return pending;
     const read = (): Promise<Heard | MemberFault> => readOne(hub, joined, question);
     Object.assign(pending, { askedAt: Date.now(), askedBy: hub.signal });
     pending.call = (isLate ? read() : limit(read))
@@ -142,7 +157,8 @@ export async function askMembers(hub: Context, question: MemberQuestion): Promis
       });
     if (pending?.call) late.add(name);
     answers.isAwaited ||= pending?.call !== undefined;
-    reads.set(`${id} ${name}`, late.has(name) && !waitsForAll ? pending : undefined);
+    if (!waitsForAll)
+      reads.set(`${id} ${name}`, pending, { ttl: late.has(name) ? OLDEST_MS : hub.config.healthInterval });
   }
   return answers;
 }

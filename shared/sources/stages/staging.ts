@@ -174,6 +174,12 @@ export function memberOfTarget(name: string): string | undefined {
   return name.includes('/') && !isWorkloadTarget(name) ? name.slice(0, name.indexOf('/')) : undefined;
 }
 
+/** Whether Pods in that member are being judged, or taken back. */
+export function isUnderWayIn(member: string, spec: RolloutSpec | undefined): boolean {
+  const { admitted = [], progress, returning = [] } = spec ?? {};
+  return namespacesIn(member, [...admitted.slice(progress?.passed), ...returning]).length > 0;
+}
+
 /** The names of one member's namespaces among these targets. */
 export function namespacesIn(member: string, targets: string[]): string[] {
   return targets.flatMap((name) => (memberOfTarget(name) === member ? name.slice(member.length + 1) : []));
