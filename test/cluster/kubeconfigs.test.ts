@@ -33,6 +33,11 @@ async function listening(server) {
 
 const WORKED = { code: 0, stderr: expect.stringContaining('Nothing is replicated') };
 
+test('an empty file is named as such', async () => {
+  const { code, stderr } = await cluster.cli(`status --kubeconfig=${scratchFile('kubeconfig', '')}`);
+  expect([code, stderr]).toEqual([2, expect.stringContaining('kubeconfig: it is empty')]);
+});
+
 test('an exec plugin supplies the token', async () => {
   const result = await statusWith(({ entry, token }) => {
     const apiVersion = 'client.authentication.k8s.io/v1';

@@ -1,4 +1,4 @@
-// What the hub learns about members from others, and what it tells people.
+// What the hub learns about members from others, and what it tells people. Each function has only the role that the chart gives it.
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
@@ -8,7 +8,7 @@ import { ApiProxy } from '../support/api-proxy.ts';
 import { exec, scratchFolder } from '../support/commands.ts';
 import { blocksOf, example } from '../support/manual.ts';
 import { BY_REGION, TO_CLUSTERS, useMembers } from '../support/members.ts';
-import { secret } from '../support/objects.ts';
+import { deployment, secret } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
 import { useSink } from '../support/sink.ts';
 import { terminalOf } from '../support/terminal.ts';
@@ -20,17 +20,23 @@ const metricsIn = (name) => metricsOf(world.members[name].node.running, Date.now
 afterAll(() => Promise.all(servers.map((server) => server.stop())));
 
 // eu is in the shared Prometheus, and us has its own.
-const world = useMembers(async () => {
-  const alert = { ...ERROR_ALERT, expr: ERROR_ALERT.expr.replace('(namespace)', '(cluster, namespace)') };
-  const shared = () => `up{pod="any"} 1\n${metricsIn('eu')}`.replaceAll('{', `{cluster="${scrapedAs}",`);
-  servers.push(await startPrometheus(shared, [alert]), await startPrometheus(() => metricsIn('us'), [alert]));
-  return {
-    healthInterval: '500ms',
-    prometheus: { url: servers[0].url, delay: '3s', members: { us: servers[1].url } },
-    notify: [{ to: await chat.start(), format: 'slack' }],
-    clusterSecrets: ['argo-cd', 'cluster-api'].map((format) => ({ format, namespace: 'default' })),
-  };
-});
+const world = useMembers(
+  async () => {
+    const alert = { ...ERROR_ALERT, expr: ERROR_ALERT.expr.replace('(namespace)', '(cluster, namespace)') };
+    const shared = () => `up{pod="any"} 1\n${metricsIn('eu')}`.replaceAll('{', `{cluster="${scrapedAs}",`);
+    servers.push(
+      await startPrometheus(shared, [alert]),
+      await startPrometheus(() => metricsIn('us'), [alert]),
+    );
+    return {
+      healthInterval: '500ms',
+      prometheus: { url: servers[0].url, delay: '3s', members: { us: servers[1].url } },
+      notify: [{ to: await chat.start(), format: 'slack' }],
+      clusterSecrets: ['argo-cd', 'cluster-api'].map((format) => ({ format, namespace: 'default' })),
+    };
+  },
+  { asInstalled: true },
+);
 const told = () => chat.requests.map(({ text }) => text).join('\n');
 
 test.each([
@@ -107,6 +113,32 @@ test('a failed listing of members, a bad selector, a bad Secret and a wrong labe
   await world.ripple.sweep('replicate');
   expect(await rig.copies()).toEqual(['one', 'one']);
   await hub.patch(...onSecret({ metadata: { labels: { env: 'prod' } } }));
+});
+
+test('status and doctor sum up a hundred members that are in the same trouble', async () => {
+  const rig = await world.start();
+  const broken = Array.from({ length: 98 }, (_, index) => {
+    const object = secret('kube-ripple', `kube-ripple-member-c${index}`, { kubeconfig: '{' });
+    const labels = { 'kube-ripple.dev/member': `c${index}`, env: 'prod', broken: 'yes' };
+    return { ...object, metadata: { ...object.metadata, labels } };
+  });
+  await Promise.all(broken.map((one) => world.hub.create(one)));
+  onTestFinished(() =>
+    world.hub.kubectl('delete --raw /api/v1/namespaces/kube-ripple/secrets?labelSelector=broken'),
+  );
+  expect((await rig.command('status')).stdout).toContain('and 88 clusters more like these');
+  expect((await world.hub.cli('doctor --no-probe')).stdout).toMatch(/failed +members +and 88 more/);
+});
+
+test('a workload that is first bound during a bad change does not count as reached by it', async () => {
+  const rig = await world.start({ policy: {} });
+  await rig.edit('crash');
+  await expect.poll(rig.phase).toBe('RolledBack CrashLoopBackOff');
+  await world.members.us.create(deployment(rig.names[0], 'late', ['conf']));
+  await world.ripple.sweep('replicate');
+  expect((await world.hub.cli(`history -n ${rig.home}`)).stdout).toMatch(
+    /~mode +1 workload in 1 cluster +rolled back/,
+  );
 });
 
 async function type(script) {

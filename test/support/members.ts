@@ -1,5 +1,6 @@
 // A hub and two member clusters, each on a control plane of its own.
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { start as startInstalled } from './feeds/least-privilege.ts';
 import { configMap, deployment } from './objects.ts';
 import { Ripple } from './ripple.ts';
 import { RECORDS, ROLLOUT, rolloutPolicy } from './rollouts.ts';
@@ -14,8 +15,8 @@ export const BY_REGION = REGIONS.map((region) => ({
   batches: [1],
 }));
 
-/** Each member has joined through a wire that a test can cut. `config` may be a function. */
-export function useMembers(config = {}) {
+/** Each member has joined through a wire that a test can cut. `config` may be a function. With `asInstalled`, each function runs alone, with its role. */
+export function useMembers(config = {}, { asInstalled = false } = {}) {
   const world = {
     members: {},
     wires: {},
@@ -34,8 +35,8 @@ export function useMembers(config = {}) {
     },
     start: (options) => startSource(world, options),
   };
+  let installed;
   beforeAll(async () => {
-    world.hub = await TestCluster.start({ controllers: false });
     for (const name of REGIONS) {
       world.members[name] = await TestCluster.start({ install: false, node: true });
       world.wires[name] = await Wire.to(world.members[name].plane.server);
@@ -45,14 +46,16 @@ export function useMembers(config = {}) {
       groupSettle: '1s',
       ...(typeof config === 'function' ? await config() : config),
     };
-    world.ripple = await Ripple.start(world.hub.kubeconfig, { config: world.config });
+    if (asInstalled) installed = await startInstalled({ controllers: false }, { config: world.config });
+    world.hub = installed?.cluster ?? (await TestCluster.start({ controllers: false }));
+    world.ripple = installed?.ripple ?? (await Ripple.start(world.hub.kubeconfig, { config: world.config }));
     for (const name of REGIONS)
       expect(await world.join(name, [`--labels=env=prod,region=${name}`])).toMatchObject({ code: 0 });
   }, 300_000);
   afterAll(async () => {
-    await world.ripple?.stop();
+    if (!installed) await world.ripple?.stop();
     for (const wire of Object.values(world.wires)) wire.stop();
-    await Promise.all([world.hub, ...Object.values(world.members)].map((cluster) => cluster?.stop()));
+    await Promise.all([installed ?? world.hub, ...Object.values(world.members)].map((one) => one?.stop()));
   });
   return world;
 }

@@ -12,6 +12,7 @@ import { listed as listedRights, missingRights } from './permissions.ts';
 
 /** Each right is a request. In a larger fleet, only the members in which work fails are asked. */
 const RIGHTS_CHECKED_UP_TO = 10;
+const MOST_NAMED = 10;
 
 async function checkMember(context: MemberContext, joined: Joined, isAsked: boolean): Promise<Result[]> {
   const { name, namespaces, record } = joined;
@@ -47,6 +48,13 @@ export async function checkMembers(hub: Context): Promise<Result[]> {
   const results = answers.flatMap(({ joined, value = [], fault }): Result[] =>
     fault ? [{ result: 'failed', message: describeFault(joined.name, fault), fix: fault.fix }] : value,
   );
+  const more = results.splice(MOST_NAMED).sort((one, other) => one.result.localeCompare(other.result));
+  if (more[0])
+    results.push({
+      result: more[0].result,
+      message: `and ${more.length} more`,
+      fix: 'kube-ripple clusters lists them',
+    });
   const paused = fleet.filter(isMemberPaused).map(({ name }) => name);
   if (paused.length > 0)
     results.push({

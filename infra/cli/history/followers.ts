@@ -2,12 +2,15 @@ import { CLUSTER_HOME, homeInHub, originOf } from '../../../shared/copies/marks.
 import { copiedResources } from '../../../shared/copies/policy.ts';
 import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
 import { byNamespace } from '../../../shared/kube/client/read-many.ts';
+import { historyOn, type HistoryEntry } from '../../../shared/kube/objects/history.ts';
 import { idOf, type KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { asksForMembers, COPY_FROM } from '../../../shared/kube/objects/metadata.ts';
+import { configResources } from '../../../shared/kube/objects/resources.ts';
 import { listed } from '../../../shared/kube/values/text.ts';
 import { chosenBy, MEMBERS_LEFT_OUT, readFleet } from '../../../shared/members/fleet.ts';
 import { inEachMember, type MemberContext } from '../../../shared/members/reach.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
+import { VERSION_OF } from '../../../shared/sources/versions/scheme.ts';
 import { WORKLOADS } from '../../../shared/workloads/kinds.ts';
 import { remark } from '../terminal.ts';
 
@@ -17,11 +20,31 @@ export interface Follower {
   source: string;
   member: string;
   workload: KubeObject;
+  rolls: HistoryEntry[];
+}
+
+/** Each is dated by the version that it rolled to, since a workload's first binding may come during a later change. */
+export function rollsOf(workload: KubeObject, versions: KubeObject[] = []): HistoryEntry[] {
+  return historyOn(workload).map((roll) => {
+    const version = versions.find(
+      ({ kind, metadata }) => metadata.name === roll.to && roll.source?.startsWith(kind.toLowerCase()),
+    );
+    return { ...roll, at: historyOn(version).find(({ at }) => at <= roll.at)?.at ?? roll.at };
+  });
 }
 
 async function followersIn({ cluster, config, remote }: MemberContext): Promise<Follower[]> {
   const workloads = byNamespace(
     (await Promise.all(WORKLOADS.map((resource) => cluster.listMetadata(resource)))).flat(),
+  );
+  const versions = byNamespace(
+    (
+      await Promise.all(
+        configResources(config).map((resource) =>
+          cluster.listMetadata(resource, { labelSelector: VERSION_OF }),
+        ),
+      )
+    ).flat(),
   );
   const lists = copiedResources(config).map(async (resource) =>
     (await cluster.listMetadata(resource, { labelSelector: COPY_FROM })).flatMap((copy) => {
@@ -30,7 +53,12 @@ async function followersIn({ cluster, config, remote }: MemberContext): Promise<
       const source = idOf(
         home === CLUSTER_HOME ? { kind: home, name } : { kind: copy.kind, namespace: home, name },
       );
-      return (workloads.get(namespace) ?? []).map((workload) => ({ source, member: remote.name, workload }));
+      return (workloads.get(namespace) ?? []).map((workload) => ({
+        source,
+        member: remote.name,
+        workload,
+        rolls: rollsOf(workload, versions.get(namespace)),
+      }));
     }),
   );
   return (await Promise.all(lists)).flat();

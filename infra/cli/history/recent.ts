@@ -2,8 +2,9 @@ import { originOf, sourceKey } from '../../../shared/copies/marks.ts';
 import { pastDeploys } from '../../../shared/deploy/app/history.ts';
 import { listApps } from '../../../shared/deploy/app/record.ts';
 import { unlessForbidden } from '../../../shared/kube/client/http/api-error.ts';
+import { byNamespace } from '../../../shared/kube/client/read-many.ts';
 import { type Action, actionsOn } from '../../../shared/kube/objects/actions.ts';
-import { describeKeys, type HistoryEntry, historyOn } from '../../../shared/kube/objects/history.ts';
+import { describeKeys, type HistoryEntry } from '../../../shared/kube/objects/history.ts';
 import { keyOf } from '../../../shared/kube/objects/key.ts';
 import {
   identify,
@@ -37,7 +38,7 @@ import { readVersion, type Version } from '../../../shared/sources/versions/vers
 import { WORKLOADS } from '../../../shared/workloads/kinds.ts';
 import { sourceId } from '../../../shared/workloads/marks.ts';
 import { parseImage } from '../../../shared/workloads/references/image.ts';
-import { readFollowers, type Follower } from './followers.ts';
+import { readFollowers, rollsOf, type Follower } from './followers.ts';
 import { describeChange } from './run-history.ts';
 import { changesOfArtifact, changesOfVersions } from './sources.ts';
 import { describeAction, type PastChange, withOutcomes } from './timeline.ts';
@@ -200,15 +201,16 @@ function changesIn(context: Context, lists: Lists, followers: Follower[]): Happe
     chronicles.map(({ source, id }) => [`${source.namespace ?? ''} ${id}`, originalOf(source)]),
   );
   const rolls = new Map<string, Roll[]>();
+  const config = byNamespace(lists.config);
   for (const workload of lists.workloads)
-    for (const entry of historyOn(workload))
+    for (const entry of rollsOf(workload, config.get(workload.metadata.namespace)))
       appendTo(rolls, followed.get(`${workload.metadata.namespace ?? ''} ${entry.source ?? ''}`) ?? '', {
         ...entry,
         workload,
       });
   const ids = new Map(chronicles.map(({ source, id }) => [idOf(source), id]));
-  for (const { source, workload, member } of followers)
-    for (const entry of historyOn(workload))
+  for (const { source, workload, member, rolls: own } of followers)
+    for (const entry of own)
       if (entry.source === ids.get(source)) appendTo(rolls, source, { ...entry, workload, member });
   const ofSources = chronicles.flatMap(({ source, changes }) => {
     const place = source.namespace ?? context.config.stateNamespace;

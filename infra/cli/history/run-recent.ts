@@ -26,7 +26,7 @@ function startOf(since: string): number {
 
 function rowOf({ at, by, namespace, kind, name, change, reach, outcome }: Happening): string[] {
   const spread = reach && reach.namespaces > 1 ? ` in ${reach.namespaces} namespaces` : '';
-  const across = reach?.clusters ? ` of ${counted(reach.clusters, 'cluster')}` : '';
+  const across = reach?.clusters ? ` ${spread ? 'of' : 'in'} ${counted(reach.clusters, 'cluster')}` : '';
   const object = [kind.toLowerCase(), name].filter(Boolean).join('/');
   return [
     at,

@@ -220,7 +220,7 @@ function describePods({ pods, from, readySeconds, restarts, silent, why }: Evide
   const given =
     pods > 0
       ? `${counted(pods, 'Pod')} (${from.join(', ')}) ready for ${formatDuration(readySeconds * 1000)}`
-      : 'no Pod stayed ready';
+      : 'no Pod has been through the soak';
   const more = silent > why.length ? ` and ${silent - why.length} more` : '';
   if (pods + restarts + silent === 0) return given;
   return `${given}, ${counted(restarts, 'restart')}${silent > 0 ? `; none from ${why.join(', ')}${more}` : ''}`;

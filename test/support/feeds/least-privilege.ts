@@ -20,7 +20,11 @@ const AUDIT_POLICY = {
 
 /** The chart's values as a user would write them for these settings. */
 async function valuesFor(cluster, config, watchesFile) {
-  const values = { secrets: config.secrets ?? true, referrers: config.referrers ?? [] };
+  const values = {
+    secrets: config.secrets ?? true,
+    referrers: config.referrers ?? [],
+    notify: (config.notify ?? []).map(({ to }) => ({ to })),
+  };
   if (!watchesFile) return values;
   const { watches } = loadWatches(loadConfig({ env: {}, flags: { watches: watchesFile } }));
   const plurals = (kinds) =>

@@ -33,7 +33,9 @@ function mergeFiles(files: string[]): KubeConfig {
       one.loadFromFile(file);
     } catch (error) {
       // Only the first line: a parser's excerpt could hold a token.
-      throw new InputError(`kubeconfig ${file}: ${messageOf(error).split('\n')[0] ?? ''}`);
+      const why =
+        error instanceof TypeError ? 'it is empty, or no kubeconfig' : messageOf(error).split('\n')[0];
+      throw new InputError(`kubeconfig ${file}: ${why ?? ''}`);
     }
     merged.clusters.push(...one.clusters);
     merged.users.push(...one.users);
