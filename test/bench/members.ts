@@ -98,7 +98,7 @@ async function withShops(inMembers, work) {
     });
   } finally {
     await ripple.stop();
-    for (const { server } of doors) (server.closeAllConnections(), server.close());
+    for (const { server } of doors) server.close().closeAllConnections();
     for (const meter of meters) meter.stop();
     await Promise.all([hub.stop(), home.stop()]);
   }

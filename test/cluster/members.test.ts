@@ -338,3 +338,23 @@ test('a member that leaves mid-run keeps its config and ends no run, and one tha
   ]);
   expect(await eu.get('configmaps', namespace, 'conf')).toBeDefined();
 });
+
+test('with the flags that Terraform gives, Google accounts get the rights, and no credential is stored', async () => {
+  const { hub, members } = world;
+  // Nothing may try to reach that server.
+  await world.ripple.stop();
+  await hub.cli('install');
+  const flags =
+    '--server=https://a.gke.goog --google-accounts=r@example.com,123 --labels= --member-namespaces=*';
+  expect(await hub.cli(`join ${flags} --member-kubeconfig=${members.eu.kubeconfig} gke`)).toMatchObject({
+    code: 0,
+  });
+  const { data } = await hub.get('secrets', 'kube-ripple', 'kube-ripple-member-gke');
+  await hub.delete('secrets', 'kube-ripple', 'kube-ripple-member-gke');
+  expect(JSON.parse(atob(data.kubeconfig))).toMatchObject({
+    users: [{ user: expect.toSatisfy((user) => !user.token) }],
+  });
+  const may = (what) => members.eu.kubectl(`auth can-i ${what} -A --as 123`).catch(() => 'no\n');
+  expect([await may('patch deployments'), await may('create rolebindings')]).toEqual(['yes\n', 'no\n']);
+  expect(await hub.cli('leave --yes --force --keep-pinned gke')).toMatchObject({ code: 0 });
+});
