@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { configOf } from '../support/bindings.ts';
 import { configMap, deployment, VERSIONED, workload } from '../support/objects.ts';
 import { RECORDS, ROLLOUT, rolloutPolicy } from '../support/rollouts.ts';
 import { useStagedWorld } from '../support/staged-world.ts';
@@ -58,14 +59,24 @@ describe('a batch passes only on evidence', () => {
 });
 
 describe('blame needs a cause', () => {
-  test('so of two sources that are edited together, only the bad one is rejected', async () => {
+  test.each([
+    ['so of two sources that are edited together, only the bad one is rejected', false],
+    ['also where the workload was there first, so that its first roll binds both', true],
+  ])('%s', async (_, isFirst) => {
     const namespace = await cluster.namespace();
+    const settled = async () =>
+      expect((await cluster.cli(`status -n ${namespace} --wait --healthy`)).code).toBe(0);
+    const makeWorkload = () => cluster.create(deployment(namespace, 'web', ['good', 'bad']));
     await cluster.create(rolloutPolicy(namespace, { stages: [{ name: 'all', batches: [1] }] }));
-    for (const name of ['good', 'bad'])
-      await cluster.create(configMap(namespace, name, { [name]: 'one' }, { [ROLLOUT]: namespace }));
-    await expect.poll(() => cluster.names(RECORDS, namespace)).toHaveLength(2);
-    await cluster.create(deployment(namespace, 'web', ['good', 'bad']));
-    expect((await cluster.cli(`status -n ${namespace} --wait --healthy`)).code).toBe(0);
+    for (const name of ['good', 'bad']) await cluster.create(configMap(namespace, name, { [name]: 'one' }));
+    if (isFirst)
+      await makeWorkload().then(() => cluster.kubectl(`rollout status deployment/web -n ${namespace}`));
+    await cluster.kubectl(`annotate configmap good bad ${ROLLOUT}=${namespace} -n ${namespace}`);
+    await settled();
+    if (!isFirst) await makeWorkload().then(settled);
+    expect(configOf(await cluster.get('deployments.apps', namespace, 'web'))[0]).toBe(
+      isFirst ? 'good' : 'good-ver-1',
+    );
     await Promise.all(
       [{ good: 'two' }, { bad: 'crash' }].map((data) =>
         cluster.patch('configmaps', namespace, Object.keys(data)[0], { data }),
@@ -77,9 +88,10 @@ describe('blame needs a cause', () => {
   });
 
   test.each([
-    ['versioned', VERSIONED],
-    ['plain', {}],
-  ])('so a bad edit of other, %s config halts a soak and rejects nothing', async (_, annotations) => {
+    ['versioned', VERSIONED, {}],
+    ['plain', {}, {}],
+    ['newly versioned', {}, VERSIONED],
+  ])('so a bad edit of other, %s config halts a soak and rejects nothing', async (_, annotations, added) => {
     const workloads = (shop) => [configMap(shop, 'other', { other: '1' }, annotations)];
     const {
       shops: [shop],
@@ -94,7 +106,10 @@ describe('blame needs a cause', () => {
     await expect.poll(phase).toBe('Progressing Soaking');
     const { metadata } = await cluster.get('configmaps', shop, 'other');
     await expect.poll(() => Date.now() - Date.parse(metadata.creationTimestamp)).toBeGreaterThan(1000);
-    await cluster.patch('configmaps', shop, 'other', { data: { other: 'crash' } });
+    await cluster.patch('configmaps', shop, 'other', {
+      data: { other: 'crash' },
+      metadata: { annotations: added },
+    });
     await cluster.node.evict((await podsOf(shop))[0]);
     await expect.poll(phase).toBe('Halted CrashLoopBackOff');
     expect((await record()).spec.rejected).toEqual([]);

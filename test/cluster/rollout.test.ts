@@ -74,7 +74,12 @@ describe('stages', () => {
     await expect.poll(phase).toBe('Waiting AwaitingApproval');
     const pods = () => cluster.list('pods', shops[0]);
     await expect.poll(pods).toHaveLength(1);
-    await cluster.node.blip((await pods())[0], 600_000);
+    const [pod] = await pods();
+    // Its times are in whole seconds. Within its first, it would look like one that is still starting.
+    await expect
+      .poll(Date.now)
+      .toBeGreaterThan(Date.parse(pod.status.containerStatuses[0].state.running.startedAt) + 1000);
+    await cluster.node.blip(pod, 600_000);
     await expect.poll(async () => (await pods())[0].status.containerStatuses[0].ready).toBe(false);
     await command('approve', '--stage c');
     await settle(hub);

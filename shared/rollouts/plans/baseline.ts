@@ -1,3 +1,4 @@
+import { historyOn } from '../../kube/objects/history.ts';
 import { placeholder, placeName } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
 import { CONFIG_MAPS, SECRETS } from '../../kube/objects/resources.ts';
@@ -37,8 +38,22 @@ const idOf = ({ object, member }: Reader): string =>
 
 export const lastRollOf = ({ object }: Reader): string => digest(annotation(object, ROLLED_AT), 4);
 
+/** Other sources that it has named a version of only since its baseline. Opting in rolls nothing, so one roll may bind several. */
+export function firstBoundInRun(reader: Reader, spec: RolloutSpec): string[] {
+  if (baselineOf(spec, reader).template === templateOf(reader)) return [];
+  const { object } = reader;
+  const entries = historyOn(object).filter(
+    ({ at }) => Date.parse(at) >= Date.parse(spec.progress?.startedAt ?? ''),
+  );
+  const isOnlyEntry = (id: string): boolean => {
+    const [last, ...earlier] = entries.filter(({ source }) => source === id);
+    return last !== undefined && earlier.length === 0 && !parseVersionName(last.from ?? '');
+  };
+  return Object.keys(readStamp(object)).filter((id) => !id.startsWith('image/') && isOnlyEntry(id));
+}
+
 /** The template's metadata is left out: a checksum or a restart changes nothing that a Pod runs. */
-export function templateOf({ object, ids }: Reader): string {
+export function templateOf({ object, ids }: Pick<Reader, 'object' | 'ids'>): string {
   const plain = structuredClone(object);
   const references = new ObjectReferences(object, []);
   // A re-apply names the source for a moment, so the versions of other sources are taken from our stamp.

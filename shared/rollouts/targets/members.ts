@@ -153,7 +153,7 @@ export async function askMembers(hub: Context, question: MemberQuestion): Promis
         name,
         labels,
         isPaused: !pending,
-        fault: pending?.fault && sinceFirst(joined, pending.fault),
+        fault: pending && faultOf(joined, pending, hub),
       });
     if (pending?.call) late.add(name);
     answers.isAwaited ||= pending?.call !== undefined;
@@ -163,7 +163,11 @@ export async function askMembers(hub: Context, question: MemberQuestion): Promis
   return answers;
 }
 
-/** Its record knows of an outage that began before this instance did. */
-function sinceFirst(joined: Joined, fault: MemberFault): MemberFault {
-  return { ...fault, since: Math.min(fault.since, outageOf(joined)?.since ?? Infinity) };
+/** One that freezes in the middle of a read is down before the client has given up. Its record knows of an earlier start. */
+function faultOf(joined: Joined, pending: Pending, { config }: Context): MemberFault | undefined {
+  const { call, askedAt } = pending;
+  if (call && Date.now() > askedAt + config.requestTimeout)
+    pending.fault ??= { ...memberFault(joined, new Error('a request is still unanswered')), since: askedAt };
+  const { fault } = pending;
+  return fault && { ...fault, since: Math.min(fault.since, outageOf(joined)?.since ?? Infinity) };
 }

@@ -5,9 +5,15 @@ import { unlessForbidden } from '../../kube/client/http/api-error.ts';
 import { readByNamespace } from '../../kube/client/read-many.ts';
 import { contentWrittenAt } from '../../kube/objects/field-owners.ts';
 import { type Key, keyOf } from '../../kube/objects/key.ts';
-import { placeholder, placeName } from '../../kube/objects/kube-object.ts';
+import { placeholder, placeName, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { asksForMembers } from '../../kube/objects/metadata.ts';
-import { configKind, configResources, NODES, STAGED_ROLLOUTS } from '../../kube/objects/resources.ts';
+import {
+  configKind,
+  configResources,
+  NODES,
+  STAGED_ROLLOUTS,
+  type ApiResource,
+} from '../../kube/objects/resources.ts';
 import { stringAt } from '../../kube/values/fields.ts';
 import type { Context } from '../../runtime/context.ts';
 import { isImageOf } from '../../sources/artifacts/artifact.ts';
@@ -21,10 +27,12 @@ import {
 import type { RolloutSpec } from '../../sources/stages/spec.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import { parseVersionName, stemOf } from '../../sources/versions/scheme.ts';
+import { readVersion } from '../../sources/versions/version.ts';
 import { isReady } from '../../workloads/health.ts';
 import { readStamp, sourceId } from '../../workloads/marks.ts';
 import { parseImage } from '../../workloads/references/image.ts';
-import { imageReferences, ObjectReferences } from '../../workloads/references/references.ts';
+import { imageReferences, ObjectReferences, type Reference } from '../../workloads/references/references.ts';
+import { firstBoundInRun } from '../plans/baseline.ts';
 import type { Reader } from './target.ts';
 
 // What else may be changing a reader. Both are read only when the answer decides something.
@@ -32,24 +40,33 @@ import type { Reader } from './target.ts';
 /** Config that is edited this soon before a run begins counts as edited along with it. */
 const TOGETHER_MS = 60_000;
 
-/** A change of bound config shows in the template. This finds the config that pods read by its own name. */
+/** A move between versions shows in the template. This finds the config that pods read, or did until now, by its own name. */
 async function editedConfig(
   { cluster, config }: Context,
-  { object, ids }: Reader,
-  since: number,
+  reader: Reader,
+  spec: RolloutSpec,
 ): Promise<string | undefined> {
-  const references = new ObjectReferences(object, []);
-  for (const resource of configResources(config)) {
-    const kind = configKind(resource);
-    for (const { value: name, optional, path } of references.to(placeholder(kind, object.metadata))) {
-      const own = sourceId(kind, parseVersionName(name)?.stem ?? name);
-      if (ids.includes(own) || own in readStamp(object) || path.includes('imagePullSecrets')) continue;
-      const other = await cluster.getMetadata(keyOf(resource, { ...object.metadata, name }));
-      const madeAt = Date.parse(other?.metadata.creationTimestamp ?? '');
-      if (other ? contentWrittenAt(other) > Math.max(since, madeAt) : !optional)
-        return `another ${kind} that it reads has changed too`;
-    }
-  }
+  const { object, ids } = reader;
+  const since = Date.parse(spec.progress?.startedAt ?? '') - TOGETHER_MS;
+  const [references, firstBound] = [new ObjectReferences(object, []), firstBoundInRun(reader, spec)];
+  const isEdited = async (resource: ApiResource, { value, optional }: Reference): Promise<boolean> => {
+    const read = (name: string): Promise<KubeObject | undefined> =>
+      cluster.getMetadata(keyOf(resource, { ...object.metadata, name }));
+    const stem = parseVersionName(value)?.stem ?? value;
+    const id = sourceId(configKind(resource), stem);
+    const bound = readStamp(object)[id];
+    if (ids.includes(id) || (bound && !firstBound.includes(id))) return false;
+    // A version that has been superseded does not have the source's last edit.
+    const version = bound && (await read(bound));
+    if (version && readVersion(version)?.supersededAt !== undefined) return false;
+    const other = await read(bound ? stem : value);
+    const madeAt = Date.parse(other?.metadata.creationTimestamp ?? '');
+    return other ? contentWrittenAt(other) > Math.max(since, madeAt) : !optional;
+  };
+  for (const resource of configResources(config))
+    for (const field of references.to(placeholder(configKind(resource), object.metadata)))
+      if (!field.path.includes('imagePullSecrets') && (await isEdited(resource, field)))
+        return `another ${configKind(resource)} that it reads has changed too`;
   return undefined;
 }
 
@@ -68,16 +85,11 @@ async function deadNode({ cluster }: Context, { replicas }: Reader): Promise<str
 }
 
 /** Looks for another cause of each reader's failure. */
-export async function readDoubts(
-  context: Context,
-  failing: Reader[],
-  { progress }: RolloutSpec,
-): Promise<void> {
-  const since = Date.parse(progress?.startedAt ?? '') - TOGETHER_MS;
+export async function readDoubts(context: Context, failing: Reader[], spec: RolloutSpec): Promise<void> {
   await Promise.all(
     failing.map(async (reader) => {
       reader.doubt ??=
-        (await editedConfig(context, reader, since).catch(unlessForbidden)) ??
+        (await editedConfig(context, reader, spec).catch(unlessForbidden)) ??
         (await deadNode(context, reader).catch(unlessForbidden));
     }),
   );
