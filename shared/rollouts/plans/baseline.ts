@@ -1,4 +1,3 @@
-import { historyOn } from '../../kube/objects/history.ts';
 import { placeholder, placeName } from '../../kube/objects/kube-object.ts';
 import { annotation } from '../../kube/objects/metadata.ts';
 import { CONFIG_MAPS, SECRETS } from '../../kube/objects/resources.ts';
@@ -18,6 +17,7 @@ import type { Reader, Target } from '../targets/target.ts';
 
 /** With the names of 10,000 targets, this many still fit in one object. */
 const MOST_BASELINES = 15_000;
+const MOST_TO_CHOOSE_FROM = 6;
 const HOUR_MS = 3_600_000;
 
 /** How a reader stood as it was admitted. Stored as its fields in this order, with dots between. */
@@ -38,22 +38,21 @@ const idOf = ({ object, member }: Reader): string =>
 
 export const lastRollOf = ({ object }: Reader): string => digest(annotation(object, ROLLED_AT), 4);
 
-/** Other sources that it has named a version of only since its baseline. Opting in rolls nothing, so one roll may bind several. */
-export function firstBoundInRun(reader: Reader, spec: RolloutSpec): string[] {
-  if (baselineOf(spec, reader).template === templateOf(reader)) return [];
-  const { object } = reader;
-  const entries = historyOn(object).filter(
-    ({ at }) => Date.parse(at) >= Date.parse(spec.progress?.startedAt ?? ''),
-  );
-  const isOnlyEntry = (id: string): boolean => {
-    const [last, ...earlier] = entries.filter(({ source }) => source === id);
-    return last !== undefined && earlier.length === 0 && !parseVersionName(last.from ?? '');
-  };
-  return Object.keys(readStamp(object)).filter((id) => !id.startsWith('image/') && isOnlyEntry(id));
+/**
+ * Opting in rolls nothing, so the roll for one source may be the first to bind others. These are the others, if that is
+ * all that has changed since the baseline. Only its digest is stored, so each choice of them is tried.
+ */
+export function firstBoundSince({ template }: Baseline, { object, ids }: Reader): string[] | undefined {
+  const others = Object.keys(readStamp(object)).filter((id) => !id.startsWith('image/') && !ids.includes(id));
+  const choices =
+    others.length > MOST_TO_CHOOSE_FROM
+      ? [[], others]
+      : others.reduce<string[][]>((all, id) => [...all, ...all.map((some) => [...some, id])], [[]]);
+  return choices.find((some) => templateOf({ object, ids: [...ids, ...some] }) === template);
 }
 
 /** The template's metadata is left out: a checksum or a restart changes nothing that a Pod runs. */
-export function templateOf({ object, ids }: Pick<Reader, 'object' | 'ids'>): string {
+function templateOf({ object, ids }: Pick<Reader, 'object' | 'ids'>): string {
   const plain = structuredClone(object);
   const references = new ObjectReferences(object, []);
   // A re-apply names the source for a moment, so the versions of other sources are taken from our stamp.

@@ -10,7 +10,7 @@ import { parseImage } from '../../workloads/references/image.ts';
 import type { ObservedStaged } from '../observation.ts';
 import { countOf, type RolloutPolicy } from '../policy.ts';
 import { asideOf, placeOf, type Reader, type Target } from '../targets/target.ts';
-import { baselineOf, firstBoundInRun, lastRollOf, templateOf, type Baseline } from './baseline.ts';
+import { baselineOf, firstBoundSince, lastRollOf, type Baseline } from './baseline.ts';
 import { type Finding, findingOf } from './finding.ts';
 import { progressing, type RolloutStep, waiting } from './step.ts';
 
@@ -69,16 +69,16 @@ export function clockStart({ staging, resumedAt: allResumedAt = 0, now }: Observ
 
 export function doubtAbout(
   reader: Reader,
-  { was, template }: Baseline,
-  spec: RolloutSpec,
+  baseline: Baseline,
+  { progress }: RolloutSpec,
 ): string | undefined {
+  const { was, template } = baseline;
   if (reader.doubt) return reader.doubt;
-  const unbound = { ...reader, ids: [...reader.ids, ...firstBoundInRun(reader, spec)] };
-  if (template && template !== templateOf(unbound)) return 'somebody else has changed its template too';
+  if (template && !firstBoundSince(baseline, reader)) return 'somebody else has changed its template too';
   if (was === 'p') return 'it had no ready Pod before the change either';
   const isNew =
     !was &&
-    Date.parse(reader.object.metadata.creationTimestamp ?? '') >= Date.parse(spec.progress?.startedAt ?? '');
+    Date.parse(reader.object.metadata.creationTimestamp ?? '') >= Date.parse(progress?.startedAt ?? '');
   return isNew ? 'it is new, so it has never run without the change' : undefined;
 }
 

@@ -32,7 +32,7 @@ import { isReady } from '../../workloads/health.ts';
 import { readStamp, sourceId } from '../../workloads/marks.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import { imageReferences, ObjectReferences, type Reference } from '../../workloads/references/references.ts';
-import { firstBoundInRun } from '../plans/baseline.ts';
+import { baselineOf, firstBoundSince } from '../plans/baseline.ts';
 import type { Reader } from './target.ts';
 
 // What else may be changing a reader. Both are read only when the answer decides something.
@@ -48,7 +48,10 @@ async function editedConfig(
 ): Promise<string | undefined> {
   const { object, ids } = reader;
   const since = Date.parse(spec.progress?.startedAt ?? '') - TOGETHER_MS;
-  const [references, firstBound] = [new ObjectReferences(object, []), firstBoundInRun(reader, spec)];
+  const [references, firstBound] = [
+    new ObjectReferences(object, []),
+    firstBoundSince(baselineOf(spec, reader), reader) ?? [],
+  ];
   const isEdited = async (resource: ApiResource, { value, optional }: Reference): Promise<boolean> => {
     const read = (name: string): Promise<KubeObject | undefined> =>
       cluster.getMetadata(keyOf(resource, { ...object.metadata, name }));
