@@ -9,7 +9,7 @@ import { formatKey, type Key, keyOf, sameResource } from '../../shared/kube/obje
 import { NAMESPACES, REPLICATED_CONFIG_MAPS, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
 import { messageOf } from '../../shared/kube/values/input-error.ts';
 import { mayNameMember } from '../../shared/members/fleet.ts';
-import { MEMBER_PREFIX, type Context } from '../../shared/runtime/context.ts';
+import { isMemberState, type Context } from '../../shared/runtime/context.ts';
 import { reconcileTask } from '../../shared/runtime/loop/reconcile.ts';
 import { emptyReport, type Task } from '../../shared/runtime/loop/task.ts';
 import type { RippleFunction } from '../../shared/runtime/module.ts';
@@ -95,10 +95,10 @@ async function tasksFor(context: Context, all: Change[]): Promise<Task[]> {
     named.filter((change) => sameResource(change, NAMESPACES)).map(({ name }) => name),
   );
   if (namespaces.size > 0) await addNamespaces(context, work, [...namespaces]);
-  const isOfMember = ({ namespace, name }: Key): boolean =>
-    namespace === context.config.stateNamespace && name.startsWith(MEMBER_PREFIX);
   for (const resource of copiedResources(context.config)) {
-    const ofKind = named.filter((change) => sameResource(change, resource) && !isOfMember(change));
+    const ofKind = named.filter(
+      (change) => sameResource(change, resource) && !isMemberState(context.config, change),
+    );
     await new KindChanges(context, work, resource).add(ofKind);
   }
   const ofMembers = named.filter((change) => mayNameMember(context.config, change));

@@ -11,7 +11,7 @@ import { stringAt } from '../kube/values/fields.ts';
 import { globMatcher } from '../kube/values/globs.ts';
 import { InputError, orFault } from '../kube/values/input-error.ts';
 import { decodeText, parseList } from '../kube/values/text.ts';
-import { MEMBER_PREFIX, type Context } from '../runtime/context.ts';
+import { isMemberState, MEMBER_PREFIX, type Context } from '../runtime/context.ts';
 import type { Config } from '../runtime/settings/config.ts';
 import { accessInArgoCd, accessInKubeconfig, credentialsFor } from './access.ts';
 import { CLUSTER_LABEL, MEMBER, readMemberRecord, type MemberRecord } from './record.ts';
@@ -101,7 +101,7 @@ const placesOf = ({
 
 /** Whether a change of this object may be one of the fleet. With its labels, the answer is exact. */
 export function mayNameMember(config: Config, key: Key, labels?: Record<string, string>): boolean {
-  if (key.namespace === config.stateNamespace && key.name.startsWith(MEMBER_PREFIX)) return true;
+  if (isMemberState(config, key)) return true;
   return (
     sameResource(key, SECRETS) &&
     config.clusterSecrets.some(

@@ -158,8 +158,12 @@ export function isClusterState(config: Config, key: ResourceId & Partial<Key>): 
 /** The start of the names of a member's Secret and record. */
 export const MEMBER_PREFIX = 'kube-ripple-member-';
 
+/** Whether it has the place and name of a member's Secret or record. */
+export function isMemberState(config: Config, { namespace, name }: Partial<Key>): boolean {
+  return name?.startsWith(MEMBER_PREFIX) === true && namespace === config.stateNamespace;
+}
+
 /** Whether a change of it is heard, whatever the `namespaces` setting says. */
 export function isOurState(config: Config, key: ResourceId & Partial<Key>): boolean {
-  const isOfMember = key.name?.startsWith(MEMBER_PREFIX) === true && key.namespace === config.stateNamespace;
-  return isOfMember || isClusterState(config, key);
+  return isMemberState(config, key) || isClusterState(config, key);
 }
