@@ -50,16 +50,25 @@ test.each([
   await expect.poll(told).toContain(`${first}/${rig.names[0]}: the alert HighErrorRate is firing`);
 });
 
-test('a member that no Prometheus scrapes passes nothing, and a query judges it once one does', async () => {
-  const query = 'app_seconds{cluster=~"$cluster|",namespace="$namespace",pod=~"$pods"}';
-  const checks = [{ name: 'latency', query, max: 1 }];
+const query = 'app_seconds{cluster=~"$cluster|",namespace="$namespace",pod=~"$pods"}';
+const checks = [{ name: 'latency', query, max: 1 }];
+
+test('a member that no Prometheus scrapes passes nothing, and is judged once one does', async () => {
   scrapedAs = 'another';
-  const rig = await world.start({ policy: { checks, deadline: '12s' } });
+  onTestFinished(() => void (scrapedAs = 'eu'));
+  const rig = await world.start({ policy: { checks } });
   await rig.edit('slow');
   await expect
     .poll(async () => (await rig.record()).status.message)
     .toContain('no series up whose cluster is eu');
   scrapedAs = 'eu';
+  await expect.poll(rig.phase).toMatch(/^(Waiting CheckPending|Roll)/);
+  expect(rig.startsWith('slow')).toEqual(['eu/0']);
+});
+
+test('a query that selects by cluster takes a change in a member back', async () => {
+  const rig = await world.start({ policy: { checks, deadline: '12s' } });
+  await rig.edit('slow');
   await expect.poll(rig.phase).toMatch(/^RolledBack/);
   expect([(await rig.record()).status.message, rig.startsWith('slow')]).toEqual([
     expect.stringContaining('latency'),
