@@ -35,7 +35,7 @@ export interface JoinFlags extends ClusterFlags {
 }
 
 /** Invocations that are under way still use the token before. */
-const OVERLAP_MS = 3000;
+const OVERLAP_MS = 10_000;
 const NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/;
 
 function parseLabels(text: string): Record<string, string> {
