@@ -36,7 +36,7 @@ import type { Config } from '../runtime/settings/config.ts';
 import { COPIED_RULE } from '../sources/artifacts/claims.ts';
 import { readSpec } from '../sources/artifacts/spec.ts';
 import type { Source } from '../sources/source.ts';
-import { AWAITS_ADMISSION, ROLLED_BACK_COPY } from '../sources/stages/staging.ts';
+import { AWAITS_ADMISSION, ROLLED_BACK_COPY, type Offer } from '../sources/stages/staging.ts';
 import { asksForVersions } from '../sources/versions/opt-in.ts';
 import {
   KAPP_VERSIONED,
@@ -147,14 +147,18 @@ export function readRuleIn(remote: Remote, source: Source, config: Config): Rule
 export type CopyRule = Rule & { content: Content };
 
 /** For the copy of a staged or held source. Copies of config inherit versioning, and no copy inherits the rollout. */
-export function stagedRule(rule: CopyRule, copy: KubeObject | undefined, isRollback: boolean): CopyRule {
+export function stagedRule(
+  rule: CopyRule,
+  copy: KubeObject | undefined,
+  { isRollback, bindsFirst }: Pick<Offer, 'isRollback' | 'bindsFirst'>,
+): CopyRule {
   const annotations = { ...rule.annotations };
   const isUnchanged = copy !== undefined && isDeepStrictEqual(contentOf(copy), rule.content);
   const keeps = (mark: string): boolean => isUnchanged && annotation(copy, mark) !== undefined;
   if (keeps(ROLLED_BACK_COPY) || (copy && !isUnchanged && isRollback)) annotations[ROLLED_BACK_COPY] = 'true';
   if (rule.content.spec) return { ...rule, annotations };
   if (!parseFlag(annotations[SPINNAKER_VERSIONED] ?? '')) annotations[KAPP_VERSIONED] ??= '';
-  if (keeps(AWAITS_ADMISSION) || (isUnchanged && !asksForVersions(copy)))
+  if (!bindsFirst && (keeps(AWAITS_ADMISSION) || (isUnchanged && !asksForVersions(copy))))
     annotations[AWAITS_ADMISSION] = 'true';
   return { ...rule, annotations };
 }

@@ -6,11 +6,11 @@ import { patchEvery } from '../kube/client/cluster.ts';
 import { sameResource } from '../kube/objects/key.ts';
 import type { KubeObject } from '../kube/objects/kube-object.ts';
 import { NAMESPACES } from '../kube/objects/resources.ts';
-import type { MemberContext } from '../members/reach.ts';
+import { servedFromWithin, type MemberContext } from '../members/reach.ts';
 import type { Context } from '../runtime/context.ts';
 import type { Cleanup, UninstallChoices } from '../runtime/module.ts';
 import { withoutVersionMarks } from '../sources/versions/marking.ts';
-import { findOurs, servedFromWithin } from './visit.ts';
+import { findOurs } from './visit.ts';
 
 /** In the order that it is done. Afterwards the copies are ordinary objects, and workloads read them by their own names. */
 export async function leavingSteps(

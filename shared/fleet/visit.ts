@@ -9,11 +9,10 @@ import { ListedCluster, Listings } from '../kube/client/listed-cluster.ts';
 import { formatKey, keyOf, sameResource, type Key } from '../kube/objects/key.ts';
 import { annotation, COPY_FROM } from '../kube/objects/metadata.ts';
 import { ARTIFACTS } from '../kube/objects/resources.ts';
-import type { MemberContext } from '../members/reach.ts';
-import { namespaceFilter, type Context } from '../runtime/context.ts';
+import { servedFromWithin, type MemberContext } from '../members/reach.ts';
+import type { Context } from '../runtime/context.ts';
 import { reconcile, reconcileTask } from '../runtime/loop/reconcile.ts';
 import { mergeReports, runTasks, type Report, type Task } from '../runtime/loop/task.ts';
-import { readInstallations } from '../runtime/settings/published.ts';
 import { statusTask } from '../sources/artifacts/observe.ts';
 import { versioning } from '../sources/versions/concern.ts';
 import { VERSION_OF } from '../sources/versions/scheme.ts';
@@ -31,14 +30,6 @@ export interface Visited {
 }
 
 const COPY_IS_THERE = ['InSync', 'Waiting', 'Paused', 'StillRead', 'Orphaned'];
-
-/** Those in which an installation of the member's own versions and binds. Two would only undo each other's settings. */
-export async function servedFromWithin({ member, signal }: Context): Promise<(namespace: string) => boolean> {
-  const own = (await readInstallations(member.live.until(signal))).filter(
-    ({ managedBy, runBy }) => managedBy ?? runBy,
-  );
-  return (namespace) => own.some((installation) => namespaceFilter(installation)(namespace));
-}
 
 /** What the hub has left in a member: the sources that have copies there, and by namespace, the copies and what has versions. */
 export async function findOurs({

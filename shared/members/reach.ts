@@ -10,11 +10,12 @@ import { NAMESPACES } from '../kube/objects/resources.ts';
 import { digest } from '../kube/values/digest.ts';
 import { InputError, messageOf } from '../kube/values/input-error.ts';
 import { nearestName } from '../kube/values/nearest.ts';
-import { briefly, type Context, type Remote } from '../runtime/context.ts';
+import { briefly, namespaceFilter, type Context, type Remote } from '../runtime/context.ts';
 import { SharedReads } from '../runtime/loop/shared-reads.ts';
 import { Member } from '../runtime/member.ts';
 import { earliest } from '../runtime/plan.ts';
 import type { Config } from '../runtime/settings/config.ts';
+import { readInstallations } from '../runtime/settings/published.ts';
 import { PAUSE_SWITCH } from '../runtime/stops/pause-switch.ts';
 import { isMemberPaused, type Joined } from './fleet.ts';
 import { memberKey, type MemberFault } from './record.ts';
@@ -178,6 +179,14 @@ export async function reach(
 }
 
 export const isFault = (reached: object): reached is MemberFault => 'reason' in reached;
+
+/** Those in which an installation of the member's own versions and binds. Two would only undo each other's settings. */
+export async function servedFromWithin({ member, signal }: Context): Promise<(namespace: string) => boolean> {
+  const own = (await readInstallations(member.live.until(signal))).filter(
+    ({ managedBy, runBy }) => managedBy ?? runBy,
+  );
+  return (namespace) => own.some((installation) => namespaceFilter(installation)(namespace));
+}
 
 /** What its record says against using it at all. */
 export function outageOf({ record }: Joined): MemberFault | undefined {

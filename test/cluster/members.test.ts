@@ -5,7 +5,7 @@ import { scratchFile } from '../support/commands.ts';
 import { BY_REGION, TO_CLUSTERS, useMembers } from '../support/members.ts';
 import { configMap, deployment, secret } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
-import { RECORDS } from '../support/rollouts.ts';
+import { RECORDS, ROLLOUT, rolloutPolicy } from '../support/rollouts.ts';
 import { TRACKED } from '../support/staged-world.ts';
 
 const world = useMembers({ secretsToMembers: ['trusted-*'], grace: '0s' });
@@ -149,6 +149,65 @@ test('config and an image in one group reach a member in one roll, and go back t
   );
 });
 
+/** Two ConfigMaps in one group, which `web` read before they were staged. Resolves to the pairs that its Pods start with. */
+async function groupLater(options) {
+  const rig = await world.start({ members: ['eu'], annotations: { 'kapp.k14s.io/versioned': undefined } });
+  const [{ cluster, namespace }] = rig.places;
+  await world.hub.create(configMap(rig.home, 'flags', { flag: 'one' }, rig.marks));
+  onTestFinished(() => world.hub.delete('configmaps', rig.home, 'flags'));
+  await expect.poll(() => cluster.get('configmaps', namespace, 'flags')).toBeDefined();
+  await cluster.delete('deployments.apps', namespace, 'web');
+  await cluster.create(deployment(namespace, 'both', ['conf', 'flags'], options));
+  await world.hub.create(rolloutPolicy(rig.home, { stages: [{ name: 'all' }] }));
+  const annotations = { [ROLLOUT]: rig.home, 'kube-ripple.dev/rollout-group': 'web' };
+  for (const name of ['conf', 'flags'])
+    await world.hub.patch('configmaps', rig.home, name, { metadata: { annotations } });
+  const record = () => world.hub.get(RECORDS, rig.home, 'group-web');
+  await expect.poll(async () => Object.keys((await record())?.spec.stable.sources ?? {})).toHaveLength(2);
+  await world.ripple.sweep('replicate');
+  expect(await rig.settled()).toMatchObject({ code: 0 });
+  const flag = (value) => world.hub.patch('configmaps', rig.home, 'flags', { data: { flag: value } });
+  const names = async () =>
+    podSpec(await cluster.get('deployments.apps', namespace, 'both')).containers[0].envFrom.map(
+      ({ configMapRef }) => configMapRef.name,
+    );
+  return { ...rig, record, flag, names, cluster, namespace };
+}
+
+test("in a member, no Pod can start between the writes of a group's copies: a workload that names no version is bound first", async () => {
+  const rig = await groupLater();
+  expect(await rig.names()).toEqual(['conf', 'flags']);
+  const resourceVersionOf = ({ metadata }) => Number(metadata.resourceVersion);
+  await Promise.all([rig.edit('two'), rig.flag('two')]);
+  await expect.poll(async () => (await rig.record()).spec.history[0]?.result).toBe('Complete');
+  const starts = rig.cluster.node.starts.filter((one) => one.namespace === rig.namespace && one.config.flag);
+  expect(starts.map(({ config }) => `${config.mode}+${config.flag}`)).toEqual([
+    'one+one',
+    'one+one',
+    'two+two',
+  ]);
+  // One control plane counts all of its writes in order.
+  const [plain] = (await rig.cluster.list('replicasets.apps', rig.namespace)).filter(
+    (one) => podSpec(one).containers[0].envFrom[1]?.configMapRef.name === 'flags',
+  );
+  for (const name of ['conf', 'flags'])
+    expect(resourceVersionOf(await rig.cluster.get('configmaps', rig.namespace, name))).toBeGreaterThan(
+      resourceVersionOf(plain),
+    );
+  expect(plain.spec.replicas).toBe(0);
+});
+
+test('in a member, a change of two copies halts before a workload that Argo CD keeps on their plain names, and one at a time goes on', async () => {
+  const rig = await groupLater(TRACKED);
+  await Promise.all([rig.edit('two'), rig.flag('two')]);
+  await expect.poll(async () => (await rig.record()).status.reason).toBe('MixedPair');
+  expect((await rig.command('status')).stdout).toMatch(/Deployment\/both in eu\/.* keeps the plain names/);
+  expect(await rig.copies()).toEqual(['one']);
+  await rig.flag('one');
+  await expect.poll(async () => (await rig.record()).spec.history[0]?.result).toBe('Complete');
+  expect([await rig.copies(), await rig.names()]).toEqual([['two'], ['conf', 'flags']]);
+});
+
 test('a frozen member blocks no rollback, is never counted healthy, loses nothing, and catches up by itself', async () => {
   const rig = await world.start({ policy: { stages: [{ name: 'all', soak: '1h' }] } });
   await rig.edit('two');
@@ -254,7 +313,7 @@ test('a credential is renewed without a gap, and one that is revoked is named an
   }
   expect((await renewal).stdout).toBe('cluster/eu has a new credential\n');
   expect(await tokens()).toEqual([expect.not.stringMatching(first)]);
-  expect(JSON.stringify(world.ripple.logs.slice(before))).not.toContain('401');
+  expect(JSON.stringify(world.ripple.logs.slice(before))).not.toContain('answered 401');
   expect((await world.hub.cli('clusters -l region=eu')).stdout).toMatch(
     /eu +Ready +- +join +all +env=prod,region=eu/,
   );

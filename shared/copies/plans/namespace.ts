@@ -132,7 +132,7 @@ function planOffered(place: KubeObject, rule: Rule, observed: ObservedSource): C
     targetName(source.staging.spec, observed.remote, namespace),
     isIntact,
   );
-  const { isRollback, lag, mark } = offer;
+  const { lag, mark } = offer;
   const { content, hadKeys } = withoutWithdrawnKeys(source, offer, copy);
   const annotations = {
     ...rule.annotations,
@@ -140,7 +140,7 @@ function planOffered(place: KubeObject, rule: Rule, observed: ObservedSource): C
     ...(mark && { [GROUP_VALUE]: mark }),
   };
   const plan =
-    content && planContent(place, stagedRule({ ...rule, annotations, content }, copy, isRollback), observed);
+    content && planContent(place, stagedRule({ ...rule, annotations, content }, copy, offer), observed);
   if (plan && plan.reason !== 'InSync') return plan;
   const value = offer.value ? offer.value.version : versionHeldBy(copy, source);
   return plan && !lag ? { ...plan, value } : { ...(lag ?? NO_VERSION), reason: 'Waiting', value };

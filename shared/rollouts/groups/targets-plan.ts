@@ -21,8 +21,11 @@ function asOneReader(views: [Seen<Reader>, ...Seen<Reader>[]]): Reader {
   const affected = views.filter(({ isAffected }) => isAffected);
   const deciding = affected.length > 0 ? affected : views;
   const reloads = deciding.map(({ reloadsAt }) => reloadsAt);
+  const moving = views.filter(({ isAffected, isOnStable }) => isAffected || !isOnStable);
   return {
     ...views[0],
+    plainName: moving.find(({ plainName }) => plainName)?.plainName,
+    takesSeveral: moving.length > 1,
     ids: views.flatMap(({ ids }) => ids),
     holds: holdsAll(views),
     isAffected: affected.length > 0,

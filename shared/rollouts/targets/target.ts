@@ -24,6 +24,10 @@ export interface Reader {
   isReleased?: boolean;
   /** It names a version or an image that we bound. */
   isBound: boolean;
+  /** Set if its template names the source or the copy itself. `kept`: we never change that, as under Argo CD. */
+  plainName?: 'unbound' | 'kept';
+  /** Of a group: it reads more than one source that changes. */
+  takesSeveral?: boolean;
   /** Somebody has rolled its template back. */
   isUndone: boolean;
   /** A key that it requires, and that the candidate lacks. */
@@ -50,6 +54,8 @@ export interface Target {
   name: string;
   /** Set if it is in a member cluster. */
   member?: Pick<Remote, 'name' | 'labels' | 'uid'>;
+  /** Set if a group changes there, and no `admit` of ours sees its Pods. */
+  lacksAdmit?: boolean;
   namespace: KubeObject;
   readers: Reader[];
   /** False while its copy lacks the candidate. */
