@@ -1,6 +1,7 @@
 import { ACCEPT_FROM, ACCEPT_IMAGES_FROM, ADOPT_FROM } from '../../shared/copies/marks.ts';
 import { rolesOf } from '../../shared/copies/rule.ts';
 import { authoredState, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
+import { CONTENT_DIGEST } from '../../shared/kube/objects/content-digest.ts';
 import { FIELD_MANAGER } from '../../shared/kube/objects/field-owners.ts';
 import { keyOf, type ResourceId } from '../../shared/kube/objects/key.ts';
 import { isTerminating, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
@@ -34,8 +35,9 @@ function copyFingerprint(copy: KubeObject): string | undefined {
   );
   if (!ours || shared) return resourceVersion;
   // As text, which spares each watch event the sorting of keys: the API server keeps their order.
+  const lasting = { ...labels, [CONTENT_DIGEST]: undefined };
   const state = digest(
-    JSON.stringify([uid, labels, annotations, ownerReferences, isTerminating(copy), ours.fieldsV1]),
+    JSON.stringify([uid, lasting, annotations, ownerReferences, isTerminating(copy), ours.fieldsV1]),
   );
   return others.length === 0 ? UNTOUCHED + state : state;
 }

@@ -1,3 +1,4 @@
+import { CONTENT_DIGEST } from '../kube/objects/content-digest.ts';
 import { FIELD_MANAGER, managersOf } from '../kube/objects/field-owners.ts';
 import { type Key, keyOf, type ResourceId } from '../kube/objects/key.ts';
 import type { KubeObject, OwnerReference } from '../kube/objects/kube-object.ts';
@@ -131,7 +132,7 @@ const without = (...names: string[]): Entries => Object.fromEntries(names.map((n
 /** A copy or a source as an ordinary object: the same content, none of our marks, and no owner of ours. */
 export function released(object: KubeObject): KubeObject {
   const plain = withMetadata(object, {
-    labels: without(SOURCE, COPY_FROM, COPY_OF, PULLS, WITHDRAWN),
+    labels: without(SOURCE, COPY_FROM, COPY_OF, PULLS, WITHDRAWN, CONTENT_DIGEST),
     annotations: without(
       PROBLEMS,
       COPY,

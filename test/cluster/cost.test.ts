@@ -6,6 +6,7 @@ import { loadCredentials } from '../../shared/kube/client/http/credentials.ts';
 import { Transport } from '../../shared/kube/client/http/transport.ts';
 import { LiveCluster } from '../../shared/kube/client/live-cluster.ts';
 import { CONFIG_MAPS } from '../../shared/kube/objects/resources.ts';
+import { flatten } from '../../shared/reporting/tree/tree.ts';
 import {
   boundTo,
   createAll,
@@ -319,6 +320,41 @@ test('large config is read again only where it has changed, and no change is mis
   for (const namespace of [replaced, deleted]) await cluster.delete('configmaps', namespace, 'bulky');
   await cluster.create(configMap(replaced, 'bulky', { bulk, value: 'new' }));
   expect(await read()).toEqual([1, 'first,new,second,second']);
+});
+
+test('status reads large content once however many copies have it, and still finds each one that was changed', async () => {
+  const bulk = randomBytes(100_000).toString('hex');
+  const { hub, teams } = await hubAndTeams(cluster, 12);
+  const settle = async () => {
+    await ripple.sweep('replicate', { namespace: hub });
+    for (const namespace of [hub, ...teams]) await ripple.sweep(['version', 'bind'], { namespace });
+  };
+  const status = async () => {
+    let stdout;
+    const { bytes } = await meter.costOf(async () => {
+      ({ stdout } = await cluster.cli(`status cm/conf -n ${hub} -o json --kubeconfig ${meter.kubeconfig}`));
+    });
+    const links = flatten(JSON.parse(stdout).sources);
+    expect(links.filter(({ role }) => role === 'copy')).toHaveLength(12);
+    const odd = links.filter(({ role, state }) => role === 'copy' && state !== 'current');
+    return { contents: bytes / bulk.length, odd: odd.map(({ namespace }) => namespace).sort(), links };
+  };
+  await cluster.patch('configmaps', hub, 'conf', { data: { bulk } });
+  await settle();
+  const settled = await status();
+  expect(settled.links.filter(({ state }) => state !== 'current')).toEqual([]);
+  // Of 26 objects: the source, a copy and a version, and all the metadata.
+  expect(settled.contents).toBeLessThan(6);
+
+  const changes = [{ value: 'by hand' }, { value: null }, { added: 'by hand' }];
+  const changed = [0, 4, 7].map((index) => teams.toSorted()[index]);
+  for (const [index, data] of changes.entries())
+    await cluster.patch('configmaps', changed[index], 'conf', { data });
+  expect((await status()).odd).toEqual(changed);
+  await settle();
+  expect((await status()).odd).toEqual([]);
+  await edit(hub, 'conf');
+  expect((await status()).odd).toHaveLength(12);
 });
 
 test('of racing patches from one resourceVersion, the API server gets one', async () => {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { CONTENT_DIGEST, digestLabel } from '../../kube/objects/content-digest.ts';
 import { contentOf, withData } from '../../kube/objects/content.ts';
 import type { KubeObject, OwnerReference } from '../../kube/objects/kube-object.ts';
 import { annotation, type Entries, withMetadata } from '../../kube/objects/metadata.ts';
@@ -60,6 +61,7 @@ function desiredCopy(
       ...carried(rule.labels, annotation(base, COPIED_LABELS)),
       ...marks.labels,
       [WITHDRAWN]: undefined,
+      [CONTENT_DIGEST]: digestLabel(base, rule.content),
     },
     annotations: {
       [COPIED_RULE]: undefined,

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { CONTENT_DIGEST } from '../../kube/objects/content-digest.ts';
 import type { Pull } from '../../compat/replicators.ts';
 import { type Content, contentOf, withData } from '../../kube/objects/content.ts';
 import type { Key } from '../../kube/objects/key.ts';
@@ -73,7 +74,8 @@ function filled(object: KubeObject, pull: Pull, observed: ObservedPull): KubeObj
   const desired = pull.mergedKeys ? merged(object, offered, pull.mergedKeys) : withData(object, offered);
   if (object.immutable === true && !isDeepStrictEqual(contentOf(object), contentOf(desired)))
     throw new InputError('it is immutable, so it cannot be filled', 'make it again without immutable');
-  return desired;
+  // One that was cloned from a copy has that copy's digest.
+  return withMetadata(desired, { labels: { [CONTENT_DIGEST]: undefined } });
 }
 
 function planFill(object: KubeObject, observed: ObservedPull): Plan {

@@ -1,13 +1,10 @@
 import { LRUCache } from 'lru-cache';
-import { sizeOf } from '../objects/content.ts';
+import { contentSize, isLarge, sizeOf } from '../objects/content.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import { matchesSelector, parseSelector } from '../objects/selector.ts';
 import { digest } from '../values/digest.ts';
-import { valueAt } from '../values/fields.ts';
 import type { Query } from './cluster.ts';
 
-/** Below this many characters, reading an object again costs less than asking whether it has changed. */
-const LARGE = 32 * 1024;
 const MOST_CHARACTERS = 8 * 1024 * 1024;
 const METADATA_CHARACTERS = 2000;
 /** A restore of etcd can give a resourceVersion out twice, so nothing is believed for long. */
@@ -22,17 +19,8 @@ interface Revision {
   largeKind?: string;
 }
 
-/** A ReplicatedConfigMap has its content in `spec`. */
-const contentSize = (object: object): number =>
-  [['data'], ['binaryData'], ['spec', 'data'], ['spec', 'binaryData']].reduce(
-    (sum, path) => sum + sizeOf(valueAt(object, path)),
-    0,
-  );
-
 const revisionOf = ({ metadata }: KubeObject): string =>
   `${metadata.uid ?? ''} ${metadata.resourceVersion ?? ''}`;
-
-export const isLarge = (object: KubeObject): boolean => contentSize(object) >= LARGE;
 
 /** By their digest. They belong to no cluster, so a hundred members share them. */
 const bodies = new LRUCache<string, Body>({

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { isLarge } from '../objects/content.ts';
 import { formatKey, formatResource, type Key, keyOf, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
 import type { ApiResource, KindId } from '../objects/resources.ts';
@@ -10,7 +11,7 @@ import { Guards } from './guards.ts';
 import { ApiError, hasStatus } from './http/api-error.ts';
 import { hasLargeContent, TooLargeError } from './http/body.ts';
 import type { ApiRequest, Transport } from './http/transport.ts';
-import { isLarge, LargeObjects } from './large-objects.ts';
+import { LargeObjects } from './large-objects.ts';
 import {
   acceptMetadata,
   listRequest,

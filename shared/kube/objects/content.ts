@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isPlainObject, stringAt, stringsAt } from '../values/fields.ts';
+import { isPlainObject, stringAt, stringsAt, valueAt } from '../values/fields.ts';
 import type { KubeObject } from './kube-object.ts';
 import { ARTIFACTS, REPLICATED_CONFIG_MAPS } from './resources.ts';
 
@@ -58,6 +58,18 @@ export function sizeOf(entries: unknown): number {
     0,
   );
 }
+
+/** Of an object or a Content. A ReplicatedConfigMap has it in `spec`. */
+export const contentSize = (holder: object): number =>
+  [['data'], ['binaryData'], ['spec', 'data'], ['spec', 'binaryData']].reduce(
+    (sum, path) => sum + sizeOf(valueAt(holder, path)),
+    0,
+  );
+
+/** Below this many characters, reading content again costs less than asking whether it has changed. */
+const LARGE = 32 * 1024;
+
+export const isLarge = (holder: object): boolean => contentSize(holder) >= LARGE;
 
 export function hasContent(
   object: KubeObject,

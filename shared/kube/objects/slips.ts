@@ -54,7 +54,7 @@ const BORROWED = [
 
 /** What we write, and a restore or a clone brings back under another field manager. One that ends in a dash is a prefix. */
 const MARKS = parseList(`
-  actions, adopted, anchor, app, app-, awaits-admission, bound, bound-, cluster, copied-, copy, copy-from, copy-of, dirty, event,
+  actions, adopted, anchor, app, app-, awaits-admission, bound, bound-, cluster, content-digest, copied-, copy, copy-from, copy-of, dirty, event,
   explicit-versions, failures, first-uid, group-value, had-keys, has-versions, held, history, hold-copies, hub, image-, kept, learned-kinds, lease, member,
   notification, notification-state, numbered, offered, orphaned-at, probe, pulls, release, release-, released-sequence, replication-problems,
   replication-source, restarted-for, restarts, resumed-at, rolled-at, rolled-back, salt, seen-, sequence, source-uid,

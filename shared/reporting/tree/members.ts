@@ -1,5 +1,6 @@
 import { pushing } from '../../copies/observe.ts';
 import { planRequest } from '../../fleet/member-plan.ts';
+import { readingByDigest } from '../../kube/client/digest-cluster.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
 import { timestamp } from '../../kube/objects/conditions.ts';
 import type { Key } from '../../kube/objects/key.ts';
@@ -29,7 +30,8 @@ const linkOf = ({ name }: Joined, state: Shown & Pick<Link, 'value'>): Link => (
 });
 
 /** For each source, the member with its copies and all below them. */
-async function readMember(context: MemberContext, joined: Joined, keys: Key[]): Promise<Link[]> {
+async function readMember(live: MemberContext, joined: Joined, keys: Key[]): Promise<Link[]> {
+  const context = { ...live, cluster: await readingByDigest(live.cluster) };
   const forest = new Forest();
   const links: Link[] = [];
   for (const source of keys) {

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { surveyReplication } from '../../copies/discovery/survey.ts';
 import { pulling, pushing } from '../../copies/observe.ts';
+import { readingByDigest } from '../../kube/client/digest-cluster.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
 import { keyOf, type Key } from '../../kube/objects/key.ts';
 import { idOf, type Identity } from '../../kube/objects/kube-object.ts';
@@ -105,7 +106,8 @@ async function explainRefusals({ cluster }: Context, behind: Link[], namespace?:
  * Reads in the order that a change ripples: copies, versions, workloads. So a change that was made before the
  * survey began is always caught at some link, and the whole chain never looks current too early.
  */
-export async function surveyStatus(context: Context, asked: Focus): Promise<Survey> {
+export async function surveyStatus(live: Context, asked: Focus): Promise<Survey> {
+  const context = { ...live, cluster: await readingByDigest(live.cluster) };
   const { member } = asked;
   // Any source may have a copy in a member.
   const focus = member === undefined ? asked : { progress: asked.progress };

@@ -1,4 +1,6 @@
 import { timestamp } from '../../kube/objects/conditions.ts';
+import { CONTENT_DIGEST, digestLabel } from '../../kube/objects/content-digest.ts';
+import { contentOf } from '../../kube/objects/content.ts';
 import type { Authorship } from '../../kube/objects/history.ts';
 import { identify, isTerminating, type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
 import { annotation, HOLD, withMetadata } from '../../kube/objects/metadata.ts';
@@ -140,7 +142,8 @@ export function planCurrent(observed: ObservedFamily): Write[] {
   const name = nextName(observed, scheme);
   const announce: Notice = { object: source, reason: 'VersionCreated', message: `made ${name}` };
   const annotations = versionHistory(observed, source, { name, sequence });
-  const object = withMetadata(newVersion(source, name, sequence), { annotations });
+  const labels = { [CONTENT_DIGEST]: digestLabel(placeholder(source.kind, { name }), contentOf(source)) };
+  const object = withMetadata(newVersion(source, name, sequence), { labels, annotations });
   return [
     {
       verb: 'create',

@@ -1,0 +1,49 @@
+// Large ConfigMaps that we write carry a digest of their content, so that `status` reads each content once. Secrets
+// carry none, since labels are exported to people who may not read them.
+import { digest } from '../values/digest.ts';
+import { valueAt } from '../values/fields.ts';
+import { type Content, contentOf, hasContent, isLarge } from './content.ts';
+import { FIELD_MANAGER } from './field-owners.ts';
+import type { KubeObject } from './kube-object.ts';
+import { label } from './metadata.ts';
+import { CONFIG_MAPS } from './resources.ts';
+
+export const CONTENT_DIGEST = 'kube-ripple.dev/content-digest';
+
+/** A rule's content goes to many copies. */
+const digests = new WeakMap<Content, string>();
+
+function digestOf(content: Content): string {
+  const known = digests.get(content) ?? digest({ data: content.data, binaryData: content.binaryData }, 32);
+  digests.set(content, known);
+  return known;
+}
+
+/** The label's value for a write that gives `object` this content. It causes no write of its own, unless it is wrong. */
+export function digestLabel(object: KubeObject, content: Content): string | undefined {
+  if (object.kind !== CONFIG_MAPS.kind || !isLarge(content)) return undefined;
+  const [had, wanted] = [label(object, CONTENT_DIGEST), digestOf(content)];
+  const wasWritten = had?.startsWith(wanted) === true;
+  if (hasContent(object, content, undefined)) return wasWritten ? had : undefined;
+  // What a webhook changes in our write counts as ours, so the label must say that it is not to be believed.
+  return wasWritten ? `${wanted}.altered` : wanted;
+}
+
+export const matchesDigest = (whole: KubeObject): boolean =>
+  label(whole, CONTENT_DIGEST) === digestOf(contentOf(whole));
+
+/**
+ * Equal for objects whose metadata shows equal content; undefined if it shows nothing. Whoever changes a value takes over its
+ * field, and a removed key leaves our list of fields.
+ */
+export function contentId(object: KubeObject): string | undefined {
+  const owners = (object.metadata.managedFields ?? [])
+    .map(({ manager, fieldsV1 }) => ({
+      manager,
+      fields: ['f:data', 'f:binaryData', 'f:immutable'].map((field) => valueAt(fieldsV1, [field])),
+    }))
+    .filter(({ fields }) => fields.some(Boolean));
+  const written = label(object, CONTENT_DIGEST);
+  const isOursAlone = owners.length === 1 && owners[0]?.manager === FIELD_MANAGER;
+  return written && isOursAlone ? digest([written, owners], 32) : undefined;
+}
