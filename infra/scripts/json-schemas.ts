@@ -8,7 +8,7 @@ import { watchesSchema } from '../../shared/operators/watches/schema.ts';
 type Json = z.core.JSONSchema.BaseSchema;
 
 const anyCase = (word: string): string =>
-  word.replace(/[a-z]/gi, (notification) => `[${notification.toLowerCase()}${notification.toUpperCase()}]`);
+  word.replace(/[a-z]/gi, (letter) => `[${letter.toLowerCase()}${letter.toUpperCase()}]`);
 
 const FLAG = String.raw`^\s*(${anyCase('true|false|yes|no|on|off|t|f|y|n|1|0')})\s*$`;
 const DURATION = String.raw`^\s*\+?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)\s*$`;

@@ -7,7 +7,7 @@ import { copiesStatusSchema } from './plans/source-status.ts';
 function entries(description: string, value: z.ZodString): z.ZodType {
   const keys = validations([
     "self.all(key, key.matches('^[-._a-zA-Z0-9]{1,253}$') && key != '.' && !key.startsWith('..'))",
-    'a key must be 1 to 253 notifications, digits, "-", "_" or ".", and may not be "." or start with ".."',
+    'a key must be 1 to 253 letters, digits, "-", "_" or ".", and may not be "." or start with ".."',
   ]);
   return z.record(z.string(), value).meta({ description, maxProperties: 10_000, ...keys });
 }

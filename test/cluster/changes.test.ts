@@ -218,7 +218,7 @@ describe('preview', () => {
     });
     expect(await run('preview -f -', configMap('default', 'Conf'))).toMatchObject({
       code: 2,
-      stderr: expect.stringContaining('metadata.name: must be lower-case'),
+      stderr: expect.stringContaining('metadata.name: must be lower-case letters, digits'),
     });
   });
 });

@@ -50,7 +50,7 @@ test.each([
   ['a: {b: 1, b: 2}', 'file.yaml: a.b: is written twice'],
   ['a: {{ .Values.a }}', 'a: has a key that is empty, a map or a list'],
   ['a: &a [*a]', 'a[0]: is an alias'],
-  ['a:\u00a01\nb: 2', 'no-break space'],
+  ['a:\u00a01\nb: 2', 'no-break space, which YAML takes for a letter'],
   ['a: .inf', 'a: is not a finite number'],
   ['a:\n\tb: 1', 'use spaces'],
 ])('%j is refused with its place', (text, message) => expect(() => read(text)).toThrow(message));

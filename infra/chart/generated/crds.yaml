@@ -5,7 +5,7 @@ items:
     metadata:
       name: replicatedconfigmaps.repl.k8s.isenberg.us
       annotations:
-        kube-ripple.dev/spec-digest: 043f7705880b6eb4
+        kube-ripple.dev/spec-digest: 7f6bece819f52dfe
         helm.sh/resource-policy: keep
     spec:
       group: repl.k8s.isenberg.us
@@ -54,7 +54,7 @@ items:
                       maxProperties: 10000
                       x-kubernetes-validations:
                         - rule: self.all(key, key.matches('^[-._a-zA-Z0-9]{1,253}$') && key != '.' && !key.startsWith('..'))
-                          message: a key must be 1 to 253 notifications, digits, "-", "_" or ".", and may not be "." or start with ".."
+                          message: a key must be 1 to 253 letters, digits, "-", "_" or ".", and may not be "." or start with ".."
                     binaryData:
                       type: object
                       additionalProperties:
@@ -64,7 +64,7 @@ items:
                       maxProperties: 10000
                       x-kubernetes-validations:
                         - rule: self.all(key, key.matches('^[-._a-zA-Z0-9]{1,253}$') && key != '.' && !key.startsWith('..'))
-                          message: a key must be 1 to 253 notifications, digits, "-", "_" or ".", and may not be "." or start with ".."
+                          message: a key must be 1 to 253 letters, digits, "-", "_" or ".", and may not be "." or start with ".."
                     namespaceSelector:
                       type: object
                       properties:

@@ -121,7 +121,7 @@ export class Applier {
     } = asStored(manifest);
     if (!OBJECT_NAME.test(metadata.name))
       throw new InputError(
-        `${manifest.origin}: metadata.name: must be lower-case notifications, digits, inner dashes and dots`,
+        `${manifest.origin}: metadata.name: must be lower-case letters, digits, inner dashes and dots`,
       );
     const object = { ...body, metadata: resource.namespaced ? { ...metadata, namespace } : metadata };
     if (resource === NAMESPACES)

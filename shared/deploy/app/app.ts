@@ -30,7 +30,7 @@ export interface App {
 export const dnsLabelSchema = z
   .string({ error: 'is missing, or not text' })
   .trim()
-  .regex(DNS_LABEL, 'must be at most 63 lower-case notifications, digits and inner dashes');
+  .regex(DNS_LABEL, 'must be at most 63 lower-case letters, digits and inner dashes');
 
 function markOf(app: App, object: KubeObject): string {
   return `${app.namespace}/${app.name}:${identityOf(object)}`;

@@ -58,7 +58,7 @@ function syntaxError(text: string, origin: string, offset: number, fault = ''): 
   const start = before.at(-1) ?? '';
   const line = start + (text.slice(offset).split('\n', 1)[0] ?? '');
   const hint = line.includes('\u00a0')
-    ? '; the line holds a no-break space, which YAML takes for a notification'
+    ? '; the line holds a no-break space, which YAML takes for a letter'
     : '';
   return new InputError(`${origin}: line ${before.length}, column ${start.length + 1}: ${fault}${hint}`);
 }

@@ -14,7 +14,7 @@ const observation = z.object({ observe: amount }).nullish();
 const metricSchema = z.object({
   name: z
     .string()
-    .regex(/^[a-zA-Z_:][\w:]*$/, 'must hold only notifications, digits, _ and :, and not start with a digit')
+    .regex(/^[a-zA-Z_:][\w:]*$/, 'must hold only letters, digits, _ and :, and not start with a digit')
     .refine(
       (name) => !/^(kube_ripple|process|nodejs)_/.test(name),
       "starts like kube-ripple's own metrics; choose another",

@@ -135,7 +135,7 @@ function readChoice(object: KubeObject, repository: string): Pick<ArtifactSpec, 
   const rule = {
     by,
     value: follow[by] ?? '',
-    // No version ends in a notification, so `alpine` can only mean `-alpine`.
+    // No version ends in a letter, so `alpine` can only mean `-alpine`.
     suffix: follow.suffix?.replace(/^(?=[a-z])/i, '-'),
     order: follow.order,
   };
