@@ -39,6 +39,8 @@ export const MODULES: readonly Module[] = [
 
 const functionOf = ({ name, servedBy }: Module): string => servedBy ?? name;
 
+export const modulesOf = (name: string): Module[] => MODULES.filter((module) => functionOf(module) === name);
+
 /** The functions that serve a Module which passes the test. */
 export function functionsWhere(test: (module: Module) => unknown): string[] {
   return [...new Set(MODULES.filter(test).map(functionOf))];
@@ -89,9 +91,7 @@ export async function createFunctions(
     );
   for (const name of names) {
     const setup = { config, log: log.child({ function: name }), controllers };
-    const parts = await Promise.all(
-      MODULES.filter((module) => functionOf(module) === name).map((module) => module.create(setup)),
-    );
+    const parts = await Promise.all(modulesOf(name).map((module) => module.create(setup)));
     const whole = parts.reduce(combine);
     if (SHARED_FUNCTIONS.includes(name) && 'controller' in whole && whole.controller)
       whole.controller.mayAct ??= checkInstallation;

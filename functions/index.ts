@@ -1,6 +1,5 @@
-// The package's `main`: what `functions-framework --target=NAME` and Cloud Run functions load.
+// What `functions-framework --target=NAME` and Cloud Run functions load.
 import { Server } from 'node:http';
-import { parseArgs } from 'node:util';
 import { cloudEvent, http } from '@google-cloud/functions-framework';
 import { InputError } from '../shared/kube/values/input-error.ts';
 import { createRuntime, type Runtime } from '../shared/runtime/context.ts';
@@ -9,6 +8,7 @@ import type { RippleFunction } from '../shared/runtime/module.ts';
 import { keepHeapSmall } from '../shared/runtime/small-heap.ts';
 import { createFunctions, FUNCTION_NAMES, loadConfig } from './catalog.ts';
 import { Invoker } from './invoker.ts';
+import { TARGET } from './target.ts';
 
 /**
  * The framework runs each request in a Node.js domain, which taxes every promise and would tie our keep-alive
@@ -53,16 +53,13 @@ function listenOn(host: string): void {
   };
 }
 
-const { values } = parseArgs({ options: { target: { type: 'string' } }, strict: false });
-const target = String(values.target ?? process.env.FUNCTION_TARGET);
-
 try {
   const runtime = createRuntime(loadConfig());
   const isHosted = process.env.K_SERVICE ?? process.env.KUBERNETES_SERVICE_HOST;
   const host = runtime.config.listenOn ?? (isHosted ? undefined : '127.0.0.1');
   const functions = await createFunctions(
     runtime,
-    FUNCTION_NAMES.includes(target) ? [target] : FUNCTION_NAMES,
+    FUNCTION_NAMES.includes(TARGET) ? [TARGET] : FUNCTION_NAMES,
   );
   for (const [name, definition] of functions) register(runtime, name, definition);
   if (host) listenOn(host);

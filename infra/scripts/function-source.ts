@@ -50,14 +50,17 @@ export function zipFunctions(root: string): Uint8Array {
   const { name, version, license, type, main } = manifest;
   const own = { name, version, license, dependencies: { [FRAMEWORK]: manifest.dependencies[FRAMEWORK] } };
   const lock = { name, version, lockfileVersion: 3, packages: { '': own, ...lockedForFramework(root) } };
-  const chunks = readdirSync(join(root, 'dist/functions')).map((file) => `dist/functions/${file}`);
+  const bundles = readdirSync(join(root, 'dist/functions')).map((file) => `dist/functions/${file}`);
   const json = (value: object): Buffer => Buffer.from(JSON.stringify(value, null, 2));
   return zipSync(
     {
       'package.json': json({ ...own, private: true, type, main }),
       'package-lock.json': json(lock),
       ...Object.fromEntries(
-        ['LICENSE', main, ...chunks.sort()].map((path) => [path, readFileSync(join(root, path))]),
+        ['LICENSE', 'dist/functions.js', ...bundles.sort()].map((path) => [
+          path,
+          readFileSync(join(root, path)),
+        ]),
       ),
     },
     // A zip holds local time, so this is the same in every time zone.

@@ -1,6 +1,9 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { FUNCTION_NAMES } from '../../functions/catalog.ts';
 import { SWEEP } from '../../shared/events/event.ts';
+import { ROOT } from '../support/commands.ts';
 import { startFramework } from '../support/framework.ts';
 import { configMap, VERSIONED } from '../support/objects.ts';
 import { useCluster } from '../support/world.ts';
@@ -47,6 +50,23 @@ test.each([
   await framework.post({}, { type: SWEEP });
   await expect.poll(framework.logs).toContain('sweep done');
   expect(framework.logs().includes('kept from listening on every interface')).toBe(everywhere);
+});
+
+test('a function reads one bundle, with no code of the others and no library that it does not use', async () => {
+  const framework = await alone('version', { NODE_DEBUG: 'esm,module' });
+  await framework.post({}, { type: SWEEP });
+  await expect.poll(framework.logs).toContain('sweep done');
+  const read = new Set(framework.logs().match(/(?<=dist\/)functions[\w/-]*\.\w+/g));
+  expect([...read].sort()).toEqual([
+    'functions/client-node.cjs',
+    'functions/start.mjs',
+    'functions/version.js',
+  ]);
+  const codeOf = (name) => readFileSync(join(ROOT, `dist/functions/${name}.js`), 'utf8');
+  expect(['version', 'rollout'].map((name) => codeOf(name).includes('AwaitingBinding'))).toEqual([
+    false,
+    true,
+  ]);
 });
 
 test('a bad setting stops the start, and is named', async () => {

@@ -1,6 +1,6 @@
 import { cpSync, symlinkSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
-import { bundle } from '../../infra/scripts/bundle.js';
+import { bundleCommand } from '../../infra/scripts/bundle.js';
 import { ROOT, scratchFolder } from '../support/commands.ts';
 
 /** Builds the product with `mutants/NAME.ts` in the place of each source file, and returns the path of its command. */
@@ -17,7 +17,7 @@ export async function mutant(mutations) {
       unused.delete(file);
       return { path: pathOf(mutations[file]) };
     });
-  await bundle(join(root, 'dist'), [{ name: 'mutant', setup }]);
+  await bundleCommand(join(root, 'dist'), [{ name: 'mutant', setup }]);
   if (unused.size > 0) throw new Error(`nothing imports ${[...unused]}`);
   return join(root, 'dist/cli.js');
 }

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { exec, succeed } from '../support/commands.ts';
@@ -87,7 +87,11 @@ export async function surfaceOf(root, { kubeconfig, url }) {
   const { bin, main } = JSON.parse(read('package.json'));
   const surface = {
     commands: await commandsAndFlags(cli),
-    entryPoints: [main, ...Object.keys(bin)],
+    entryPoints: [
+      main,
+      ...['dist/functions.js'].filter((file) => file !== main && existsSync(join(root, file))),
+      ...Object.keys(bin),
+    ],
     configKeys: Object.keys(JSON.parse(read('docs/schemas/config.schema.json')).properties),
     // Another test holds the reference page to the source, in both directions.
     annotations: matches(reference, /`((?:operator-sdk|[a-z0-9.-]+\.[a-z]+)\/[a-z][\w-]*)\*?`/g),
