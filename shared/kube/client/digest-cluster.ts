@@ -32,8 +32,10 @@ class DigestCluster extends ScanningCluster {
   }
 
   async *scan(resource: ResourceId, query: ScanQuery = {}): AsyncGenerator<KubeObject> {
-    if (query.metadataOnly || !sameResource(resource, CONFIG_MAPS))
-      return yield* this.live.scan(resource, query);
+    if (query.metadataOnly || !sameResource(resource, CONFIG_MAPS)) {
+      yield* this.live.scan(resource, query);
+      return;
+    }
     const only = (term: string): ScanQuery => ({
       ...query,
       labelSelector: [query.labelSelector, term].filter(Boolean).join(),
