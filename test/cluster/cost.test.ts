@@ -180,10 +180,12 @@ test('a wave patches each workload twice, and a leader that renews its ConfigMap
     Number((await figures('events_delivered_total')).find((line) => line.includes('"bind"')).split(' ')[1]);
   const before = await delivered();
   for (let renewal = 0; renewal < 5; renewal++) await edit(namespace, 'leader', String(renewal));
-  await edit(namespace, 'plain');
-  await expect.poll(() => running.writes).toContain(`patch deployments.apps/${namespace}/restarts`);
+  // Heard after the renewals. It causes no write, which would bring events of its own.
+  await cluster.patch('configmaps', namespace, 'plain', { metadata: { labels: { touched: 'yes' } } });
   await expect.poll(delivered).toBeGreaterThan(before);
   expect(await delivered()).toBe(before + 1);
+  await edit(namespace, 'plain');
+  await expect.poll(() => running.writes).toContain(`patch deployments.apps/${namespace}/restarts`);
 
   const { calls } = await meter.costOf(async () => {
     await edit(namespace, 'conf-0');
@@ -273,14 +275,13 @@ test('a webhook or a sink that hangs holds up nobody else, shows in /readyz, and
   await edit(troubled.hub, 'conf');
   await inParallel(40, (index) => createOwner('Slow', `owner-${index}`));
   await expect.poll(() => webhook.calls > 0 && sink.hanging >= 32).toBe(true);
-  const hung = webhook.calls;
   await edit(other.hub, 'conf');
   await createOwner('Quick', 'one');
   await expect
     .poll(() => Promise.all([troubled.teams[1], other.teams[0]].map(copyIn)))
     .toEqual(['second', 'second']);
   await expect.poll(() => sink.answered).toBeGreaterThan(0);
-  expect(webhook.calls, 'the first write is hanging still').toBe(hung);
+  expect(webhook.ended, 'the first write is hanging still').toBe(0);
   await expect.poll(() => readiness(running)).toContain(`slow: configmaps in ${troubled.teams[0]}`);
   await expect.poll(() => readiness(running)).toContain(`slow: the sink ${sink.url}/Slow`);
 
@@ -331,9 +332,13 @@ test('status reads large content once however many copies have it, and still fin
   };
   const status = async () => {
     let stdout;
-    const { bytes } = await meter.costOf(async () => {
+    const { calls } = await meter.costOf(async () => {
       ({ stdout } = await cluster.cli(`status cm/conf -n ${hub} -o json --kubeconfig ${meter.kubeconfig}`));
     });
+    // The workloads and large versions of other tests are in lists of the whole cluster.
+    const bytes = calls
+      .filter(({ path, url }) => path.includes(`/namespaces/${hub}`) || url.includes('metadata.name%3Dconf'))
+      .reduce((sum, call) => sum + call.bytes, 0);
     const links = flatten(JSON.parse(stdout).sources);
     expect(links.filter(({ role }) => role === 'copy')).toHaveLength(12);
     const odd = links.filter(({ role, state }) => role === 'copy' && state !== 'current');
@@ -344,6 +349,7 @@ test('status reads large content once however many copies have it, and still fin
   const settled = await status();
   expect(settled.links.filter(({ state }) => state !== 'current')).toEqual([]);
   // Of 26 objects: the source, a copy and a version, and all the metadata.
+  expect(settled.contents).toBeGreaterThan(3);
   expect(settled.contents).toBeLessThan(6);
 
   const changes = [{ value: 'by hand' }, { value: null }, { added: 'by hand' }];

@@ -14,11 +14,13 @@ async function listening(server, scheme) {
 /** Every write of a ConfigMap in the namespace waits for `timeoutSeconds`, and then fails. Resolves once that is so. */
 export async function hangingWebhook(cluster, namespace, timeoutSeconds = 10) {
   const keys = await selfSigned('127.0.0.1');
-  const webhook = { calls: 0 };
+  const webhook = { calls: 0, ended: 0 };
   let inForce = false;
-  const server = createTlsServer(keys, (_request, response) =>
-    inForce ? webhook.calls++ : response.destroy(),
-  );
+  const server = createTlsServer(keys, (_request, response) => {
+    if (!inForce) return void response.destroy();
+    webhook.calls++;
+    response.on('close', () => webhook.ended++);
+  });
   const { url, stop } = await listening(server, 'https');
   await cluster.create({
     apiVersion: 'admissionregistration.k8s.io/v1',
