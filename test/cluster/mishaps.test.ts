@@ -198,6 +198,25 @@ describe('everything ends', () => {
     expect(await cluster.names('configmaps', shop)).toEqual(['frozen']);
   });
 
+  test("where a webhook changes one namespace's large copy, the writes stop, and status does not take it for its twins", async () => {
+    const hub = await cluster.namespace('hub');
+    const shops = await Promise.all(['a', 'b'].map((name) => cluster.namespace(`twin-${name}`)));
+    proxy.intercept = (call) => {
+      if (!['POST', 'PUT'].includes(call.method) || !call.path.includes(`/${shops[1]}/configmaps`)) return;
+      const object = JSON.parse(call.body);
+      call.body = Buffer.from(JSON.stringify({ ...object, data: { ...object.data, a: 'other' } }));
+    };
+    await cluster.create(
+      configMap(hub, 'twin', { a: '1', bulk: 'x'.repeat(40_000) }, { [TO]: shops.join() }),
+    );
+    for (let events = 0; events < 3; events++) await settle(hub);
+    expect(await reasons(hub, 'twin')).toContain('WriteUndone');
+    const { stdout } = await cluster.cli(`status cm/twin -n ${hub} -o json`);
+    const copies = JSON.parse(stdout).sources[0].children;
+    const isCurrent = (shop) => copies.find(({ namespace }) => namespace === shop).state === 'current';
+    expect(shops.map(isCurrent)).toEqual([true, false]);
+  });
+
   test('where a webhook stamps the pod template on each write, our records roll the pods only a few times', async () => {
     const namespace = await cluster.namespace();
     await cluster.create(configMap(namespace, 'conf', { a: '1' }));

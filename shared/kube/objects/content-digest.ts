@@ -1,5 +1,6 @@
 // Large ConfigMaps that we write carry a digest of their content, so that `status` reads each content once. Secrets
 // carry none, since labels are exported to people who may not read them.
+import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../values/digest.ts';
 import { valueAt } from '../values/fields.ts';
 import { type Content, contentOf, hasContent, isLarge } from './content.ts';
@@ -10,13 +11,15 @@ import { CONFIG_MAPS } from './resources.ts';
 
 export const CONTENT_DIGEST = 'kube-ripple.dev/content-digest';
 
-/** A rule's content goes to many copies. */
-const digests = new WeakMap<Content, string>();
+/** A plan gives one content to many copies, or two in the middle of a rollout. Comparing is far cheaper than hashing. */
+let recent: { content: Content; digest: string }[] = [];
 
 function digestOf(content: Content): string {
-  const known = digests.get(content) ?? digest({ data: content.data, binaryData: content.binaryData }, 32);
-  digests.set(content, known);
-  return known;
+  const known = recent.find((one) => isDeepStrictEqual(one.content, content));
+  if (known) return known.digest;
+  const made = digest({ data: content.data, binaryData: content.binaryData }, 32);
+  recent = [{ content, digest: made }, ...recent].slice(0, 2);
+  return made;
 }
 
 /** The label's value for a write that gives `object` this content. It causes no write of its own, unless it is wrong. */
