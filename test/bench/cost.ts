@@ -14,7 +14,7 @@ import {
 import { startMeter } from '../support/meter.ts';
 import { configMap, deployment, VERSIONED } from '../support/objects.ts';
 import { Ripple } from '../support/ripple.ts';
-import { medianOf, peakMemory, processorTime, row, timed, until, withCluster } from './measure.ts';
+import { median, medianOf, peakMemory, processorTime, row, timed, until, withCluster } from './measure.ts';
 
 const FUNCTIONS = ['replicate', 'version', 'rollout', 'bind'];
 const megabytes = (bytes) => `${(bytes / 1e6).toFixed(2)} MB`;
@@ -269,7 +269,14 @@ export async function newApps() {
 }
 
 export async function crowdedNamespace() {
-  const [few, many] = [await costOfNewApps(50, 1000), await costOfNewApps(500, 1000)];
+  const runs = [];
+  for (let run = 0; run < 3; run++)
+    runs.push([await costOfNewApps(50, 1000), await costOfNewApps(500, 1000)]);
+  const [few, many] = [0, 1].map((size) => ({
+    ms: median(runs.map((run) => run[size].ms)),
+    patches: Math.max(...runs.map((run) => run[size].patches)),
+    memory: Math.max(...runs.map((run) => run[size].memory)),
+  }));
   return [
     row('time to bind 500 new apps in one namespace, against 50', seconds(many), seconds(few), [
       many.ms / few.ms,
