@@ -2,9 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { formatResource, sameResource, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
-import { NAMESPACES, type ApiResource, type KindId } from '../objects/resources.ts';
-import type { Outcome, Write } from '../objects/write.ts';
-import { atMost, ScanningCluster, type Cluster, type ScanQuery } from './cluster.ts';
+import { NAMESPACES } from '../objects/resources.ts';
+import { atMost, WrappingCluster, type Cluster, type ScanQuery } from './cluster.ts';
 import type { LiveCluster } from './live-cluster.ts';
 import { byNamespace, FEW_NAMESPACES, OBJECTS_PER_REQUEST } from './read-many.ts';
 
@@ -122,20 +121,12 @@ function isWorthAList({ width }: Question, askers: number): boolean {
 }
 
 /** The live cluster, with questions about one namespace put to the ReadBatcher first. */
-export class BatchingCluster extends ScanningCluster {
+export class BatchingCluster extends WrappingCluster {
   constructor(
-    private readonly live: Cluster,
+    live: Cluster,
     private readonly batcher: ReadBatcher,
   ) {
-    super();
-  }
-
-  resolve(id: ResourceId | KindId): Promise<ApiResource | undefined> {
-    return this.live.resolve(id);
-  }
-
-  write(write: Write): Promise<Outcome> {
-    return this.live.write(write);
+    super(live);
   }
 
   protected async read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined> {

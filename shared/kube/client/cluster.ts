@@ -72,6 +72,21 @@ export abstract class ScanningCluster implements Cluster {
   }
 }
 
+/** Reads `live` in a way of its own, and passes all else on. */
+export abstract class WrappingCluster extends ScanningCluster {
+  constructor(protected readonly live: Cluster) {
+    super();
+  }
+
+  resolve(id: ResourceId | KindId): Promise<ApiResource | undefined> {
+    return this.live.resolve(id);
+  }
+
+  write(write: Write): Promise<Outcome> {
+    return this.live.write(write);
+  }
+}
+
 /** The patches that give every object of these kinds the metadata that `change` returns. */
 export async function patchEvery(
   cluster: Cluster,

@@ -1,29 +1,16 @@
 import { CONTENT_DIGEST, contentId, matchesDigest } from '../objects/content-digest.ts';
 import { type Key, keyOf, type ResourceId, sameResource } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
-import { type ApiResource, CONFIG_MAPS, type KindId } from '../objects/resources.ts';
-import type { Outcome, Write } from '../objects/write.ts';
-import { type Cluster, ScanningCluster, type ScanQuery } from './cluster.ts';
+import { CONFIG_MAPS } from '../objects/resources.ts';
+import { type Cluster, WrappingCluster, type ScanQuery } from './cluster.ts';
 import { unlessForbidden } from './http/api-error.ts';
 
 /**
  * Reads one of the ConfigMaps that have the same digest, and only the metadata of the rest. It is for showing, never for
  * deciding a write: a field manager's name is anyone's to use.
  */
-class DigestCluster extends ScanningCluster {
+class DigestCluster extends WrappingCluster {
   private readonly samples = new Map<string, Promise<KubeObject | undefined>>();
-
-  constructor(private readonly live: Cluster) {
-    super();
-  }
-
-  resolve(id: ResourceId | KindId): Promise<ApiResource | undefined> {
-    return this.live.resolve(id);
-  }
-
-  write(write: Write): Promise<Outcome> {
-    return this.live.write(write);
-  }
 
   protected async read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined> {
     if (!metadataOnly && !sameResource(key, CONFIG_MAPS)) return this.live.get(key);

@@ -1,24 +1,15 @@
 import { keyOf, sameResource, type Key, type ResourceId } from '../objects/key.ts';
 import type { KubeObject } from '../objects/kube-object.ts';
-import { NAMESPACES, type ApiResource, type KindId } from '../objects/resources.ts';
-import type { Outcome, Write } from '../objects/write.ts';
-import { isAskedFor, ScanningCluster, type Cluster, type ScanQuery } from './cluster.ts';
+import { NAMESPACES } from '../objects/resources.ts';
+import { isAskedFor, WrappingCluster, type Cluster, type ScanQuery } from './cluster.ts';
 
 /** A cluster in which we have rights in some namespaces only. It looks as if it had no others. */
-export class LimitedCluster extends ScanningCluster {
+export class LimitedCluster extends WrappingCluster {
   constructor(
-    private readonly live: Cluster,
+    live: Cluster,
     private readonly namespaces: readonly string[],
   ) {
-    super();
-  }
-
-  resolve(id: ResourceId | KindId): Promise<ApiResource | undefined> {
-    return this.live.resolve(id);
-  }
-
-  write(write: Write): Promise<Outcome> {
-    return this.live.write(write);
+    super(live);
   }
 
   protected async read(key: Key, metadataOnly: boolean): Promise<KubeObject | undefined> {
