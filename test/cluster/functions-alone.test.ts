@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { FUNCTION_NAMES } from '../../functions/catalog.ts';
@@ -67,6 +68,25 @@ test('a function reads one bundle, with no code of the others and no library tha
     false,
     true,
   ]);
+});
+
+test('each export that the functions take from a library on first use is there', () => {
+  const load = createRequire(join(ROOT, 'dist/functions.js'));
+  const code = readFileSync(join(ROOT, 'dist/functions.js'), 'utf8');
+  const offered = [...code.matchAll(/require\("(\.\/functions\/[\w-]+\.cjs)"\)\.(?!default)(\w+)/g)];
+  const used = [
+    'KubeConfig',
+    'GoogleAuth',
+    'CloudEvent',
+    'Cron',
+    'RE2JS',
+    'Registry',
+    'Composer',
+    'ProxyAgent',
+    'SocksProxyAgent',
+  ];
+  const working = offered.filter(([, file, name]) => typeof load(file)[name] === 'function');
+  expect(working.map(([, , name]) => name)).toEqual(expect.arrayContaining(used));
 });
 
 test('a bad setting stops the start, and is named', async () => {
