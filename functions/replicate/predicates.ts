@@ -2,7 +2,7 @@ import { ACCEPT_FROM, ACCEPT_IMAGES_FROM, ADOPT_FROM } from '../../shared/copies
 import { rolesOf } from '../../shared/copies/rule.ts';
 import { authoredState, whenChanged, type Predicate } from '../../shared/events/predicate.ts';
 import { CONTENT_DIGEST } from '../../shared/kube/objects/content-digest.ts';
-import { FIELD_MANAGER } from '../../shared/kube/objects/field-owners.ts';
+import { contentOwners, FIELD_MANAGER } from '../../shared/kube/objects/field-owners.ts';
 import { keyOf, type ResourceId } from '../../shared/kube/objects/key.ts';
 import { isTerminating, type KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import { annotation, isPaused } from '../../shared/kube/objects/metadata.ts';
@@ -16,30 +16,22 @@ import {
 } from '../../shared/kube/objects/resources.ts';
 import { isRestoredNamespace } from '../../shared/kube/objects/restore.ts';
 import { digest } from '../../shared/kube/values/digest.ts';
-import { valueAt } from '../../shared/kube/values/fields.ts';
 import { mayNameMember } from '../../shared/members/fleet.ts';
 import type { Config } from '../../shared/runtime/settings/config.ts';
 
 const UNTOUCHED = 'untouched ';
 
-/**
- * Whoever changes a value takes over its field, and a removed key leaves our list of fields. So while we own
- * all of a copy's content, this moves with anyone's write but our own, and a fan-out causes no events.
- */
+/** While we own all of a copy's content, this moves with anyone's write but our own, so a fan-out causes no events. */
 function copyFingerprint(copy: KubeObject): string | undefined {
   const { uid, labels, annotations, ownerReferences, managedFields = [], resourceVersion } = copy.metadata;
   const ours = managedFields.find(({ manager }) => manager === FIELD_MANAGER);
-  const others = managedFields.filter((entry) => entry !== ours);
-  const shared = others.some(({ fieldsV1 }) =>
-    ['f:data', 'f:binaryData', 'f:immutable'].some((field) => valueAt(fieldsV1, [field])),
-  );
-  if (!ours || shared) return resourceVersion;
-  // As text, which spares each watch event the sorting of keys: the API server keeps their order.
+  if (!ours || contentOwners(copy).some(({ entry }) => entry !== ours)) return resourceVersion;
   const lasting = { ...labels, [CONTENT_DIGEST]: undefined };
+  // As text, which spares each watch event the sorting of keys: the API server keeps their order.
   const state = digest(
     JSON.stringify([uid, lasting, annotations, ownerReferences, isTerminating(copy), ours.fieldsV1]),
   );
-  return others.length === 0 ? UNTOUCHED + state : state;
+  return managedFields.length === 1 ? UNTOUCHED + state : state;
 }
 
 function configFingerprint(object: KubeObject, resource: ResourceId, config: Config): string | undefined {

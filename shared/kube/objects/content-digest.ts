@@ -2,9 +2,8 @@
 // carry none, since labels are exported to people who may not read them.
 import { isDeepStrictEqual } from 'node:util';
 import { digest } from '../values/digest.ts';
-import { valueAt } from '../values/fields.ts';
 import { type Content, contentOf, hasContent, isLarge } from './content.ts';
-import { FIELD_MANAGER } from './field-owners.ts';
+import { contentOwners, FIELD_MANAGER } from './field-owners.ts';
 import type { KubeObject } from './kube-object.ts';
 import { label } from './metadata.ts';
 import { CONFIG_MAPS } from './resources.ts';
@@ -35,18 +34,10 @@ export function digestLabel(object: KubeObject, content: Content): string | unde
 export const matchesDigest = (whole: KubeObject): boolean =>
   label(whole, CONTENT_DIGEST) === digestOf(contentOf(whole));
 
-/**
- * Equal for objects whose metadata shows equal content; undefined if it shows nothing. Whoever changes a value takes over its
- * field, and a removed key leaves our list of fields.
- */
+/** Equal for objects whose metadata shows equal content; undefined if it shows nothing. */
 export function contentId(object: KubeObject): string | undefined {
-  const owners = (object.metadata.managedFields ?? [])
-    .map(({ manager, fieldsV1 }) => ({
-      manager,
-      fields: ['f:data', 'f:binaryData', 'f:immutable'].map((field) => valueAt(fieldsV1, [field])),
-    }))
-    .filter(({ fields }) => fields.some(Boolean));
+  const [owner, ...others] = contentOwners(object);
   const written = label(object, CONTENT_DIGEST);
-  const isOursAlone = owners.length === 1 && owners[0]?.manager === FIELD_MANAGER;
-  return written && isOursAlone ? digest([written, owners], 32) : undefined;
+  const isOursAlone = owner?.entry.manager === FIELD_MANAGER && others.length === 0;
+  return written && isOursAlone ? digest([written, owner.fields], 32) : undefined;
 }

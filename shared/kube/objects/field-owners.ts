@@ -1,7 +1,7 @@
 // managedFields lists each manager's fields as a tree: `f:NAME` is a field, `k:{"name":"x"}` the list item with
 // that key, `.` the node itself, and an empty map a leaf.
 import { isPlainObject, valueAt, type Path } from '../values/fields.ts';
-import type { KubeObject } from './kube-object.ts';
+import type { KubeObject, ManagedFields } from './kube-object.ts';
 
 /** The manager that the API server records for our creates and patches. */
 export const FIELD_MANAGER = 'kube-ripple';
@@ -67,6 +67,19 @@ export function managersOf(object: KubeObject, path: Path): string[] {
   return (object.metadata.managedFields ?? []).flatMap(({ manager, fieldsV1 }) =>
     manager && owningSteps(fieldsV1, object, path) ? manager : [],
   );
+}
+
+/**
+ * Who owns a part of a ConfigMap's or Secret's content, and which. Whoever changes a value takes over its field, and a
+ * removed key leaves its owner's list.
+ */
+export function contentOwners({ metadata }: KubeObject): { entry: ManagedFields; fields: unknown[] }[] {
+  return (metadata.managedFields ?? [])
+    .map((entry) => ({
+      entry,
+      fields: ['f:data', 'f:binaryData', 'f:immutable'].map((field) => valueAt(entry.fieldsV1, [field])),
+    }))
+    .filter(({ fields }) => fields.some(Boolean));
 }
 
 /** When a manager of a ConfigMap's or Secret's keys last wrote, or else when it was made. */
