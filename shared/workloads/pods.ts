@@ -154,3 +154,8 @@ export const isPodReady = ({ state }: PodHealth): boolean => state === 'ready';
 
 /** It cannot run anything, whatever its template says. */
 export const isStranded = ({ state }: PodHealth): boolean => state === 'lost' || state === 'unplaced';
+
+/** None of its containers will run again. */
+export function hasEnded(pod: KubeObject): boolean {
+  return ['Failed', 'Succeeded'].includes(stringAt(pod, ['status', 'phase']) ?? '');
+}

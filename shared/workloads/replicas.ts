@@ -13,7 +13,7 @@ import {
   type ReplicasRule,
   type Running,
 } from './health.ts';
-import { changedAt, conditionOf, type PodHealth, podHealthOf, RETRY_PATIENCE_MS } from './pods.ts';
+import { changedAt, conditionOf, hasEnded, type PodHealth, podHealthOf, RETRY_PATIENCE_MS } from './pods.ts';
 
 // For each kind of workload: which of its Pods are new, and what its controller says.
 
@@ -55,9 +55,7 @@ function split(
   now: number,
   isUpdated: (pod: KubeObject) => boolean,
 ): Pick<Replicas, 'updated' | 'outdated'> {
-  const active = pods.filter(
-    (pod) => !['Failed', 'Succeeded'].includes(stringAt(pod, ['status', 'phase']) ?? ''),
-  );
+  const active = pods.filter((pod) => !hasEnded(pod));
   const healthOfAll = (some: KubeObject[]): PodHealth[] => some.map((pod) => podHealthOf(pod, now));
   return {
     updated: healthOfAll(active.filter(isUpdated)),

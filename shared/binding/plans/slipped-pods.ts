@@ -10,6 +10,7 @@ import { lastOf, nextRetry, type Plan } from '../../runtime/plan.ts';
 import type { Version } from '../../sources/versions/version.ts';
 import { isReady } from '../../workloads/health.ts';
 import { readStamp } from '../../workloads/marks.ts';
+import { hasEnded } from '../../workloads/pods.ts';
 import { configReadBy, isMounted } from '../../workloads/references/read-by-pods.ts';
 import type { Reference } from '../../workloads/references/references.ts';
 import { type BindingInputs, keysReadBy } from '../decisions/decision.ts';
@@ -42,9 +43,7 @@ function podsOf(workload: KubeObject, pods: KubeObject[]): KubeObject[] {
     pod.metadata.ownerReferences?.some((owner) =>
       hasReplicaSets ? owner.name === `${name}-${label(pod, hashLabel) ?? ''}` : owner.uid === uid,
     );
-  return pods.filter(
-    (pod) => isOwn(pod) && !['Failed', 'Succeeded'].includes(stringAt(pod, ['status', 'phase']) ?? ''),
-  );
+  return pods.filter((pod) => isOwn(pod) && !hasEnded(pod));
 }
 
 /** Whether a container has started since the source left this version, or has yet to. Times are whole seconds. */

@@ -4,9 +4,9 @@ import { formatKey, type Key, type ResourceId } from '../../kube/objects/key.ts'
 import { isTerminating, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { type ApiResource, JOBS, type KindId, PODS, REPLICA_SETS } from '../../kube/objects/resources.ts';
 import type { Outcome, Write } from '../../kube/objects/write.ts';
-import { stringAt } from '../../kube/values/fields.ts';
 import { messageOf } from '../../kube/values/input-error.ts';
 import type { Context } from '../../runtime/context.ts';
+import { hasEnded } from '../../workloads/pods.ts';
 import { ObjectReferences } from '../../workloads/references/references.ts';
 import type { TemplateRule } from '../../workloads/references/template-rules.ts';
 import { namesInUse } from '../../workloads/references/uses.ts';
@@ -55,8 +55,7 @@ class Without extends ScanningCluster {
 async function namesReadByPods(cluster: Cluster, like: KubeObject): Promise<Set<string>> {
   const names = new Set<string>();
   for await (const pod of cluster.scan(PODS, { namespace: like.metadata.namespace })) {
-    const isOver =
-      isTerminating(pod) || ['Succeeded', 'Failed'].includes(stringAt(pod, ['status', 'phase']) ?? '');
+    const isOver = isTerminating(pod) || hasEnded(pod);
     for (const { value } of isOver ? [] : new ObjectReferences(pod, []).to(like)) names.add(value);
   }
   return names;
