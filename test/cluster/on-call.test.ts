@@ -84,6 +84,9 @@ test('an approval is for one run, shows what it approves, and is on record under
       's',
     ),
   );
+  await expect.poll(copies).toEqual(['one', 'one', 'one']);
+  const { stdout } = await command('status', '--wait --full');
+  expect(stdout.match(/its source is held.*/g)).toEqual(Array(3).fill('its source is held'));
 });
 
 test('the chat message of a failure tells the whole story, and the first line of status has the worst state', async () => {

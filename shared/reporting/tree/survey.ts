@@ -12,6 +12,7 @@ import { rollingOut } from '../../rollouts/observe.ts';
 import type { Context } from '../../runtime/context.ts';
 import { EVENT_LABEL } from '../../runtime/loop/notices.ts';
 import { STAGEABLE } from '../../sources/stages/record.ts';
+import { SOURCE_IS_HELD } from '../../sources/stages/staging.ts';
 import { addMembers, identityOfSource } from './members.ts';
 import { addChainsIn } from './namespaces.ts';
 import { addPlanned } from './sources.ts';
@@ -79,6 +80,8 @@ async function addRollouts(context: Context, forest: Forest, sources: Link[]): P
 
 /** `rollback` has said "held", but nothing went back. */
 function noteIdleHold(link: Link): void {
+  // Such a copy has the held content itself, so its workloads are current.
+  if (link.reason === SOURCE_IS_HELD) return;
   const below = flatten(link.children).filter(({ role }) => role === 'workload');
   if (link.state !== 'held' || !['source', 'copy'].includes(link.role) || below.length === 0) return;
   const follows = (one: Link): boolean =>

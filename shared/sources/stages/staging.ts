@@ -111,10 +111,12 @@ function lagOf({ source, spec, sourceIs }: Staging): Offer['lag'] {
   return { state: 'behind', reason: 'AwaitingAdmission', message: 'it waits for its batch' };
 }
 
+export const SOURCE_IS_HELD = 'its source is held';
+
 const heldLag = (source: KubeObject): Offer['lag'] => ({
   state: 'held',
   reason: 'Held',
-  message: 'its source is held',
+  message: SOURCE_IS_HELD,
   fix: resumeCommand(source),
 });
 
