@@ -3,9 +3,9 @@ import { ARTIFACTS } from '../support/artifacts.ts';
 import { GROUP, startGroup } from '../support/groups.ts';
 import { secret } from '../support/objects.ts';
 import { RECORDS, ROLLOUT } from '../support/rollouts.ts';
-import { useStagedWorld } from '../support/staged-world.ts';
+import { TRACKED, useStagedWorld } from '../support/staged-world.ts';
 
-const { cluster, warnings } = useStagedWorld({ groupSettle: '1s' });
+const { cluster, ripple, warnings } = useStagedWorld({ groupSettle: '1s' });
 
 async function start(options) {
   const rig = await startGroup(cluster, options);
@@ -70,6 +70,37 @@ test("a workload gets no part of a release while one source's copy lags", async 
   await cluster.cli(`resume artifact/web -n ${shop}`);
   await expect.poll(rig.running).toEqual(['2+2', '2+2']);
   expect([...new Set(rig.pairs())].sort()).toEqual(['1+1', '2+2']);
+});
+
+test("a group's batch does not pass before a workload that Argo CD tracks has restarted for its copy", async () => {
+  const rig = await start({ isCopied: true, optsInLast: true, options: TRACKED });
+  const [apiVersion, metadata] = ['admissionregistration.k8s.io/v1', { name: rig.hub }];
+  const rules = [
+    { apiGroups: ['apps'], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['deployments'] },
+  ];
+  const validations = [{ expression: `!request.namespace.startsWith('${rig.hub}')` }];
+  await cluster.create({
+    apiVersion,
+    kind: 'ValidatingAdmissionPolicy',
+    metadata,
+    spec: { matchConstraints: { resourceRules: rules }, validations },
+  });
+  await cluster.create({
+    apiVersion,
+    kind: 'ValidatingAdmissionPolicyBinding',
+    metadata,
+    spec: { policyName: rig.hub, validationActions: ['Deny'] },
+  });
+  const probe = () =>
+    cluster.kubectl(`label deployment/web -n ${rig.places[0]} a=b --dry-run=server`).catch(String);
+  await expect.poll(probe).toContain('denied');
+  const copies = () =>
+    Promise.all(rig.places.map(async (shop) => (await cluster.get('configmaps', shop, 'conf')).data.mode));
+  await rig.setConfig('2');
+  await expect.poll(copies).toContain('2');
+  await ripple.sweep(['rollout', 'rollout', 'replicate']);
+  const { admitted, progress } = (await rig.record()).spec;
+  expect([admitted.length, progress.passed, (await copies()).sort()]).toEqual([1, undefined, ['1', '2']]);
 });
 
 test('adding or removing a source rolls nothing, and what was rejected stays so', async () => {

@@ -1,8 +1,9 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { configOf } from '../support/bindings.ts';
 import { startGroup } from '../support/groups.ts';
 import { configMap, deployment } from '../support/objects.ts';
 import { RECORDS, ROLLOUT, rolloutPolicy } from '../support/rollouts.ts';
+import { TRACKED } from '../support/staged-world.ts';
 import { useWorld } from '../support/world.ts';
 
 const { cluster, ripple } = useWorld({
@@ -60,3 +61,40 @@ test('in the first release of a copied group, a Pod that starts while only one c
   expect(await rig.settled()).toMatchObject({ code: 0 });
   expect([...new Set(rig.pairs())].sort()).toEqual(['1+1', '2+2']);
 });
+
+test.each([
+  ['beside them', false],
+  ['copied to them', true],
+])(
+  'workloads that Argo CD tracks get only released pairs of a group %s, and a bad one reaches one',
+  async (_, isCopied) => {
+    const rig = await startGroup(cluster, { isCopied, optsInLast: true, options: TRACKED, withFlags: true });
+    onTestFinished(rig.remove);
+    const starts = () => cluster.node.starts.filter(({ namespace }) => rig.places.includes(namespace));
+    const pairs = (from = 0) =>
+      starts()
+        .slice(from)
+        .map(({ config }) => `${config.mode}+${config.flag}`);
+    const release = (mode, flag) =>
+      Promise.all([rig.setConfig(mode), cluster.patch('configmaps', rig.hub, 'flags', { data: { flag } })]);
+    /** What new Pods get now. */
+    async function replaced() {
+      const before = starts().length;
+      for (const place of rig.places) await cluster.kubectl(`delete pods --all -n ${place} --wait=false`);
+      await expect.poll(() => pairs(before)).toHaveLength(2);
+      return pairs(before);
+    }
+    await release('crash', '2');
+    await expect.poll(rig.phase).toBe('RolledBack CrashLoopBackOff');
+    expect([pairs().filter((pair) => pair !== '1+1'), await replaced()]).toEqual([
+      ['crash+2'],
+      ['1+1', '1+1'],
+    ]);
+    await release('3', '3');
+    await expect.poll(rig.phase).toBe('Complete Complete');
+    expect(await replaced()).toEqual(['3+3', '3+3']);
+    await cluster.cli(`rollback configmap/conf -n ${rig.hub}`);
+    await expect.poll(() => pairs().slice(-2)).toEqual(['1+1', '1+1']);
+    expect([...new Set(pairs())].sort()).toEqual(['1+1', '3+3', 'crash+2']);
+  },
+);

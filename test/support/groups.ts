@@ -8,7 +8,14 @@ const IMAGE = 'example.com/web';
 
 export async function startGroup(
   cluster,
-  { isCopied = false, policy = {}, isGrouped = true, optsInLast = false } = {},
+  {
+    isCopied = false,
+    policy = {},
+    isGrouped = true,
+    optsInLast = false,
+    options = {},
+    withFlags = false,
+  } = {},
 ) {
   const hub = await cluster.namespace('hub');
   const places = isCopied ? [`${hub}-0`, `${hub}-1`] : [hub];
@@ -22,16 +29,19 @@ export async function startGroup(
     ...(isCopied && { 'kube-ripple.dev/replicate-to': `${hub}-*` }),
   };
   const first = optsInLast ? { ...marks, [ROLLOUT]: undefined, [GROUP]: undefined } : marks;
-  await cluster.create(configMap(hub, 'conf', { mode: '1' }, first));
+  const configs = { conf: { mode: '1' }, ...(withFlags && { flags: { flag: '1' } }) };
+  const names = Object.keys(configs);
+  for (const name of names) await cluster.create(configMap(hub, name, configs[name], first));
   await cluster.create(artifact(hub, 'web', { name: IMAGE, reference: `${IMAGE}:1` }, first));
   const settled = () => cluster.cli(`status -n ${hub} --wait --healthy --timeout 2m`);
   await settled();
   const workloads = isCopied ? places.map((place) => [place, 'web']) : ['a', 'b'].map((name) => [hub, name]);
   for (const [place, name] of workloads)
-    await cluster.create(deployment(place, name, ['conf'], { container: { image: `${IMAGE}:1` } }));
+    await cluster.create(deployment(place, name, names, { ...options, container: { image: `${IMAGE}:1` } }));
   await settled();
   if (optsInLast) {
-    await cluster.patch('configmaps', hub, 'conf', { metadata: { annotations: marks } });
+    for (const name of names)
+      await cluster.patch('configmaps', hub, name, { metadata: { annotations: marks } });
     await cluster.patch(ARTIFACTS, hub, 'web', { metadata: { annotations: marks } });
     await settled();
   }
@@ -51,7 +61,10 @@ export async function startGroup(
     annotate: (resource, name, annotations) =>
       cluster.patch(resource, hub, name, { metadata: { annotations } }),
     remove: () =>
-      Promise.all([cluster.delete('configmaps', hub, 'conf'), cluster.delete(ARTIFACTS, hub, 'web')]),
+      Promise.all([
+        ...names.map((name) => cluster.delete('configmaps', hub, name)),
+        cluster.delete(ARTIFACTS, hub, 'web'),
+      ]),
     /** `config+tag` of every Pod that has started. */
     pairs: () =>
       starts()

@@ -8,9 +8,11 @@ import { readByNamespace } from '../../kube/client/read-many.ts';
 import { type Content, contentOf, hasContent } from '../../kube/objects/content.ts';
 import { type Key, keyOf } from '../../kube/objects/key.ts';
 import { type KubeObject, placeholder } from '../../kube/objects/kube-object.ts';
+import { withMetadata } from '../../kube/objects/metadata.ts';
 import { labelValue } from '../../kube/values/digest.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Source } from '../../sources/source.ts';
+import { GROUP_VALUE } from '../../sources/stages/group.ts';
 import type { Value } from '../../sources/stages/spec.ts';
 import { type Staging, versionOfValue } from '../../sources/stages/staging.ts';
 import { withContents } from '../../sources/versions/contents.ts';
@@ -27,10 +29,12 @@ type StagedSource = Source & { staging: Staging };
 type FamilyWithSource = Family & { source: KubeObject; writtenAt?: number };
 
 /** Of a workload that names no version: whether its baseline is what the source or the copy has now. */
-const seenBy = (workload: KubeObject, family: Family, inputs: BindingInputs): Seen | undefined =>
-  bindObject(workload, { ...inputs, families: [{ ...family, versions: [] }] }).decisions.find(
-    ({ source }) => !source,
-  )?.seen;
+function seenBy(workload: KubeObject, family: FamilyWithSource, inputs: BindingInputs): Seen | undefined {
+  // With the mark, `bind` would wait for the rest of the group, and say that nothing has changed.
+  const source = withMetadata(family.source, { annotations: { [GROUP_VALUE]: undefined } });
+  const { decisions } = bindObject(workload, { ...inputs, families: [{ ...family, source, versions: [] }] });
+  return decisions.find((one) => !one.source)?.seen;
+}
 
 /** Whether `bind` is done with the workload: it has restarted for what it reads, or its Pods get one version throughout. */
 function hasArrived(seen: Seen | undefined, bound: Version | undefined, fields: Reference[]): boolean {
