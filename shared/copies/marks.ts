@@ -7,7 +7,7 @@ import { HUB } from '../kube/objects/name-patterns.ts';
 import { identifies, NAMESPACES, REPLICATED_CONFIG_MAPS } from '../kube/objects/resources.ts';
 import { digest, labelValue } from '../kube/values/digest.ts';
 import type { Remote } from '../runtime/context.ts';
-import { GROUP_VALUE } from '../sources/stages/group.ts';
+import { GROUP_VALUE, GROUP_WAIT } from '../sources/stages/group.ts';
 import { VERSION_OF } from '../sources/versions/scheme.ts';
 
 // Annotations that users write.
@@ -144,6 +144,7 @@ export function released(object: KubeObject): KubeObject {
       HAD_KEYS,
       HUB_ID,
       GROUP_VALUE,
+      GROUP_WAIT,
     ),
   });
   const { ownerReferences } = plain.metadata;

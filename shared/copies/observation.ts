@@ -5,7 +5,9 @@ import type { InputError } from '../kube/values/input-error.ts';
 import type { Remote } from '../runtime/context.ts';
 import type { Stop } from '../runtime/stops/stop-plan.ts';
 import type { Source } from '../sources/source.ts';
+import type { WaitReason } from '../sources/stages/group.ts';
 import type { Policy } from './policy.ts';
+import type { CopyPlan } from './problems.ts';
 import type { Rule } from './rule.ts';
 
 /** One source, in all namespaces or only in some. */
@@ -30,6 +32,9 @@ export interface Occupant {
   isWhole?: boolean;
 }
 
+/** Why a namespace's copies of a group keep what they have. `mark` says so on each. */
+export type GroupWait = Omit<CopyPlan, 'write'> & { reason: WaitReason; mark: string };
+
 export interface ObservedSource {
   key: Key;
   /** Set if the copies are in a member cluster. Then nothing is written to the source. */
@@ -50,6 +55,8 @@ export interface ObservedSource {
   unreadable?: string;
   /** The metadata of the versions of this name, in the namespaces that the source revokes. */
   revokedVersions?: Map<string | undefined, KubeObject[]>;
+  /** In a member, by namespace. */
+  waits?: ReadonlyMap<string, GroupWait>;
   /** Of a ReplicatedConfigMap: see `planAnchor`. */
   anchor?: { key: Key; object?: KubeObject };
   source?: Source;

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { Write } from '../kube/objects/write.ts';
 import { sentence } from '../kube/values/input-error.ts';
 import type { Assessment, Status } from '../runtime/plan.ts';
+import type { WaitReason } from '../sources/stages/group.ts';
 
 /** Why a target has no up-to-date copy. Where a list must be cut short, the later ones go first. */
 export const COPY_PROBLEMS = [
@@ -24,7 +25,7 @@ export interface CopyProblem {
 /** What is to become of one namespace's copy. `Outdated`: it is missing or differs. `Withdrawn`: it goes. */
 export interface CopyPlan extends Assessment {
   /** `Waiting`: a rollout, a hold or a restore keeps the source's content from the copy. */
-  reason: CopyProblem['reason'] | 'InSync' | 'Outdated' | 'Orphaned' | 'Withdrawn' | 'Waiting';
+  reason: CopyProblem['reason'] | 'InSync' | 'Outdated' | 'Orphaned' | 'Withdrawn' | 'Waiting' | WaitReason;
   message: string;
   /** The version of the source that the copy holds, if that is staged or held. */
   value?: string;

@@ -36,7 +36,7 @@ import type { Config } from '../runtime/settings/config.ts';
 import { COPIED_RULE } from '../sources/artifacts/claims.ts';
 import { readSpec } from '../sources/artifacts/spec.ts';
 import type { Source } from '../sources/source.ts';
-import { AWAITS_ADMISSION, ROLLED_BACK_COPY, type Offer } from '../sources/stages/staging.ts';
+import { AWAITS_ADMISSION, ROLLED_BACK_COPY } from '../sources/stages/staging.ts';
 import { asksForVersions } from '../sources/versions/opt-in.ts';
 import {
   KAPP_VERSIONED,
@@ -150,7 +150,7 @@ export type CopyRule = Rule & { content: Content };
 export function stagedRule(
   rule: CopyRule,
   copy: KubeObject | undefined,
-  { isRollback, bindsFirst }: Pick<Offer, 'isRollback' | 'bindsFirst'>,
+  { isRollback, bindsFirst }: { isRollback?: boolean; bindsFirst?: boolean },
 ): CopyRule {
   const annotations = { ...rule.annotations };
   const isUnchanged = copy !== undefined && isDeepStrictEqual(contentOf(copy), rule.content);

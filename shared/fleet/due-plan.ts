@@ -32,9 +32,9 @@ function offersTo(member: string, staging: Staging, known: string[]): unknown {
   const names = [...new Set([...known, ...namespacesIn(member, [...admitted, ...superseded])])].sort();
   const offers = names.map((namespace) => {
     const name = placeName(member, namespace);
-    const { value, stable, mark, bindsFirst } = offerTo(staging, [name]);
+    const { value, stable, mark } = offerTo(staging, [name]);
     const from = staging.admitted.has(name) ? run : last('Complete')?.run;
-    return [namespace, staging.superseded.has(name) ? 'stays' : (value ?? stable), mark, from, bindsFirst];
+    return [namespace, staging.superseded.has(name) ? 'stays' : (value ?? stable), mark, from];
   });
   return [offers, last('RolledBack')];
 }

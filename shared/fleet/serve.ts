@@ -27,6 +27,8 @@ import { emptyReport, mergeReports, type Report, type Task } from '../runtime/lo
 import { earliest, nextRetry, type Plan } from '../runtime/plan.ts';
 import type { Config } from '../runtime/settings/config.ts';
 import type { Source } from '../sources/source.ts';
+import { WAIT_REASONS } from '../sources/stages/group.ts';
+import { sourcesOfGroup } from '../sources/stages/record.ts';
 import { isUnderWayIn } from '../sources/stages/staging.ts';
 import { dueDigest, isDue, type Given } from './due-plan.ts';
 import { planMember, planRequest, type ObservedMember, type ObservedRequest } from './member-plan.ts';
@@ -35,7 +37,7 @@ import { visit, type Visited } from './visit.ts';
 /** So many members are one task of a sweep. */
 const MEMBERS_IN_A_TASK = 4;
 const MOST_GIVEN = 100_000;
-const UNSETTLED = ['Outdated', 'Withdrawn', 'Paused', 'Rejected', 'Retrying'];
+const UNSETTLED = ['Outdated', 'Withdrawn', 'Paused', 'Rejected', 'Retrying', ...WAIT_REASONS];
 
 const lastGiven = (): LRUCache<string, Given> => new LRUCache(atMost(MOST_GIVEN));
 const givenId = ({ name }: Joined, key: Key): string => `${name} ${formatKey(key)}`;
@@ -93,6 +95,17 @@ async function readSources(hub: Context, keys: Key[]): Promise<Map<Key, Source>>
     async (key) => [key, (await readHubSource(hub, key))[0]] as const,
   );
   return new Map(read.flatMap(([key, source]) => (source ? [[key, source] as const] : [])));
+}
+
+/** The copies of a group are to be written side by side, whichever of its sources has changed. */
+async function readWithGroups(hub: Context, keys: Key[]): Promise<Map<Key, Source>> {
+  const sources = await readSources(hub, keys);
+  const grouped = [...sources].flatMap(([key, { staging }]) =>
+    staging?.group ? sourcesOfGroup(key, staging.group.spec) : [],
+  );
+  const others = new Map(grouped.map((key) => [formatKey(key), key]));
+  for (const key of keys) others.delete(formatKey(key));
+  return new Map([...sources, ...(await readSources(hub, [...others.values()]))]);
 }
 
 function remember(hub: Context, { joined, sources }: Errand, { report, served }: Visited): void {
@@ -213,7 +226,7 @@ export async function serveFleet(hub: Context, keys: Key[], changed: Key[] = [])
     [memberKey(config, name), keyOf(SECRETS, secret.metadata)].some((key) => ids.has(formatKey(key))),
   );
   const [sources, all] = await Promise.all([
-    readSources(hub, fleet.length > 0 ? keys : []),
+    readWithGroups(hub, fleet.length > 0 ? keys : []),
     readSources(hub, named.length > 0 ? await sourcesForMembers(hub) : []),
   ]);
   const given = hub.member.cache(lastGiven);

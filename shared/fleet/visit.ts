@@ -1,7 +1,7 @@
 // One member's part of the work: the copier, and then what `version` and `bind` do after its writes. Nothing there sends events.
 import { binding } from '../binding/observe.ts';
 import { homeInHub, isHubLabel, originOf, otherHubOf, sourceKey } from '../copies/marks.ts';
-import { copiedResource, pushing } from '../copies/observe.ts';
+import { copiedResource } from '../copies/observe.ts';
 import { copiedResources } from '../copies/policy.ts';
 import type { CopyStatus } from '../copies/problems.ts';
 import { unlessForbidden } from '../kube/client/http/api-error.ts';
@@ -14,9 +14,11 @@ import type { Context } from '../runtime/context.ts';
 import { reconcile, reconcileTask } from '../runtime/loop/reconcile.ts';
 import { mergeReports, runTasks, type Report, type Task } from '../runtime/loop/task.ts';
 import { statusTask } from '../sources/artifacts/observe.ts';
+import { WAIT_REASONS } from '../sources/stages/group.ts';
 import { versioning } from '../sources/versions/concern.ts';
 import { VERSION_OF } from '../sources/versions/scheme.ts';
 import { readVersion, VERSION_FROM } from '../sources/versions/version.ts';
+import { pushingToMember } from './copier.ts';
 
 /** How one source stands in a member after a visit. */
 export interface Served {
@@ -29,7 +31,7 @@ export interface Visited {
   served: Served[];
 }
 
-const COPY_IS_THERE = ['InSync', 'Waiting', 'Paused', 'StillRead', 'Orphaned'];
+const COPY_IS_THERE = ['InSync', 'Waiting', 'Paused', 'StillRead', 'Orphaned', ...WAIT_REASONS];
 
 /** What the hub has left in a member: the sources that have copies there, and by namespace, the copies and what has versions. */
 export async function findOurs({
@@ -95,13 +97,17 @@ class Visit {
 
   private async copy(key: Key): Promise<Report> {
     const served: Served = { key, copies: [] };
-    const plan: typeof pushing.plan = (observed, failed) => {
-      const planned = pushing.plan(observed, failed);
+    const plan: typeof pushingToMember.plan = (observed, failed) => {
+      const planned = pushingToMember.plan(observed, failed);
       served.copies = planned.copies;
       for (const { object } of planned.writes) this.written.add(object.metadata.namespace);
       return planned;
     };
-    const report = await reconcile(this.reading(!this.isWhole), { ...pushing, plan }, { source: key });
+    const report = await reconcile(
+      this.reading(!this.isWhole),
+      { ...pushingToMember, plan },
+      { source: key },
+    );
     for (const { namespace, reason } of served.copies)
       if (COPY_IS_THERE.includes(reason))
         this.copies.push(keyOf(copiedResource(key), { namespace, name: key.name }));

@@ -121,6 +121,11 @@ export function podTemplatePath(object: KindId): Path | undefined {
 /** `bind` patches one only if it is among the `referrers`. */
 export const KNATIVE_SERVICES: ResourceId = { group: 'serving.knative.dev', resource: 'services' };
 
+/** Every kind that `bind` patches, and that has pods. */
+export function workloadResources({ referrers }: { referrers: ResourceId[] }): ResourceId[] {
+  return [...WORKLOADS, ...referrers.filter((resource) => sameResource(resource, KNATIVE_SERVICES))];
+}
+
 /** Undefined for an object that has no pods. Read it before what is running. */
 export function replicasOf(object: KubeObject, running: Running): Replicas | undefined {
   const isKnative = object.kind === 'Service' && groupOf(object.apiVersion) === KNATIVE_SERVICES.group;

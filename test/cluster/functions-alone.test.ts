@@ -64,10 +64,7 @@ test('a function reads one bundle, with no code of the others and no library tha
     'functions/version.js',
   ]);
   const codeOf = (name) => readFileSync(join(ROOT, `dist/functions/${name}.js`), 'utf8');
-  expect(['version', 'rollout'].map((name) => codeOf(name).includes('AwaitingBinding'))).toEqual([
-    false,
-    true,
-  ]);
+  expect(['version', 'rollout'].map((name) => codeOf(name).includes('AwaitingTurn'))).toEqual([false, true]);
 });
 
 test('each export that the functions take from a library on first use is there', () => {

@@ -149,7 +149,7 @@ test('config and an image in one group reach a member in one roll, and go back t
   );
 });
 
-/** Two ConfigMaps in one group, which `web` read before they were staged. Resolves to the pairs that its Pods start with. */
+/** Two ConfigMaps in one group, which a workload read before they were staged. */
 async function groupLater(options) {
   const rig = await world.start({ members: ['eu'], annotations: { 'kapp.k14s.io/versioned': undefined } });
   const [{ cluster, namespace }] = rig.places;
@@ -171,41 +171,93 @@ async function groupLater(options) {
     podSpec(await cluster.get('deployments.apps', namespace, 'both')).containers[0].envFrom.map(
       ({ configMapRef }) => configMapRef.name,
     );
-  return { ...rig, record, flag, names, cluster, namespace };
+  const result = async () => (await record()).spec.history[0]?.result;
+  const pairs = () =>
+    cluster.node.starts
+      .filter((one) => one.namespace === namespace && one.config.flag)
+      .map(({ config }) => `${config.mode}+${config.flag}`);
+  return { ...rig, record, result, pairs, flag, names, cluster, namespace };
 }
 
-test("in a member, no Pod can start between the writes of a group's copies: a workload that names no version is bound first", async () => {
-  const rig = await groupLater();
-  expect(await rig.names()).toEqual(['conf', 'flags']);
-  const resourceVersionOf = ({ metadata }) => Number(metadata.resourceVersion);
-  await Promise.all([rig.edit('two'), rig.flag('two')]);
-  await expect.poll(async () => (await rig.record()).spec.history[0]?.result).toBe('Complete');
-  const starts = rig.cluster.node.starts.filter((one) => one.namespace === rig.namespace && one.config.flag);
-  expect(starts.map(({ config }) => `${config.mode}+${config.flag}`)).toEqual([
-    'one+one',
-    'one+one',
-    'two+two',
-  ]);
-  // One control plane counts all of its writes in order.
-  const [plain] = (await rig.cluster.list('replicasets.apps', rig.namespace)).filter(
-    (one) => podSpec(one).containers[0].envFrom[1]?.configMapRef.name === 'flags',
-  );
-  for (const name of ['conf', 'flags'])
-    expect(resourceVersionOf(await rig.cluster.get('configmaps', rig.namespace, name))).toBeGreaterThan(
-      resourceVersionOf(plain),
-    );
-  expect(plain.spec.replicas).toBe(0);
-});
+/** How a change of both sources comes to the member. */
+const WAYS = {
+  'in its batch': (rig) => Promise.all([rig.edit('two'), rig.flag('two')]),
+  async 'after a pause of the member'(rig) {
+    await world.hub.cli('pause cluster/eu');
+    await Promise.all([rig.edit('two'), rig.flag('two')]);
+    await expect.poll(rig.result).toBe('Complete');
+    await world.hub.cli('resume cluster/eu');
+  },
+  async 'after its tenant has paused it through two runs'(rig) {
+    const pause = (value) =>
+      rig.cluster.patch('namespaces', undefined, rig.namespace, {
+        metadata: { annotations: { 'kube-ripple.dev/paused': value } },
+      });
+    await pause('true');
+    for (const edit of [rig.edit, rig.flag]) {
+      await edit('two');
+      await expect.poll(async () => (await rig.record()).status.reason).toBe('NoEvidence');
+      await rig.command('resume', '--now');
+      await expect.poll(async () => (await rig.record()).status.phase).toBe('Complete');
+    }
+    await pause(null);
+    await world.ripple.sweep('replicate');
+  },
+  async 'by resume --now'(rig) {
+    await world.hub.patch('rolloutpolicies.kube-ripple.dev', undefined, rig.home, {
+      spec: { stages: [{ name: 'all', approval: true }] },
+    });
+    await Promise.all([rig.edit('two'), rig.flag('two')]);
+    await expect.poll(async () => (await rig.record()).status.reason).toBe('AwaitingApproval');
+    await rig.command('resume', '--now');
+  },
+};
 
-test('in a member, a change of two copies halts before a workload that Argo CD keeps on their plain names, and one at a time goes on', async () => {
+test.each(Object.keys(WAYS))(
+  "in a member, no Pod can start between the writes of a group's copies, since its workload is bound first: %s",
+  async (way) => {
+    const rig = await groupLater();
+    expect(await rig.names()).toEqual(['conf', 'flags']);
+    // Its old Pod stays until this is undone.
+    const freeze = (paused) =>
+      rig.cluster.patch('deployments.apps', rig.namespace, 'both', { spec: { paused } });
+    await freeze(true);
+    await WAYS[way](rig);
+    await expect.poll(rig.names).toEqual(['conf-ver-1', 'flags-ver-1']);
+    await world.ripple.sweep('replicate');
+    const copies = () =>
+      Promise.all(['conf', 'flags'].map((name) => rig.cluster.get('configmaps', rig.namespace, name)));
+    expect((await copies()).map(({ data }) => data)).toEqual([{ mode: 'one' }, { flag: 'one' }]);
+    await freeze(false);
+    await expect.poll(rig.pairs).toEqual(['one+one', 'one+one', 'two+two']);
+    await expect.poll(rig.result).toBe('Complete');
+    expect(JSON.stringify(await copies())).not.toContain('group-wait');
+  },
+);
+
+test('in a member, a change of two copies waits before a workload that Argo CD keeps on their plain names, and one at a time goes on', async () => {
   const rig = await groupLater(TRACKED);
-  await Promise.all([rig.edit('two'), rig.flag('two')]);
+  await WAYS['in its batch'](rig);
   await expect.poll(async () => (await rig.record()).status.reason).toBe('MixedPair');
-  expect((await rig.command('status')).stdout).toMatch(/Deployment\/both in eu\/.* keeps the plain names/);
+  expect((await rig.command('status')).stdout).toContain('Deployment/both keeps the plain names');
   expect(await rig.copies()).toEqual(['one']);
   await rig.flag('one');
-  await expect.poll(async () => (await rig.record()).spec.history[0]?.result).toBe('Complete');
+  await expect.poll(rig.result).toBe('Complete');
   expect([await rig.copies(), await rig.names()]).toEqual([['two'], ['conf', 'flags']]);
+});
+
+test('a member that cannot catch up without a mixed pair keeps its copies and says so once, until the printed command accepts that', async () => {
+  const rig = await groupLater(TRACKED);
+  await WAYS['after a pause of the member'](rig);
+  const told = async () => [...(await warnings(rig.home)), ...(await warnings(rig.home, 'flags'))];
+  await expect
+    .poll(told)
+    .toEqual([expect.stringMatching(/cluster eu: .*Deployment\/both keeps the plain names/)]);
+  expect([await rig.copies(), rig.pairs()]).toEqual([['one'], ['one+one']]);
+  const { stdout } = await rig.command('status');
+  expect(stdout).toMatch(/blocked .*keeps the plain names/);
+  await world.hub.kubectl(/kubectl (annotate .*=true)/.exec((await told())[0])[1]);
+  await expect.poll(rig.pairs).toEqual(['one+one', 'two+two']);
 });
 
 test('a frozen member blocks no rollback, is never counted healthy, loses nothing, and catches up by itself', async () => {

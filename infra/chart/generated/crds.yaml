@@ -470,7 +470,7 @@ items:
     metadata:
       name: stagedrollouts.kube-ripple.dev
       annotations:
-        kube-ripple.dev/spec-digest: db06e24b9a380c53
+        kube-ripple.dev/spec-digest: cdfe82b3c3b07d63
         helm.sh/resource-policy: keep
     spec:
       group: kube-ripple.dev
@@ -740,15 +740,6 @@ items:
                           type: boolean
                         admittedAt:
                           description: When the last batch was admitted.
-                          type: string
-                          format: date-time
-                        binding:
-                          description: Targets in member clusters whose workloads are bound to stable before they are admitted.
-                          type: array
-                          items:
-                            type: string
-                        bindingSince:
-                          description: When the last of those was added.
                           type: string
                           format: date-time
                         passed:

@@ -27,6 +27,7 @@ import type { CopyPlan, CopyStatus } from '../problems.ts';
 import { type CopyRule, type Rule, stagedRule } from '../rule.ts';
 import { mayAdopt } from './adoption.ts';
 import { planCopy } from './copy.ts';
+import { planWait } from './group-wait.ts';
 import { planLeftover, planRevoked, planUnaccepted } from './leftover.ts';
 import { withoutWithdrawnKeys } from './withdrawn-keys.ts';
 
@@ -107,7 +108,7 @@ function planAccepted(place: KubeObject, rule: Rule, observed: ObservedSource): 
     return conflict(occupant, observed);
   if (occupant && isTerminating(occupant.object))
     return blocked('Conflict', 'the copy is being deleted', 'it comes back once its finalizers are gone');
-  return planOffered(place, rule, observed);
+  return planWait(place, ownCopy(namespace, observed), rule, observed) ?? planOffered(place, rule, observed);
 }
 
 function versionHeldBy(copy: KubeObject | undefined, source: Source): string | undefined {

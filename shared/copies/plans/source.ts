@@ -20,6 +20,7 @@ import type { ObservedSource } from '../observation.ts';
 import { consentOf } from '../policy.ts';
 import type { CopyStatus } from '../problems.ts';
 import { planAnchor } from './anchor.ts';
+import { mixedPairProblems } from './group-wait.ts';
 import { copyStatuses, missingSource } from './namespace.ts';
 import { LISTED_PROBLEMS, planSourceLabel, planSourceMarks } from './source-marks.ts';
 import { planStatus, storedStatus } from './source-status.ts';
@@ -130,6 +131,7 @@ function planInMember(observed: ObservedSource, copies: CopyStatus[]): CopiesPla
     statuses: [
       ...copies,
       ...stillReadProblems(copies, observed),
+      ...mixedPairProblems(copies, observed),
       ...(source ? problemsOf(source, copies, observed) : []),
     ],
     copies,

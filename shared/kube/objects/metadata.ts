@@ -12,6 +12,7 @@ export const HOLD = 'kube-ripple.dev/hold';
 export const ROLLOUT = 'kube-ripple.dev/rollout';
 /** On staged sources of one namespace that move as one. */
 export const ROLLOUT_GROUP = 'kube-ripple.dev/rollout-group';
+export const ALLOW_MIXED_PAIR = 'kube-ripple.dev/allow-mixed-pair';
 /** On a source: the namespaces that get a copy, by name and by label. */
 export const REPLICATE_TO = 'kube-ripple.dev/replicate-to';
 export const REPLICATE_TO_MATCHING = 'kube-ripple.dev/replicate-to-matching';

@@ -31,6 +31,7 @@ export const EVENT_REASONS = [
   'CopyReleased', // It has become an ordinary object, and why.
   'StillRead', // The copy is no longer wanted, and stays because something names it.
   'NoSuchNamespace', // It reaches no namespace, or an item of `replicate-to` looks like a slip.
+  'MixedPair', // A member's copies of a group stay as they are, since a Pod there could start between their writes.
   'NoSuchMember', // Its `replicate-to-clusters` selects no member.
   // It does not answer, refuses our credential, has a bad Secret, or fails requests.
   'MemberUnreachable',

@@ -1,10 +1,11 @@
 import { type Path, stringsAt } from '../values/fields.ts';
 import { type Fault, InputError, orFault } from '../values/input-error.ts';
 import { nearestName } from '../values/nearest.ts';
-import { parseList } from '../values/text.ts';
+import { parseFlag, parseList } from '../values/text.ts';
 import { FIELD_MANAGER, managersOf } from './field-owners.ts';
 import type { KubeObject } from './kube-object.ts';
 import {
+  ALLOW_MIXED_PAIR,
   annotation,
   asksForCopies,
   OUR_PREFIX,
@@ -39,6 +40,7 @@ const WRITTEN = new Map<string, string[] | undefined>([
   ['adopt-by', undefined],
   ['rollout', SOURCES],
   ['rollout-group', [...CONFIG, 'Artifact']],
+  ['allow-mixed-pair', [...CONFIG, 'Artifact']],
   ['hold', SOURCES],
   ['bind', [WORKLOAD]],
   ['paused', undefined],
@@ -55,7 +57,7 @@ const BORROWED = [
 /** What we write, and a restore or a clone brings back under another field manager. One that ends in a dash is a prefix. */
 const MARKS = parseList(`
   actions, adopted, anchor, app, app-, awaits-admission, bound, bound-, cluster, content-digest, copied-, copy, copy-from, copy-of, dirty, event,
-  explicit-versions, failures, first-uid, group-value, had-keys, has-versions, held, history, hold-copies, hub, image-, kept, learned-kinds, lease, member,
+  explicit-versions, failures, first-uid, group-value, group-wait, had-keys, has-versions, held, history, hold-copies, hub, image-, kept, learned-kinds, lease, member,
   notification, notification-state, numbered, offered, orphaned-at, probe, pulls, release, release-, released-sequence, replication-problems,
   replication-source, restarted-for, restarts, resumed-at, rolled-at, rolled-back, salt, seen-, sequence, source-uid,
   spec-digest, status, superseded-at, uninstalled, version-from, version-of, version-source, wake-record, withdrawn`);
@@ -103,6 +105,17 @@ function misspelt(name: string): Slip | undefined {
   };
 }
 
+function badGroup(object: KubeObject, text: string): Slip | undefined {
+  if (!ALPHABETS.namespace.plain.test(text))
+    return {
+      message: `${ROLLOUT_GROUP} is ${quote(text)}`,
+      fix: 'write a name of lower-case letters, digits and -',
+    };
+  return annotation(object, ROLLOUT) === undefined
+    ? { message: `${ROLLOUT_GROUP} does nothing on a source that is not staged`, fix: `add ${ROLLOUT}` }
+    : undefined;
+}
+
 /** The values that no plan reads until something else happens. */
 function badValue(object: KubeObject, name: string): Slip | undefined {
   const text = annotation(object, name) ?? '';
@@ -111,10 +124,9 @@ function badValue(object: KubeObject, name: string): Slip | undefined {
       ALPHABETS.namespace.plain.test(text.replace(`${HUB}/`, ''))
       ? undefined
       : { message: `${name} is ${quote(text)}`, fix: `write the source's namespace alone, or ${RCM}` };
-  if (name === ROLLOUT_GROUP && !ALPHABETS.namespace.plain.test(text))
-    return { message: `${name} is ${quote(text)}`, fix: 'write a name of lower-case letters, digits and -' };
-  if (name === ROLLOUT_GROUP && annotation(object, ROLLOUT) === undefined)
-    return { message: `${name} does nothing on a source that is not staged`, fix: `add ${ROLLOUT}` };
+  if (name === ROLLOUT_GROUP) return badGroup(object, text);
+  if (name === ALLOW_MIXED_PAIR && parseFlag(text) === undefined)
+    return { message: `${name} is ${quote(text)}`, fix: 'write true or false' };
   if (name === REPLICATE_TO_CLUSTERS && object.kind !== RCM && !asksForCopies(object))
     return { message: `${name} does nothing, since no namespace is named`, fix: `add ${REPLICATE_TO}` };
   const parsed = name.includes('/accept-') && orFault(() => readAnnotation(object, name, parseHomes));

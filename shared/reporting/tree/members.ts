@@ -1,4 +1,4 @@
-import { pushing } from '../../copies/observe.ts';
+import { pushingToMember } from '../../fleet/copier.ts';
 import { planRequest } from '../../fleet/member-plan.ts';
 import { readingByDigest } from '../../kube/client/digest-cluster.ts';
 import { unlessForbidden } from '../../kube/client/http/api-error.ts';
@@ -37,7 +37,7 @@ async function readMember(live: MemberContext, joined: Joined, keys: Key[]): Pro
   for (const source of keys) {
     const link = linkOf(joined, { state: 'current' });
     links.push(link);
-    for (const status of pushing.plan(await pushing.observe(context, { source }), []).copies)
+    for (const status of pushingToMember.plan(await pushingToMember.observe(context, { source }), []).copies)
       forest.add(status, link);
   }
   const copies = links.flatMap(({ children }) => children);

@@ -21,11 +21,8 @@ function asOneReader(views: [Seen<Reader>, ...Seen<Reader>[]]): Reader {
   const affected = views.filter(({ isAffected }) => isAffected);
   const deciding = affected.length > 0 ? affected : views;
   const reloads = deciding.map(({ reloadsAt }) => reloadsAt);
-  const moving = views.filter(({ isAffected, isOnStable }) => isAffected || !isOnStable);
   return {
     ...views[0],
-    plainName: moving.find(({ plainName }) => plainName)?.plainName,
-    takesSeveral: moving.length > 1,
     ids: views.flatMap(({ ids }) => ids),
     holds: holdsAll(views),
     isAffected: affected.length > 0,
@@ -51,6 +48,7 @@ export function mergeTargets(bySource: [id: string, Target[]][]): Target[] {
       readers: byKey(readers, ({ object }) => idOf(identify(object))).map(asOneReader),
       isWritten: views.every(({ isWritten }) => isWritten),
       isGated: views.every(({ isGated }) => isGated),
+      waits: views.find(({ waits }) => waits)?.waits,
       aside: views.find(({ aside }) => aside)?.aside,
       holds: holdsAll(views),
     };

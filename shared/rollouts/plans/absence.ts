@@ -7,7 +7,7 @@ import type { RolloutSpec } from '../../sources/stages/spec.ts';
 import { memberOfTarget, namespacesIn } from '../../sources/stages/staging.ts';
 import type { ObservedStaged } from '../observation.ts';
 import { countOf, type RolloutPolicy } from '../policy.ts';
-import type { Absent, Target } from '../targets/target.ts';
+import type { Absent } from '../targets/target.ts';
 import { selectsCluster, type Batch } from './batches.ts';
 import { progressing, waiting, type RolloutStep } from './step.ts';
 import type { Verdict } from './verdict.ts';
@@ -152,10 +152,4 @@ export function withoutRemade({ members, staging: { spec } }: ObservedStaged): R
       },
     },
   };
-}
-
-/** What the record says of a member's targets holds only for the cluster that was seen. */
-export function membersWith({ members }: RolloutSpec, targets: Target[]): RolloutSpec['members'] {
-  const uids = targets.flatMap(({ member }) => (member ? [[member.name, member.uid] as const] : []));
-  return uids.length > 0 ? { ...members, ...Object.fromEntries(uids) } : members;
 }

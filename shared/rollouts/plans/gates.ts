@@ -7,7 +7,6 @@ import { nextOpening, type RolloutPolicy } from '../policy.ts';
 import { asideOf, type Reader, type Target } from '../targets/target.ts';
 import { stateBefore } from './baseline.ts';
 import { type Batch, namesOf } from './batches.ts';
-import { mixedPairIn } from './mixed-pair.ts';
 import { progressing, type RolloutStep, waiting } from './step.ts';
 
 // What may keep the next batch from starting.
@@ -90,10 +89,5 @@ export function stopBefore(
       : undefined;
   // Whoever takes a change back waits for nobody. It is still judged: the old value may no longer work.
   const permission = isReturn ? undefined : (unapproved ?? closedWindow(observed, policy));
-  return (
-    missingKeyIn(observed, candidate) ??
-    permission ??
-    mixedPairIn(batch, observed, policy) ??
-    busyReader(batch, observed, policy)
-  );
+  return missingKeyIn(observed, candidate) ?? permission ?? busyReader(batch, observed, policy);
 }

@@ -6,19 +6,26 @@ import { listed } from '../../kube/values/text.ts';
 import { commandFor, earliest, nextRetry, resumeCommand } from '../../runtime/plan.ts';
 import { describeValue, type RolloutSpec, type Value } from '../../sources/stages/spec.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
-import { completed, rejecting, withProgress } from '../../sources/stages/transitions.ts';
+import { completed, rejecting } from '../../sources/stages/transitions.ts';
 import { RUNS_LATER } from '../../workloads/replicas.ts';
 import { toStore } from '../checks/results-plan.ts';
 import type { ObservedStaged } from '../observation.ts';
 import type { RolloutPolicy } from '../policy.ts';
 import { asideOf, type Reader, type Target } from '../targets/target.ts';
-import { awaitAdmitted, awaitStage, membersWith, withoutRemade } from './absence.ts';
+import { awaitAdmitted, awaitStage, withoutRemade } from './absence.ts';
 import { baselineOf, withBaselines } from './baseline.ts';
 import { type Batch, namesOf, nextBatch, planStages, type StagePlan } from './batches.ts';
 import { judge } from './checks.ts';
 import { stopBefore } from './gates.ts';
 import { correction, nextHealthCheck, progressing, type RolloutStep } from './step.ts';
 import { type Failure, hasFailed, hasPassed, judgeSuperseded, type Verdict } from './verdict.ts';
+
+function withProgress(
+  spec: RolloutSpec,
+  changes: Partial<NonNullable<RolloutSpec['progress']>>,
+): RolloutSpec {
+  return { ...spec, progress: spec.progress && { ...spec.progress, ...changes } };
+}
 
 /** The old value of a Secret may have been revoked. */
 const goesBack = (
@@ -141,6 +148,7 @@ function admit(
       ),
     ),
   );
+  const uids = batch.targets.flatMap(({ member }) => (member ? [[member.name, member.uid] as const] : []));
   const next = {
     ...withProgress(spec, {
       stage: batch.of.index,
@@ -149,7 +157,7 @@ function admit(
       admittedAt: new Date(now).toISOString(),
     }),
     admitted: [...spec.admitted, ...names],
-    members: membersWith(spec, batch.targets),
+    members: uids.length > 0 ? { ...spec.members, ...Object.fromEntries(uids) } : spec.members,
     superseded: spec.superseded.filter((name) => !names.has(name)),
     unbound: spec.unbound.filter((name) => !inBatch.has(name)),
     baselines: withBaselines(spec, batch.targets, now),
@@ -220,7 +228,7 @@ function goOn(
   }
   const asking = observed.answers?.isAwaited ? AWAITING_CHECKS : undefined;
   if (!batch) return asking ?? complete(observed, spec, candidate);
-  const stop = stopBefore(batch, withSpec(observed, spec), candidate, policy) ?? asking;
+  const stop = stopBefore(batch, observed, candidate, policy) ?? asking;
   return stop ? { stage: batch.of.stage.name, spec, ...stop } : admit(observed, spec, candidate, batch);
 }
 
@@ -331,6 +339,6 @@ export function planRun(
     stage: stageName(policy, spec),
     ...step,
     evidence: verdict.evidence,
-    requeueAt: earliest([nextCheck(observed, step), step.requeueAt]),
+    requeueAt: earliest([nextCheck(observed, step), step.requeueAt, obstacle?.requeueAt]),
   };
 }

@@ -2,6 +2,7 @@ import { timestamp } from '../../kube/objects/conditions.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { listed } from '../../kube/values/text.ts';
 import { lastOf } from '../../runtime/plan.ts';
+import { allowMixedPair } from '../../sources/stages/group.ts';
 import type { Evidence, Explanation, RolloutSpec } from '../../sources/stages/spec.ts';
 import { kindAndName } from '../../sources/stages/staging.ts';
 import { rolledAtOf } from '../../workloads/marks.ts';
@@ -117,14 +118,29 @@ function judgePods(
   return { ...finding, doubt: doubtAbout(reader, baseline, spec) ?? finding.doubt };
 }
 
-const UNWRITTEN: Finding = {
+const UNWRITTEN = {
   is: 'pending',
   reason: 'NotWritten',
   message: 'the change has not been written',
-};
+} as const;
 
 function unwritten(aside: string | undefined, isPast: boolean): Finding {
   return (aside ?? isPast) ? { is: 'none', reason: aside ?? 'NotWritten' } : UNWRITTEN;
+}
+
+/** Unlike a write that fails, this is waited for past the deadline: the target would be left on the old value. */
+function unbound(
+  { waits, aside, isWritten }: Target,
+  { source, group }: ObservedStaged,
+): Finding | undefined {
+  if (!waits || aside || isWritten) return undefined;
+  if (waits === 'AwaitingBinding') return { ...UNWRITTEN, reason: waits };
+  return {
+    is: 'pending',
+    reason: waits,
+    message: 'a workload there names no version, so a Pod could start with only a part of the change',
+    fix: `change one source at a time, or accept that: ${allowMixedPair(group?.sources.at(-1) ?? source)}`,
+  };
 }
 
 /** Pods that were never restarted say nothing about the candidate. */
@@ -174,7 +190,7 @@ function subjectOf(found: Found, observed: ObservedStaged): string {
 }
 
 function describe(found: Found & Explanation, observed: ObservedStaged): string {
-  return `${subjectOf(found, observed)}: ${isHome(found, observed) ? found.message : found.reason}`;
+  return `${subjectOf(found, observed)}: ${isHome(found, observed) || !found.reader ? found.message : found.reason}`;
 }
 
 function failuresIn(all: Found[], observed: ObservedStaged): Failure[] {
@@ -252,6 +268,8 @@ export function judgeByPods(observed: ObservedStaged, policy: RolloutPolicy): Ve
     .filter(({ name }) => staging.admitted.has(name))
     .flatMap((target): Found[] => {
       const isPast = !batch.has(target.name);
+      const wait = isPast ? undefined : unbound(target, observed);
+      if (wait) return [{ ...wait, target }];
       const own = target.readers
         .filter(({ isAffected }) => isAffected)
         .map((reader) => ({

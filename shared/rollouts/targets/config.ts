@@ -148,9 +148,7 @@ function configReader(
   if (mode.name === 'off' || (restarts ? !seen : !isBindable(source, fields, staged.staging)))
     return reloadingReader(object, family, written, staged);
   const isUndone = last?.rolledBack === true;
-  const reader = followingReader(object, family, { fields, bound, seen, restarts, isUndone }, staged);
-  if (!written.some(({ value }) => value === key.name)) return reader;
-  return { ...reader, plainName: keepsNames(object, mode) ? 'kept' : 'unbound' };
+  return followingReader(object, family, { fields, bound, seen, restarts, isUndone }, staged);
 }
 
 /** With the content of those that a workload names. Of the versions of copies, no others. */

@@ -11,7 +11,6 @@ import {
   MEMBERS_AT_ONCE,
   outageOf,
   reach,
-  servedFromWithin,
   type MemberContext,
 } from '../../members/reach.ts';
 import type { MemberFault } from '../../members/record.ts';
@@ -77,21 +76,13 @@ function placed({ name, labels, uid }: Remote, target: Target, seenAt: number): 
   };
 }
 
-/** Only a change of several sources rests on it, so no other pays for the request. */
-async function withAdmitKnown(context: Context, targets: Target[]): Promise<Target[]> {
-  if (!targets.some(({ readers }) => readers.some(({ takesSeveral }) => takesSeveral))) return targets;
-  const isTheirs = await servedFromWithin(context);
-  return targets.map((target) => ({ ...target, lacksAdmit: !isTheirs(target.name) }));
-}
-
 async function readOne(hub: Context, joined: Joined, question: MemberQuestion): Promise<Heard | MemberFault> {
   const askedAt = Date.now();
   const context = await reach(hub, joined, question.fleet);
   if (isFault(context)) return context;
   try {
     const seenAt = Date.now();
-    const read = await withAdmitKnown(context, await question.read(context));
-    const targets = read.map((target) => placed(context.remote, target, seenAt));
+    const targets = (await question.read(context)).map((target) => placed(context.remote, target, seenAt));
     return { context, targets, at: Date.now(), tookMs: Date.now() - askedAt };
   } catch (error) {
     return memberFault(joined, error);

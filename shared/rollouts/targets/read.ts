@@ -13,9 +13,10 @@ import { annotation, COPY_FROM, HOLD, isPaused } from '../../kube/objects/metada
 import { ARTIFACTS } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Source } from '../../sources/source.ts';
+import { groupMark, readWaitMark } from '../../sources/stages/group.ts';
 import type { Value } from '../../sources/stages/spec.ts';
 import { isWorkloadTarget, kindAndName, type Staging } from '../../sources/stages/staging.ts';
-import { KNATIVE_SERVICES, replicasOf, WORKLOADS } from '../../workloads/kinds.ts';
+import { replicasOf, workloadResources } from '../../workloads/kinds.ts';
 import { runnerOf } from '../../workloads/replicas.ts';
 import { readRunningIn } from '../../workloads/running.ts';
 import { configReading } from './config.ts';
@@ -55,6 +56,10 @@ function tenantStop(namespace: KubeObject, holder: KubeObject, source: Source): 
   return holder !== source.object && annotation(holder, HOLD) !== undefined ? 'Held' : undefined;
 }
 
+function waitOf(copy: KubeObject, { group }: Staging): Target['waits'] {
+  return group && readWaitMark(copy, groupMark(group.name, group.spec.candidate))?.reason;
+}
+
 /** Those that may read the source, by namespace, and the Argo Rollouts that take their template from another. */
 async function readWorkloads(
   { cluster, config }: Context,
@@ -67,9 +72,8 @@ async function readWorkloads(
     if (restartFieldOf(object)) referring.push(object);
     return !isTerminating(object) && mayRead(object) ? object : undefined;
   };
-  const knative = config.referrers.filter((resource) => sameResource(resource, KNATIVE_SERVICES));
   await Promise.all(
-    [...WORKLOADS, ...knative].map((resource) =>
+    workloadResources(config).map((resource) =>
       readByNamespace(cluster, { resource, namespaces }, keep, workloads),
     ),
   );
@@ -188,6 +192,7 @@ export async function readTargets(
       aside: tenantStop(namespace, object, source),
       isGated: holds !== undefined || readers.every(({ isBound }) => isBound),
       isWritten: holds?.(source.staging.spec.candidate) ?? true,
+      waits: waitOf(object, source.staging),
       holds: holds ?? ((value: Value) => readers.every((reader) => reader.holds(value))),
     };
     targets.set(name, joined(targets.get(name), target));

@@ -3,6 +3,7 @@ import { placeName, type KubeObject } from '../../kube/objects/kube-object.ts';
 import { isPaused } from '../../kube/objects/metadata.ts';
 import type { MemberFault } from '../../members/record.ts';
 import type { Remote } from '../../runtime/context.ts';
+import type { WaitReason } from '../../sources/stages/group.ts';
 import type { Value } from '../../sources/stages/spec.ts';
 import type { Replicas } from '../../workloads/health.ts';
 
@@ -24,10 +25,6 @@ export interface Reader {
   isReleased?: boolean;
   /** It names a version or an image that we bound. */
   isBound: boolean;
-  /** Set if its template names the source or the copy itself. `kept`: we never change that, as under Argo CD. */
-  plainName?: 'unbound' | 'kept';
-  /** Of a group: it reads more than one source that changes. */
-  takesSeveral?: boolean;
   /** Somebody has rolled its template back. */
   isUndone: boolean;
   /** A key that it requires, and that the candidate lacks. */
@@ -54,12 +51,12 @@ export interface Target {
   name: string;
   /** Set if it is in a member cluster. */
   member?: Pick<Remote, 'name' | 'labels' | 'uid'>;
-  /** Set if a group changes there, and no `admit` of ours sees its Pods. */
-  lacksAdmit?: boolean;
   namespace: KubeObject;
   readers: Reader[];
   /** False while its copy lacks the candidate. */
   isWritten: boolean;
+  /** In a member: why its copies of a group do not get the candidate yet. */
+  waits?: WaitReason;
   /** Whether it is on this value. */
   holds: (value: Value) => boolean;
   /** Whether that is our doing: it has a copy, or every reader is bound. */

@@ -1,5 +1,6 @@
+import { timestamp } from '../../kube/objects/conditions.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { annotation, ROLLOUT_GROUP } from '../../kube/objects/metadata.ts';
+import { ALLOW_MIXED_PAIR, annotation, ROLLOUT_GROUP } from '../../kube/objects/metadata.ts';
 import { ALPHABETS } from '../../kube/objects/name-patterns.ts';
 import { digest } from '../../kube/values/digest.ts';
 import { previousOf, type RolloutSpec, type Value } from './spec.ts';
@@ -9,6 +10,11 @@ import { previousOf, type RolloutSpec, type Value } from './spec.ts';
 
 /** On a copy: `GROUP VALUE SOURCE,SOURCE`. A workload moves once all of the group's copies that it reads have the same. */
 export const GROUP_VALUE = 'kube-ripple.dev/group-value';
+
+/** On a copy in a member that keeps its content until workloads are bound: `REASON SINCE`, and the value that it is due to get. */
+export const GROUP_WAIT = 'kube-ripple.dev/group-wait';
+export const WAIT_REASONS = ['AwaitingBinding', 'MixedPair'] as const;
+export type WaitReason = (typeof WAIT_REASONS)[number];
 
 export const groupRecordName = (group: string): string => `group-${group}`;
 
@@ -35,6 +41,24 @@ export function groupMark(group: string, value: Value | undefined): string {
 
 export function sourcesInMark(mark: string): string[] {
   return mark.split(' ')[2]?.split(',') ?? [];
+}
+
+export function waitMark(reason: WaitReason, since: number, due: string): string {
+  return [reason, timestamp(since), due].join(' ');
+}
+
+/** Undefined unless the copy waits for this very value. */
+export function readWaitMark(
+  copy: KubeObject,
+  due: string,
+): { reason: WaitReason; since: number } | undefined {
+  const [word, time = '', ...value] = annotation(copy, GROUP_WAIT)?.split(' ') ?? [];
+  const [reason, since] = [WAIT_REASONS.find((one) => one === word), Date.parse(time)];
+  return reason && since > 0 && value.join(' ') === due ? { reason, since } : undefined;
+}
+
+export function allowMixedPair({ kind, metadata: { name, namespace = '' } }: KubeObject): string {
+  return `kubectl annotate ${kind.toLowerCase()}/${name} -n ${namespace} ${ALLOW_MIXED_PAIR}=true`;
 }
 
 /** The group's record as if it were about this source alone. */

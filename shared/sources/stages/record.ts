@@ -67,9 +67,12 @@ export function toRolloutRecord(object: KubeObject): RolloutRecord {
 
 /** The sources that a record decides about. */
 export function sourcesOfRecord({ object: { metadata }, spec }: RolloutRecord): Key[] {
-  const members = sourcesInGroup(spec).map((id) => rolloutName(...splitMember(id)));
-  return [metadata.name, ...members].flatMap(
-    (name) => sourceOfRollout({ namespace: metadata.namespace, name }) ?? [],
+  return [sourceOfRollout(metadata) ?? [], sourcesOfGroup(metadata, spec)].flat();
+}
+
+export function sourcesOfGroup({ namespace }: Pick<Key, 'namespace'>, spec: RolloutSpec): Key[] {
+  return sourcesInGroup(spec).flatMap(
+    (id) => sourceOfRollout({ namespace, name: rolloutName(...splitMember(id)) }) ?? [],
   );
 }
 

@@ -78,11 +78,6 @@ const progressSchema = z.object({
   stage: z.int().optional().describe('The stage of the last batch, from 0.'),
   isLastBatch: z.boolean().optional().describe('Whether every target was admitted by then.'),
   admittedAt: time.optional().describe('When the last batch was admitted.'),
-  binding: z
-    .array(z.string())
-    .optional()
-    .describe('Targets in member clusters whose workloads are bound to stable before they are admitted.'),
-  bindingSince: time.optional().describe('When the last of those was added.'),
   passed: z
     .int()
     .optional()

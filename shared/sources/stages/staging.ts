@@ -46,8 +46,6 @@ export interface Offer {
   isRollback: boolean;
   /** Of a source in a group: what tells the copies that belong together. */
   mark?: string;
-  /** Its workloads are to be bound now, ahead of the group's change. */
-  bindsFirst?: boolean;
   /** Why that is not what the source has. Undefined if it is. */
   lag?: Assessment & Fault;
 }
@@ -135,7 +133,6 @@ function offerInGroup(
     stable: locate(spec.stable),
     isRollback: wasRolledBack(spec),
     mark: groupMark(group.name, group.spec[due]),
-    bindsFirst: isIn(new Set(spec.progress?.binding)),
     lag: hold ? heldLag(source) : isCurrent ? undefined : lagOf(staging),
   };
 }

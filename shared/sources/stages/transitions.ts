@@ -60,10 +60,3 @@ export function heldAt(spec: RolloutSpec, value: Value, now: number): RolloutSpe
   } as const;
   return left && { ...ended(spec, left, outcome, now), stable: value, unbound: [] };
 }
-
-export function withProgress(
-  spec: RolloutSpec,
-  changes: Partial<NonNullable<RolloutSpec['progress']>>,
-): RolloutSpec {
-  return { ...spec, progress: spec.progress && { ...spec.progress, ...changes } };
-}
