@@ -1,3 +1,4 @@
+import { KEPT_ACTIONS } from '../../shared/kube/objects/actions.ts';
 import type { KubeObject } from '../../shared/kube/objects/kube-object.ts';
 import {
   ARTIFACTS,
@@ -47,10 +48,18 @@ const ROLES: Record<string, Grant[]> = {
 };
 
 const listIn = (object: string, field: string): string => `${object}.spec.?${field}.orValue([])`;
-const added = (field: string): string =>
-  `${listIn('object', field)}.filter(one, !(one in ${listIn('oldObject', field)}))`;
+const onlyIn = (from: string, to: string, field: string): string =>
+  `${listIn(from, field)}.filter(one, !(one in ${listIn(to, field)}))`;
+const sameMetadata = (...fields: string[]): string =>
+  fields.map((field) => `object.metadata.?${field} == oldObject.metadata.?${field}`).join(' && ');
 const unchanged = (from: string, to: string): string =>
   `${from}.spec.all(key, key in ['approvals', 'actions'] || (key in ${to}.spec ? ${to}.spec[key] == ${from}.spec[key] : ${from}.spec[key] in [dyn([]), dyn({})]))`;
+
+/** Only the oldest of a full list may go. An owner that does not exist would have the whole record collected. */
+const KEEPS_ACTIONS = [
+  `(size(variables.dropped) == 0 || size(${listIn('object', 'actions')}) >= ${KEPT_ACTIONS} && variables.dropped == [oldObject.spec.actions[size(oldObject.spec.actions) - 1]])`,
+  sameMetadata('ownerReferences'),
+].join(' && ');
 
 const POLICY = {
   matchConstraints: {
@@ -64,18 +73,23 @@ const POLICY = {
     ],
   },
   variables: Object.entries({
-    actions: added('actions'),
-    approvals: added('approvals'),
+    actions: onlyIn('object', 'oldObject', 'actions'),
+    dropped: onlyIn('oldObject', 'object', 'actions'),
+    approvals: onlyIn('object', 'oldObject', 'approvals'),
     approves: "authorizer.requestResource.check('approve').allowed()",
     steers: "authorizer.requestResource.check('steer').allowed()",
+    deletes: "authorizer.requestResource.check('delete').allowed()",
   }).map(([name, expression]) => ({ name, expression })),
   validations: Object.entries({
     'an action must name the user who takes it':
       "variables.actions.all(one, one.?by.orValue('') == request.userInfo.username)",
     'an approval must be on record; use kube-ripple approve':
       "variables.approvals.all(one, variables.actions.exists(action, action.verb == 'approve' && one == string(action.run) + '/' + action.stage))",
+    'an approval must be for the current run':
+      "variables.approvals.all(one, one.startsWith(string(oldObject.spec.?run.orValue(0)) + '/'))",
+    'earlier actions must stay on record': `(${KEEPS_ACTIONS}) || variables.deletes`,
     'your role may not approve': 'size(variables.approvals) == 0 || variables.approves || !variables.steers',
-    'your role may only approve': `!variables.approves || variables.steers || (${unchanged('object', 'oldObject')} && ${unchanged('oldObject', 'object')})`,
+    'your role may only approve': `!variables.approves || variables.steers || (${unchanged('object', 'oldObject')} && ${unchanged('oldObject', 'object')} && ${sameMetadata('labels', 'annotations', 'finalizers')})`,
   }).map(([message, expression]) => ({ expression, message })),
 };
 

@@ -29,7 +29,7 @@ async function person(namespace, role) {
   return {
     name,
     run: (command) => cluster.cli(`${command} --kubeconfig=${kubeconfig}`),
-    patch: (spec) =>
+    patch: (spec, metadata = {}) =>
       cluster.kubectl([
         'patch',
         RECORDS,
@@ -39,7 +39,7 @@ async function person(namespace, role) {
         `--as=${name}`,
         '--type=merge',
         '-p',
-        JSON.stringify({ spec }),
+        JSON.stringify({ spec, metadata }),
       ]),
   };
 }
@@ -87,6 +87,38 @@ test('an approval is for one run, shows what it approves, and is on record under
   await expect.poll(copies).toEqual(['one', 'one', 'one']);
   const { stdout } = await command('status', '--wait --full');
   expect(stdout.match(/its source is held.*/g)).toEqual(Array(3).fill('its source is held'));
+});
+
+test('nobody approves a run ahead of its edit, or takes an action off the record', async () => {
+  const { hub, edit, phase } = await start(TWO_STAGES);
+  const [approver, tenant] = [await person(hub, 'approver'), await person(hub, 'tenant')];
+  const recorded = async () => (await cluster.get(RECORDS, hub, 'configmap-conf')).spec.actions;
+  await edit({ mode: 'two' });
+  await expect.poll(phase).toBe('Waiting AwaitingApproval');
+  const ahead = { verb: 'approve', by: approver.name, at: 'now', run: 2, stage: 'prod' };
+  await expect(approver.patch({ approvals: ['2/prod'], actions: [ahead] })).rejects.toThrow('current run');
+  await expect(approver.patch({}, { finalizers: ['example.com/keep'] })).rejects.toThrow('may only approve');
+
+  // The record is full, so the approval takes the place of the oldest action.
+  const earlier = Array.from({ length: 20 }, (_, run) => ({
+    verb: 'retry',
+    by: tenant.name,
+    at: 'then',
+    run,
+  }));
+  await tenant.patch({ actions: earlier });
+  expect((await approver.run(`approve configmap/conf -n ${hub} --run 1`)).code).toBe(0);
+  const [approval, ...rest] = await recorded();
+  expect([approval.by, rest]).toEqual([approver.name, earlier.slice(0, -1)]);
+
+  const owner = { apiVersion: 'v1', kind: 'ConfigMap', name: 'gone', uid: 'gone' };
+  for (const { name, patch } of [approver, tenant]) {
+    for (const actions of [null, rest, [{ verb: 'retry', by: name, at: 'now' }, ...rest]])
+      await expect(patch({ actions })).rejects.toThrow('must stay on record');
+    await expect(patch({}, { ownerReferences: [owner] })).rejects.toThrow('must stay on record');
+  }
+  await expect.poll(phase).toBe('Complete Complete');
+  expect(await recorded()).toEqual([approval, ...rest]);
 });
 
 test('the chat message of a failure tells the whole story, and the first line of status has the worst state', async () => {

@@ -6,7 +6,7 @@ import { annotation, withMetadata } from './metadata.ts';
 
 /** On whatever a command has paused, held or resumed: the last such actions as JSON, the newest first. */
 export const ACTIONS = 'kube-ripple.dev/actions';
-const KEPT_ACTIONS = 20;
+export const KEPT_ACTIONS = 20;
 
 /** What a person did with a command. The format is stored. */
 export const actionSchema = z.object({
