@@ -78,11 +78,12 @@ const POLICY = {
     approvals: onlyIn('object', 'oldObject', 'approvals'),
     approves: "authorizer.requestResource.check('approve').allowed()",
     steers: "authorizer.requestResource.check('steer').allowed()",
+    // Whoever may delete a record can make it anew as they like. `rollout` may, and moves actions between records.
     deletes: "authorizer.requestResource.check('delete').allowed()",
   }).map(([name, expression]) => ({ name, expression })),
   validations: Object.entries({
     'an action must name the user who takes it':
-      "variables.actions.all(one, one.?by.orValue('') == request.userInfo.username)",
+      "variables.actions.all(one, one.?by.orValue('') == request.userInfo.username) || variables.deletes",
     'an approval must be on record; use kube-ripple approve':
       "variables.approvals.all(one, variables.actions.exists(action, action.verb == 'approve' && one == string(action.run) + '/' + action.stage))",
     'an approval must be for the current run':

@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { ARTIFACTS } from '../support/artifacts.ts';
 import { ROOT } from '../support/commands.ts';
+import { GROUP, startGroup } from '../support/groups.ts';
 import { configMap, secret, VERSIONED } from '../support/objects.ts';
 import { RECORDS } from '../support/rollouts.ts';
 import { useSink } from '../support/sink.ts';
@@ -10,6 +12,7 @@ import { TWO_STAGES, useStagedWorld } from '../support/staged-world.ts';
 const chat = useSink();
 const { cluster, start, settle } = useStagedWorld(async () => ({
   clusterName: 'prod-eu',
+  groupSettle: '1s',
   notify: [{ to: await chat.start(), format: 'slack' }],
 }));
 const told = (hub) => chat.requests.map(({ text }) => text).filter((text) => text.includes(hub));
@@ -119,6 +122,54 @@ test('nobody approves a run ahead of its edit, or takes an action off the record
   }
   await expect.poll(phase).toBe('Complete Complete');
   expect(await recorded()).toEqual([approval, ...rest]);
+});
+
+test('history keeps who approved, and what was rolled back, as a source joins a group and leaves it', async () => {
+  const policy = { stages: [{ name: 'prod', batches: [1], approval: true }] };
+  const rig = await startGroup(cluster, { isGrouped: false, policy });
+  onTestFinished(rig.remove);
+  const { hub, annotate } = rig;
+  const approver = await person(hub, 'approver');
+  const approve = (run) =>
+    expect
+      .poll(async () => (await approver.run(`approve configmap/conf -n ${hub} --run ${run}`)).code)
+      .toBe(0);
+  const reason = async () => (await cluster.get(RECORDS, hub, 'configmap-conf')).status.reason;
+  const setGroup = (name) =>
+    Promise.all([
+      annotate('configmaps', 'conf', { [GROUP]: name }),
+      annotate(ARTIFACTS, 'web', { [GROUP]: name }),
+    ]);
+  /** Of the source alone, and of its namespace: the approved runs, and how the last edit ended. */
+  const shown = () =>
+    Promise.all(
+      ['configmap/conf ', ''].map(async (source) => {
+        const { stdout } = await cluster.cli(`history ${source}-n ${hub}`);
+        const runs = [...stdout.matchAll(/approver .*approved .*\(run (\d)\)/g)].map(([, run]) => run);
+        return [
+          runs.join(),
+          stdout
+            .match(/conf-ver-\d.*(~mode|\+more).*/g)
+            .at(-1)
+            .includes('rolled back'),
+        ];
+      }),
+    );
+
+  await rig.setConfig('crash');
+  await approve(1);
+  await expect.poll(reason).toBe('CrashLoopBackOff');
+  await setGroup('web');
+  await expect.poll(reason).toBe('InGroup');
+  expect(await shown()).toEqual(Array(2).fill(['1', true]));
+
+  await expect.poll(async () => Object.keys((await rig.record()).spec.stable.sources)).toHaveLength(2);
+  await cluster.patch('configmaps', hub, 'conf', { data: { more: '' } });
+  await approve(2);
+  await expect.poll(rig.phase).toBe('RolledBack CrashLoopBackOff');
+  await setGroup(null);
+  await expect.poll(rig.record).toBeUndefined();
+  expect(await shown()).toEqual(Array(2).fill(['1,2', true]));
 });
 
 test('the chat message of a failure tells the whole story, and the first line of status has the worst state', async () => {

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { timestamp } from '../../shared/kube/objects/conditions.ts';
 import { keyOf } from '../../shared/kube/objects/key.ts';
 import { CONFIG_MAPS, STAGED_ROLLOUTS } from '../../shared/kube/objects/resources.ts';
 import { planMembership } from '../../shared/rollouts/groups/membership-plan.ts';
@@ -87,4 +88,20 @@ test('however joins and leaves are cut short and interleaved, each source keeps 
     }),
     { seed: 1 },
   );
+});
+
+test('a source that leaves its group takes the newest actions along, and reuses no number of a run', () => {
+  const retries = (from) =>
+    Array.from({ length: 15 }, (_, age) => ({ verb: 'retry', at: timestamp((from - age) * 1000) }));
+  const at = { namespace: 'shop', name: 'conf' };
+  const leave = (own) =>
+    planMembership({
+      key: keyOf(CONFIG_MAPS, at),
+      recordKey: keyOf(STAGED_ROLLOUTS, { ...at, name: 'configmap-conf' }),
+      own: recordOf('configmap-conf', own),
+      group: recordOf('group-g', { stable: release('conf-ver-1', 'web:1'), run: 3, actions: retries(100) }),
+    })[0];
+  const { spec } = leave({ group: 'g', run: 5, actions: retries(90) }).desired;
+  expect([spec.run, spec.actions]).toEqual([5, [...retries(100), ...retries(85).slice(0, 5)]]);
+  expect(leave(spec).summary).toBe('ConfigMap/conf leaves the group');
 });

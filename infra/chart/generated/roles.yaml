@@ -444,7 +444,7 @@ items:
         - name: deletes
           expression: authorizer.requestResource.check('delete').allowed()
       validations:
-        - expression: variables.actions.all(one, one.?by.orValue('') == request.userInfo.username)
+        - expression: variables.actions.all(one, one.?by.orValue('') == request.userInfo.username) || variables.deletes
           message: an action must name the user who takes it
         - expression: variables.approvals.all(one, variables.actions.exists(action, action.verb == 'approve' && one == string(action.run) + '/' + action.stage))
           message: an approval must be on record; use kube-ripple approve

@@ -23,6 +23,7 @@ import {
   REPLICATED_CONFIG_MAPS,
   STAGED_ROLLOUTS,
 } from '../../../shared/kube/objects/resources.ts';
+import { digest } from '../../../shared/kube/values/digest.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { PAUSE_SWITCH } from '../../../shared/runtime/stops/pause-switch.ts';
 import { groupRecordName } from '../../../shared/sources/stages/group.ts';
@@ -167,9 +168,13 @@ function actionsIn({ config, artifacts, workloads, others, records }: Lists): Ha
   const inRecords = records.flatMap((record) => {
     const [key] = sourcesOfRecord(record);
     const source = key && { kind: knownResource(key)?.kind ?? '', namespace: key.namespace, name: key.name };
-    return source ? (record.spec.actions ?? []).map((action) => ofAction(source, action)) : [];
+    if (!source) return [];
+    return (record.spec.actions ?? []).map(
+      (action) => [digest([key.namespace, action]), ofAction(source, action)] as const,
+    );
   });
-  return [...onObjects, ...inRecords];
+  // Each source that has left a group has that one's actions.
+  return [...onObjects, ...new Map(inRecords).values()];
 }
 
 function changesIn(context: Context, lists: Lists, followers: Follower[]): Happening[] {

@@ -22,7 +22,7 @@ import { flatten } from '../../../shared/reporting/tree/tree.ts';
 import type { Context } from '../../../shared/runtime/context.ts';
 import { readArtifact } from '../../../shared/sources/artifacts/artifact.ts';
 import { sharedContent } from '../../../shared/sources/keys.ts';
-import { readRolloutRecord } from '../../../shared/sources/stages/record.ts';
+import { decidingRecord, idInGroup, readRecords } from '../../../shared/sources/stages/record.ts';
 import { currentVersion, type Family } from '../../../shared/sources/versions/family.ts';
 import { familyKey, readFamily } from '../../../shared/sources/versions/observe.ts';
 import { KAPP_VERSIONED, nameInCopy, parseVersionName } from '../../../shared/sources/versions/scheme.ts';
@@ -140,14 +140,23 @@ export async function withReach(
   return changes.with(-1, { ...last, outcome: last.outcome + (await reachOf(context, target)) });
 }
 
+/** Adds how each change ended, and what people did. */
+async function withRecords(
+  context: Context,
+  { key }: ObjectArgument,
+  source: KubeObject | undefined,
+  changes: Omit<PastChange, 'outcome'>[],
+): Promise<Omit<Timeline, 'notes'>> {
+  const { own, group } = (await readRecords(context, key).catch(unlessForbidden)) ?? {};
+  return {
+    changes: withOutcomes(changes, decidingRecord(idInGroup(key), own, group)),
+    actions: actionsAbout(source, { own, group }),
+  };
+}
+
 export async function artifactTimeline(context: Context, target: ObjectArgument): Promise<Timeline> {
   const object = await requireObject(context, target);
-  const rollout = await readRolloutRecord(context, target.key).catch(unlessForbidden);
-  return {
-    changes: withOutcomes(changesOfArtifact(object), rollout),
-    actions: actionsAbout(object, rollout),
-    notes: [],
-  };
+  return { ...(await withRecords(context, target, object, changesOfArtifact(object))), notes: [] };
 }
 
 export function changesOfArtifact(object: KubeObject): Omit<PastChange, 'outcome'>[] {
@@ -213,10 +222,7 @@ export async function configTimeline(context: Context, target: ObjectArgument): 
     if (deployed) return deployedTimeline(context, target, deployed);
     return { changes: [], notes: [unversionedNote(await requireObject(context, target))] };
   }
-  const [rollout, originalOf] = await Promise.all([
-    readRolloutRecord(context, target.key).catch(unlessForbidden),
-    behindCopy(context, family),
-  ]);
+  const originalOf = await behindCopy(context, family);
   const changes = changesOfVersions(family.versions).map((change) =>
     asAtSource(change, originalOf(change.to ?? '')),
   );
@@ -224,8 +230,7 @@ export async function configTimeline(context: Context, target: ObjectArgument): 
     ? 'The source differs from the last of these, and has no version for that.'
     : 'The source is gone.';
   return {
-    changes: withOutcomes(changes, rollout),
-    actions: actionsAbout(family.source, rollout),
+    ...(await withRecords(context, target, family.source, changes)),
     notes: currentVersion(family) ? [] : [lag],
   };
 }

@@ -1,10 +1,10 @@
 import type { PastDeploy } from '../../../shared/deploy/app/record.ts';
-import { type Action, actionsOn } from '../../../shared/kube/objects/actions.ts';
+import { type Action, actionsOn, mergeActions } from '../../../shared/kube/objects/actions.ts';
 import type { HistoryEntry } from '../../../shared/kube/objects/history.ts';
 import type { KubeObject } from '../../../shared/kube/objects/kube-object.ts';
 import { digest } from '../../../shared/kube/values/digest.ts';
 import { stringAt } from '../../../shared/kube/values/fields.ts';
-import type { RolloutRecord } from '../../../shared/sources/stages/record.ts';
+import type { Records, RolloutRecord } from '../../../shared/sources/stages/record.ts';
 import {
   describeEvidence,
   describeValue,
@@ -33,8 +33,8 @@ export interface Timeline {
   notes: string[];
 }
 
-export function actionsAbout(object: KubeObject | undefined, rollout?: RolloutRecord): Action[] {
-  return [...actionsOn(object), ...(rollout?.spec.actions ?? [])]
+export function actionsAbout(object: KubeObject | undefined, { own, group }: Records = {}): Action[] {
+  return [...actionsOn(object), ...mergeActions(group?.spec.actions, own?.spec.actions)]
     .reverse()
     .sort((one, other) => one.at.localeCompare(other.at));
 }
@@ -53,8 +53,11 @@ export function describeAction({ verb, stage, run, value = '' }: Action): string
 function endingOf(
   run: RolloutSpec['history'][number] | undefined,
   next: Pick<PastChange, 'cause'> | undefined,
+  isRejected: boolean,
 ): string {
   if (run?.result === 'RolledBack') return `rolled back: ${run.message}`;
+  // Its run is in another record, from before it joined a group or left one.
+  if (!run && isRejected) return 'rolled back';
   if (!next) return 'current';
   if (next.cause === 'rollback') return 'rolled back';
   return run?.result === 'Complete' ? 'completed' : 'superseded';
@@ -65,7 +68,7 @@ export function withOutcomes(
   changes: Omit<PastChange, 'outcome'>[],
   rollout: RolloutRecord | undefined,
 ): PastChange[] {
-  const { stable, candidate, progress, history = [] } = rollout?.spec ?? {};
+  const { stable, candidate, progress, history = [], rejected = [] } = rollout?.spec ?? {};
   // A value may have had several runs, so they are dealt out from the newest.
   // A group's run that failed says nothing of a member that it did not change.
   const isOwn = ({ result, value }: (typeof history)[number]): boolean =>
@@ -82,7 +85,8 @@ export function withOutcomes(
     if (!next && cause === 'rollback') return ['held'];
     const at = cause === 'rollback' ? -1 : runs.findIndex(({ value }) => describeValue(value) === to);
     const [run] = at < 0 ? [] : runs.splice(at, 1);
-    return [next && index === stableAt ? 'stable' : endingOf(run, next), run?.evidence];
+    const isRejected = rejected.some((value) => describeValue(value) === to);
+    return [next && index === stableAt ? 'stable' : endingOf(run, next, isRejected), run?.evidence];
   };
   return [...changes.entries()]
     .reverse()

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { digest } from '../values/digest.ts';
 import { listAt } from '../values/fields.ts';
 import { parseJson } from '../values/text.ts';
 import type { KubeObject } from './kube-object.ts';
@@ -26,6 +27,12 @@ export function actionsOn(object: KubeObject | undefined): Action[] {
 
 export function withNewest(action: Action, earlier: Action[] = []): Action[] {
   return [action, ...earlier].slice(0, KEPT_ACTIONS);
+}
+
+/** The newest first, and each once: a source that has left a group has that one's actions too. */
+export function mergeActions(...lists: (Action[] | undefined)[]): Action[] {
+  const distinct = new Map(lists.flatMap((list = []) => list.map((one) => [digest(one), one] as const)));
+  return [...distinct.values()].sort((one, other) => other.at.localeCompare(one.at));
 }
 
 export function withAction(object: KubeObject, action: Action): KubeObject {

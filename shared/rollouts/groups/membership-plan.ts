@@ -1,3 +1,4 @@
+import { KEPT_ACTIONS, mergeActions } from '../../kube/objects/actions.ts';
 import { type Key, keyOf } from '../../kube/objects/key.ts';
 import { annotation, asksForStages, HOLD } from '../../kube/objects/metadata.ts';
 import { STAGED_ROLLOUTS } from '../../kube/objects/resources.ts';
@@ -103,6 +104,17 @@ function planJoining(
   return emptied.length > 0 ? emptied : pointingStatus(own, name);
 }
 
+/** The group's record goes with its last source, so each takes the actions along. */
+function withPartBack(own: RolloutSpec, part: RolloutSpec): RolloutSpec {
+  const { stable, previous, rejected, unbound, bindsMounts, digests } = part;
+  return {
+    ...own,
+    ...{ stable, previous, rejected, unbound, bindsMounts, digests },
+    run: Math.max(own.run, part.run),
+    actions: mergeActions(part.actions, own.actions).slice(0, KEPT_ACTIONS),
+  };
+}
+
 /** The next write; none if the source is where it should be, or must wait for a run to end. */
 export function planMembership(membership: Membership): Write[] {
   const { key, recordKey, own, group, wanted, isHeld, hasEnded } = membership;
@@ -117,9 +129,8 @@ export function planMembership(membership: Membership): Write[] {
   if (wanted === spec.group) return planJoining(membership, own, wanted);
   if (!isInGroup) return store({ ...spec, group: undefined }, `it has left the group ${spec.group}`);
   if (!isAtRest(group.spec) && !hasEnded) return [];
-  const { stable, previous, rejected, unbound, bindsMounts, digests, run } = specOfPart(group.spec, id);
   const taken = store(
-    { ...spec, stable, previous, rejected, unbound, bindsMounts, digests, run },
+    withPartBack(spec, specOfPart(group.spec, id)),
     'it takes its values back from its group',
   );
   return taken.length > 0 ? taken : planDrop(group, id);
