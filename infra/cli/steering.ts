@@ -147,6 +147,30 @@ export async function expedite(context: Context, target: ObjectArgument): Promis
   });
 }
 
+function orderOf({ version = '', sequence }: Value): number {
+  return sequence ?? parseVersionName(version)?.number ?? 0;
+}
+
+/** The last value that was stable, has not failed, and is among those that still exist. */
+function stableBefore(
+  { previous, rejected, history, run }: RolloutSpec,
+  stable: Value,
+  existing: Value[],
+): string | undefined {
+  const valuesOf = (isComplete: boolean): Value[] =>
+    history.flatMap(({ result, value }) => ((result === 'Complete') === isComplete ? value : []));
+  const failed = new Set([stable, ...rejected, ...valuesOf(false)].map(describeValue));
+  const exists = new Set(existing.map(describeValue));
+  // What was stable at opt-in never had a run of its own. Versions after stable's are edits back to it.
+  // If a run is not on record, as one of a group that it has left, an older value may be that run's.
+  const knowsEveryRun = new Set([0, ...history.map((one) => one.run)]).size > run;
+  const older = existing.filter((value) => knowsEveryRun && orderOf(value) < orderOf(stable));
+  return [previous ?? [], valuesOf(true), older]
+    .flat()
+    .map(describeValue)
+    .find((name) => exists.has(name) && !failed.has(name));
+}
+
 /** Where a first `rollback` of a staged source goes: to stable, or if the source is there, to the value that was before. */
 export async function stagedValueToHold(
   context: Context,
@@ -155,28 +179,13 @@ export async function stagedValueToHold(
 ): Promise<string | undefined> {
   if (!asksForStages(source) || annotation(source, HOLD) !== undefined) return undefined;
   const { staging, earlier = [] } = await observeRollout(context, key, 'record');
-  const { stable, history = [] } = staging?.spec ?? {};
+  const { stable } = staging?.spec ?? {};
   if (!stable || staging?.sourceIs !== 'stable') return stable && describeValue(stable);
-  const exists = new Set(earlier.map(describeValue));
-  const failed = new Set(
-    [stable, ...history.filter(({ result }) => result !== 'Complete').map(({ value }) => value)].map(
-      describeValue,
-    ),
-  );
-  const before = history
-    .filter(({ result }) => result === 'Complete')
-    .map(({ value }) => describeValue(value));
-  // What was stable at opt-in never had a run of its own. Versions after stable's are edits back to it.
-  const older = earlier.filter((value) => orderOf(value) < orderOf(stable)).map(describeValue);
-  const found = [...before, ...older].find((name) => exists.has(name) && !failed.has(name));
+  const found = stableBefore(staging.spec, stable, earlier);
   if (found === undefined)
     throw new InputError(
-      `${describeObject(source)} has no earlier value that was stable`,
+      `${describeObject(source)} has no earlier value that is known to have been stable`,
       'name one with --to',
     );
   return found;
-}
-
-function orderOf({ version = '', sequence }: Value): number {
-  return sequence ?? parseVersionName(version)?.number ?? 0;
 }

@@ -126,6 +126,26 @@ test('adding or removing a source rolls nothing, and what was rejected stays so'
   expect([await running(), rig.pairs().length]).toEqual([['1+1', '1+1'], before]);
 });
 
+test('a source that has left its group is rolled back to what was stable, and never to a guess', async () => {
+  const rig = await start();
+  const last = async () => (await rig.record()).spec.history[0];
+  for (const [mode, tag, result] of [
+    ['2', '2', 'Complete'],
+    ['crash', '3', 'RolledBack'],
+    ['4', '2', 'Complete'],
+  ]) {
+    await rig.release(mode, tag);
+    await expect.poll(last).toMatchObject({ result });
+  }
+  await rig.annotate('configmaps', 'conf', { [GROUP]: null });
+  await rig.annotate(ARTIFACTS, 'web', { [GROUP]: null });
+  await expect.poll(rig.record).toBeUndefined();
+  const rollback = (source) => cluster.cli(`rollback ${source} -n ${rig.hub}`);
+  expect((await rollback('configmap/conf')).stdout).toContain('held at conf-ver-2');
+  // The last run left the image as it was, and the runs before went with the group's record.
+  expect((await rollback('artifact/web')).stderr).toContain('name one with --to');
+});
+
 test.each([
   [ROLLOUT, 'canary', 'policy'],
   ['kube-ripple.dev/replicate-to', 'elsewhere-*', 'targets'],
