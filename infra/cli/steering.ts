@@ -51,8 +51,10 @@ function steer(
   });
 }
 
-async function isInGroup(context: Context, { key }: ObjectArgument): Promise<boolean> {
-  return (await readRolloutRecord(context, key).catch(unlessForbidden))?.group !== undefined;
+/** The uid of the record of the source's group. Undefined if it is in none. */
+export async function groupOf(context: Context, { key }: ObjectArgument): Promise<string | undefined> {
+  const record = await readRolloutRecord(context, key).catch(unlessForbidden);
+  return record?.group && record.object.metadata.uid;
 }
 
 /** A group goes back to what was released together: stable, or if its sources are there, what was before. */
@@ -68,7 +70,7 @@ export async function holdGroup(
   target: ObjectArgument,
   to: number | undefined,
 ): Promise<string | undefined> {
-  if (!(await isInGroup(context, target))) return undefined;
+  if (!(await groupOf(context, target))) return undefined;
   if (to !== undefined)
     throw new InputError(
       `--to: ${target.label} is in a rollout group, which goes back only as a whole`,
@@ -89,7 +91,7 @@ export async function holdGroup(
 
 export async function resumeGroup(context: Context, target: ObjectArgument): Promise<boolean> {
   return (
-    (await isInGroup(context, target)) &&
+    (await groupOf(context, target)) !== undefined &&
     steer(context, target, 'resume', ({ staging }) => ({ ...staging.spec, held: undefined }))
   );
 }

@@ -126,7 +126,12 @@ async function takeBack(context: Context, target: ObjectArgument, number: number
   if (number !== undefined)
     throw new InputError('--to is a number of a source', 'name the source, or leave --to out');
   const causes = await (await import('../last-change.ts')).causesOfLastChange(context, target);
+  const { groupOf } = await import('../steering.ts');
+  const held = new Set<string>();
   for (const { target: source, to, origin, inHub } of causes) {
+    const group = await groupOf(inHub ?? context, source);
+    if (group && held.has(group)) continue;
+    if (group) held.add(group);
     await hold(inHub ?? context, source, to);
     if (origin)
       remark(
