@@ -137,6 +137,11 @@ export function resumeCommand(object: KubeObject): string {
   return commandFor('resume', object);
 }
 
+/** A plain `resume` would bring back what the hold has taken away. */
+export function holdAdvice(source: KubeObject): string {
+  return `once the change is corrected: ${resumeCommand(source)}`;
+}
+
 export function sourceGone(name: string): Assessment {
   return { state: 'blocked', reason: 'SourceGone', message: 'it is gone', fix: `create ${name} again` };
 }

@@ -52,8 +52,15 @@ describe.each([
       /and its group held at \S+:1 with conf-ver-1/,
     );
     await expect.poll(running).toEqual(['1+1', '1+1']);
+    const fixes = (await cluster.cli(`status -n ${hub} --full`)).stdout.match(/fix: .*resume.*/g);
+    expect(fixes.filter((fix) => !fix.includes('correct'))).toEqual([]);
     expect((await cluster.cli(`resume artifact/web -n ${hub} --now`)).code).toBe(0);
     await expect.poll(running).toEqual(['2+2', '2+2']);
+    const [[place, name]] = rig.workloads;
+    expect((await cluster.cli(`rollback deployment/${name} -n ${place}`)).stdout).toMatch(
+      /^\S+ and its group held at \S+:1 with conf-ver-1\n$/,
+    );
+    await expect.poll(running).toEqual(['1+1', '1+1']);
     expect([...new Set(rig.pairs())].sort()).toEqual(['1+1', '2+2', 'crash+3']);
   });
 });

@@ -91,7 +91,10 @@ test('held, pinned and blocked each come with the reason and the fix', async () 
   const found = await links(`-n ${shop}`);
   const named = (name, namespace = shop) =>
     found.find((link) => link.name === name && link.namespace === namespace);
-  expect(named('conf')).toMatchObject({ state: 'held', fix: `kube-ripple resume configmap/conf -n ${shop}` });
+  expect(named('conf')).toMatchObject({
+    state: 'held',
+    fix: `once the change is corrected: kube-ripple resume configmap/conf -n ${shop}`,
+  });
   expect(named('web')).toMatchObject({ state: 'held', value: 'conf-ver-1' });
   expect(named('old')).toMatchObject({ state: 'pinned', fix: 'name conf to follow it' });
   expect(named('login', closed)).toMatchObject({

@@ -4,7 +4,7 @@ import { identify, type KubeObject, placeholder } from '../../kube/objects/kube-
 import { configResources } from '../../kube/objects/resources.ts';
 import type { Context } from '../../runtime/context.ts';
 import type { Concern } from '../../runtime/loop/reconcile.ts';
-import { CURRENT, type Plan, resumeCommand } from '../../runtime/plan.ts';
+import { CURRENT, holdAdvice, type Plan } from '../../runtime/plan.ts';
 import { annotationProblems } from '../../sources/slips.ts';
 import { readFamily } from '../../sources/versions/observe.ts';
 import { asksForVersions } from '../../sources/versions/opt-in.ts';
@@ -43,7 +43,7 @@ export async function addDeployed(context: Context, forest: Forest, namespace: s
   for (const { app, kind, name, history, users } of await readDeployedFamilies(context, namespace)) {
     const [deployed] = history;
     if (!deployed) continue;
-    const fix = resumeCommand(placeholder(kind, { namespace, name }));
+    const fix = holdAdvice(placeholder(kind, { namespace, name }));
     const children = users.map(({ object, fields }): Link => {
       const value = fields.find((field) => field.value !== deployed.name)?.value ?? deployed.name;
       const state: Shown =

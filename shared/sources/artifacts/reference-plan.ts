@@ -9,7 +9,7 @@ import {
   ordersTags,
   type TagRule,
 } from '../../registries/tag-rule.ts';
-import { earliest, resumeCommand } from '../../runtime/plan.ts';
+import { earliest, holdAdvice, resumeCommand } from '../../runtime/plan.ts';
 import { pauseOn } from '../../runtime/stops/stop-plan.ts';
 import { parseImage } from '../../workloads/references/image.ts';
 import {
@@ -152,7 +152,6 @@ function withHoldAndPause(artifact: Artifact, observed: ObservedArtifacts): Reso
     cause: artifact.pin ? 'Pinned' : 'Pushed',
   };
   const frozen = { ...free, reference: ofRepository(artifact, status.reference) };
-  const resume = resumeCommand(object);
   const pause = pauseOn(object, observed.namespace);
   if (pause) return { ...frozen, reason: 'Paused', message: 'paused', fix: pause.fix };
   const hold = annotation(object, HOLD);
@@ -160,9 +159,16 @@ function withHoldAndPause(artifact: Artifact, observed: ObservedArtifacts): Reso
   // Whoever wrote a hold wanted things to stop, so a bad one does not let pushes through.
   const fault = referenceFault(`annotation ${HOLD}`, hold, repository);
   if (fault)
-    return { ...frozen, reason: 'InvalidHold', ...fault, fix: `${fault.fix ?? ''}, or run: ${resume}` };
+    return {
+      ...frozen,
+      reason: 'InvalidHold',
+      ...fault,
+      fix: `${fault.fix ?? ''}, or run: ${resumeCommand(object)}`,
+    };
   const held = { ...free, reference: hold, cause: 'Held' } as const;
-  return artifact.fault ? held : { ...held, reason: 'Held', message: `held at ${hold}`, fix: resume };
+  return artifact.fault
+    ? held
+    : { ...held, reason: 'Held', message: `held at ${hold}`, fix: holdAdvice(object) };
 }
 
 export function resolveArtifact(artifact: Artifact, observed: ObservedArtifacts): Resolution {

@@ -3,7 +3,7 @@ import { asksForStages, policyNameOf } from '../../kube/objects/metadata.ts';
 import { digest } from '../../kube/values/digest.ts';
 import type { Fault } from '../../kube/values/input-error.ts';
 import type { Remote } from '../../runtime/context.ts';
-import { type Assessment, resumeCommand } from '../../runtime/plan.ts';
+import { type Assessment, holdAdvice, resumeCommand } from '../../runtime/plan.ts';
 import type { Version } from '../versions/version.ts';
 import { groupMark } from './group.ts';
 import { type RolloutRecord } from './record.ts';
@@ -115,7 +115,7 @@ const heldLag = (source: KubeObject): Offer['lag'] => ({
   state: 'held',
   reason: 'Held',
   message: SOURCE_IS_HELD,
-  fix: resumeCommand(source),
+  fix: holdAdvice(source),
 });
 
 /** By the record alone. If a source's own edit counted too, its targets would get it beside the others' old values. */

@@ -16,6 +16,7 @@ import {
   type Plan,
   problem,
   type Problem,
+  holdAdvice,
   resumeCommand,
   type Status,
 } from '../../runtime/plan.ts';
@@ -235,7 +236,7 @@ function statusesOf(observed: ObservedFamily, write: Write | undefined): Status[
   const [held, stop] = [heldAt(observed), stopOf(observed)];
   const faults = stop?.reason === 'Paused' ? [stop] : isStopped(observed) ? [] : problemsOf(observed);
   const state: Assessment = held
-    ? { state: 'held', reason: 'Held', message: `it was rolled back to ${held}`, fix: resumeCommand(source) }
+    ? { state: 'held', reason: 'Held', message: `it was rolled back to ${held}`, fix: holdAdvice(source) }
     : CURRENT;
   const [own = state, ...more] = faults;
   return [
