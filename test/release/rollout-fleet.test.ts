@@ -16,11 +16,9 @@ test('in 50 namespaces a bad edit starts bad pods in one and is taken back, and 
     code: 4,
     stderr: expect.stringContaining(`was rolled back: conf-ver-2 failed in ${shops[0]}: CrashLoopBackOff`),
   });
-  expect([await phase(), startsWith('crash'), new Set(await copies())]).toEqual([
-    'RolledBack CrashLoopBackOff',
-    [shops[0]],
-    new Set(['one']),
-  ]);
+  // The command reads the Pods itself, so it may know before the record says so.
+  await expect.poll(phase).toBe('RolledBack CrashLoopBackOff');
+  expect([startsWith('crash'), new Set(await copies())]).toEqual([[shops[0]], new Set(['one'])]);
   expect(
     ripple.writes.slice(before).filter((write) => shops.slice(1).some((shop) => write.includes(shop))),
   ).toEqual([]);
