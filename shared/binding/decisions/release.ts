@@ -92,6 +92,20 @@ export function containersDueBy(workload: KubeObject, { key, source, versions }:
     : undefined;
 }
 
+/** Whether the workload is being created while its source has no change to roll out. */
+function isCreatedAtRest(workload: KubeObject, family: Family, { spec, sourceIs }: Staging): boolean {
+  const current = currentVersion(family);
+  const isAtRest = spec.stable ? sourceIs === 'stable' : family.versions.every((one) => one === current);
+  return isAtRest && !workload.metadata.uid;
+}
+
+/** The label `name`, unless it is left from an earlier release in the same second. */
+function pairingOf(workload: KubeObject, name: string, release: string): string | undefined {
+  const written = label(workload, name);
+  const isSameSecond = written?.split('.')[0] === release.split('.')[1];
+  return isSameSecond && label(workload, RELEASE) !== release ? undefined : written;
+}
+
 /** The labels that pair the last release with at most one change of the source. */
 export function releaseLabels(
   workload: KubeObject,
@@ -102,8 +116,10 @@ export function releaseLabels(
   const { source, spec, sourceIs, hold } = staging;
   const release = lastRelease(workload, staging, inputs);
   const name = labelFor(RELEASED_LABEL, sourceId(source.kind, family.key.name));
-  const [written, current] = [label(workload, name), currentVersion(family)];
+  const [written, current] = [pairingOf(workload, name, release), currentVersion(family)];
   const [[pairedAt] = [], [, second]] = [written?.split('.'), release.split('.')];
+  // Times are whole seconds, so they alone would pair it with an edit that follows in the same second.
+  if (isCreatedAtRest(workload, family, staging)) return { [RELEASE]: release, [name]: written ?? second };
   if (sourceIs === 'stable') {
     const awaitsContainers =
       second === pairedAt && (containersDueBy(workload, family) ?? 0) > (inputs.now ?? Infinity);
