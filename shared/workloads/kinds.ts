@@ -119,7 +119,7 @@ export function podTemplatePath(object: KindId): Path | undefined {
 }
 
 /** `bind` patches one only if it is among the `referrers`. */
-export const KNATIVE_SERVICES: ResourceId = { group: 'serving.knative.dev', resource: 'services' };
+const KNATIVE_SERVICES: ResourceId = { group: 'serving.knative.dev', resource: 'services' };
 
 /** Every kind that `bind` patches, and that has pods. */
 export function workloadResources({ referrers }: { referrers: ResourceId[] }): ResourceId[] {
